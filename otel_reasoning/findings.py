@@ -1,0 +1,52 @@
+"""What the repairs report, and the ledger that one call's reports go to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .kinds import Direction, Kind
+
+MAX_POSITIONS = 64
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One repair or anomaly. It never holds message text."""
+
+    kind: str
+    lossy: bool
+    direction: Direction
+    position: int | None
+    """The message's index in the caller's history, the choice's index in the reply, or None for the whole call."""
+    explanation: str
+
+
+class Findings:
+    """Says which kinds are switched on, and counts those that occur. Its size does not grow with a stream."""
+
+    def __init__(self, off: frozenset[Kind], listener: Callable[[Finding], object] | None = None) -> None:
+        self.off = off
+        self.counts: dict[tuple[str, bool], int] = {}
+        """By kind name and whether it was lossy."""
+        self.positions: dict[str, list[int]] = {}
+        self._listener = listener
+        self._reported: set[tuple[Kind, int | None]] = set()
+
+    def report(self, kind: Kind, position: int | None, *, lossy: bool = False, again: bool = False) -> bool:
+        """Count a kind, once per position unless `again`. False means that it is off: do not make the repair."""
+        if kind in self.off:
+            return False
+        if again or (kind, position) not in self._reported:
+            self._reported.add((kind, position))
+            self.add(Finding(kind.name, kind.lossy or lossy, kind.direction, position, kind.explanation))
+        return True
+
+    def add(self, finding: Finding) -> None:
+        key = (finding.kind, finding.lossy)
+        self.counts[key] = self.counts.get(key, 0) + 1
+        positions = self.positions.setdefault(finding.kind, [])
+        if finding.position is not None and len(positions) < MAX_POSITIONS and finding.position not in positions:
+            positions.append(finding.position)
+        if self._listener is not None:
+            self._listener(finding)

@@ -1,0 +1,174 @@
+"""Every repair and anomaly, listed once. The names are public: users alert on them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Direction = Literal["outgoing", "incoming"]
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    name: str
+    direction: Direction
+    explanation: str
+    anomaly: bool = False
+    lossy: bool = False
+    opt_in: bool = False
+    tidy: bool = False
+    """So common on gateways that a call with nothing else is still `clean`."""
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def _kind(name: str, direction: Direction, explanation: str, **traits: bool) -> Kind:
+    KINDS[name] = Kind(name, direction, explanation, **traits)
+    return KINDS[name]
+
+
+MERGED_REASONING_ITEM = _kind(
+    "merged_reasoning_item",
+    "outgoing",
+    "Reasoning was replayed as a turn of its own; it belongs to the assistant message after it.",
+)
+DROPPED_EMPTY_REASONING = _kind(
+    "dropped_empty_reasoning", "outgoing", "The message holds blank reasoning and nothing else, so it is no turn."
+)
+REMOVED_NESTED_REASONING = _kind(
+    "removed_nested_reasoning", "outgoing", "A text part holds a copy of the reasoning, which belongs on the message."
+)
+JOINED_REASONING_DETAILS = _kind(
+    "joined_reasoning_details",
+    "outgoing",
+    "The reasoning details are stream fragments or repeats, which fail the provider's signature check.",
+)
+DROPPED_EMPTY_MESSAGE = _kind(
+    "dropped_empty_message",
+    "outgoing",
+    "The assistant message is blank, and the provider refuses it or another assistant message is next to it.",
+)
+MERGED_SPLIT_TURN = _kind(
+    "merged_split_turn",
+    "outgoing",
+    "One reply was split into text and tool calls, and the provider refuses the half without reasoning.",
+)
+RESTORED_REASONING = _kind(
+    "restored_reasoning", "outgoing", "The reasoning or signature that the provider sent with this turn was dropped."
+)
+CONVERTED_REASONING = _kind(
+    "converted_reasoning", "outgoing", "The reasoning is in a form that this provider does not read."
+)
+PADDED_REASONING = _kind(
+    "padded_reasoning",
+    "outgoing",
+    "The provider demands reasoning or a signature on this message; it has none, so a placeholder stands in.",
+    lossy=True,
+)
+REMOVED_REASONING = _kind(
+    "removed_reasoning", "outgoing", "The provider accepts this reasoning in no form, so it is left out.", lossy=True
+)
+REWRITTEN_TOOL_CALL_ID = _kind(
+    "rewritten_tool_call_id", "outgoing", "A tool-call id has a length or characters that the provider refuses."
+)
+PAIRED_TOOL_CALLS = _kind(
+    "paired_tool_calls",
+    "outgoing",
+    "A tool call and its result must be adjacent; strays are moved, and those without a partner dropped.",
+    lossy=True,
+    opt_in=True,
+)
+
+UNPACKED_ARRAY_DELTA = _kind(
+    "unpacked_array_delta", "incoming", "A delta's content is a list of blocks where a string belongs."
+)
+UNPACKED_ARRAY_CONTENT = _kind(
+    "unpacked_array_content", "incoming", "The message's content is a list of blocks where a string belongs."
+)
+EXTRACTED_THINK_TAGS = _kind(
+    "extracted_think_tags", "incoming", "The answer opens with a think block, which is reasoning."
+)
+EXTRACTED_UNOPENED_THINK = _kind(
+    "extracted_unopened_think", "incoming", "The reply starts inside a think block that it never opened.", opt_in=True
+)
+DEDUPLICATED_REASONING = _kind(
+    "deduplicated_reasoning", "incoming", "The same reasoning arrives twice, in two places.", tidy=True
+)
+NORMALIZED_TOOL_CALL = _kind(
+    "normalized_tool_call", "incoming", "A tool call's index, id, type or name is missing, repeated or out of place."
+)
+NORMALIZED_REASONING_DETAILS = _kind(
+    "normalized_reasoning_details",
+    "incoming",
+    "The fragments of the reasoning details do not add up to whole ones as they stand.",
+    tidy=True,
+)
+NORMALIZED_ENVELOPE = _kind(
+    "normalized_envelope", "incoming", "The fields around the text are not in OpenAI's shape.", tidy=True
+)
+CORRECTED_FINISH_REASON = _kind(
+    "corrected_finish_reason", "incoming", "The finish reason is not the one that OpenAI gives such a reply."
+)
+
+UNKNOWN_CONTENT = _kind(
+    "unknown_content", "incoming", "Part of the reply has an unknown shape, and is not turned into text.", anomaly=True
+)
+MISSING_FINISH_REASON = _kind(
+    "missing_finish_reason", "incoming", "The stream ended without a finish reason, so it may be cut.", anomaly=True
+)
+ERROR_IN_SUCCESS = _kind(
+    "error_in_success", "incoming", "The reply has status 200 but reports a failure.", anomaly=True
+)
+REASONING_EXHAUSTED_BUDGET = _kind(
+    "reasoning_exhausted_budget", "incoming", "Reasoning used the whole token budget, leaving no answer.", anomaly=True
+)
+EMPTY_ANSWER = _kind(
+    "empty_answer", "incoming", "The reply finished normally with no text, call, refusal or audio.", anomaly=True
+)
+LEAKED_MARKUP = _kind(
+    "leaked_markup", "incoming", "The answer holds a stray think tag, or channel or tool-call markup.", anomaly=True
+)
+EXCEEDED_LIMIT = _kind(
+    "exceeded_limit", "incoming", "The reply is past a size limit, so that part passes unrepaired.", anomaly=True
+)
+UNPAIRED_TOOL_CALL = _kind(
+    "unpaired_tool_call",
+    "outgoing",
+    "A tool call has no result directly after it, or a result has no call directly before it.",
+    anomaly=True,
+)
+REJECTED_HISTORY = _kind(
+    "rejected_history",
+    "outgoing",
+    "The provider refused the history over reasoning, a signature or an empty message.",
+    anomaly=True,
+)
+REPAIR_REJECTED = _kind(
+    "repair_rejected", "outgoing", "The provider refused the repaired history and accepted the original.", anomaly=True
+)
+INTERNAL_ERROR = _kind(
+    "internal_error",
+    "outgoing",
+    "This library, a callback or the memory failed; the data passed through.",
+    anomaly=True,
+)
+
+
+def switched_off(enable: Iterable[str] = (), disable: Iterable[str] = ()) -> frozenset[Kind]:
+    """The kinds that are not to be made or counted, given the caller's two lists of names."""
+    enabled, disabled = _named("enable", enable), _named("disable", disable)
+    if both := enabled & disabled:
+        raise ValueError(f"Both enabled and disabled: {', '.join(sorted(kind.name for kind in both))}")
+    return frozenset({kind for kind in KINDS.values() if kind.opt_in} - enabled | disabled)
+
+
+def _named(argument: str, names: Iterable[str]) -> set[Kind]:
+    if not isinstance(names, Iterable):
+        raise TypeError(f"{argument}= takes a list of kind names, not {type(names).__name__}")
+    listed = [names] if isinstance(names, str) else list(names)
+    for name in listed:
+        if not isinstance(name, str) or name not in KINDS:
+            raise ValueError(f"Unknown kind {name!r} in {argument}=. The kinds are: {', '.join(KINDS)}")
+    return {KINDS[name] for name in listed}
