@@ -1,0 +1,61 @@
+"""A history under repair. A step replaces an entry's message with a new dict, and never edits one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+from ..findings import Findings
+from ..kinds import Kind
+from ..providers import Provider
+from ..shapes.messages import says_something
+from ..shapes.turn import Turn
+
+
+class Entry:
+    __slots__ = ("is_assistant", "is_result", "message", "position", "restored", "role")
+
+    def __init__(self, position: int, message: Any) -> None:
+        self.position = position
+        self.message = message
+        self.role = message.get("role") if isinstance(message, dict) else None
+        self.is_assistant: bool = self.role == "assistant"
+        self.is_result: bool = self.role == "tool"
+        self.restored = False
+
+
+class Draft:
+    def __init__(
+        self, messages: Sequence[Any], provider: Provider, findings: Findings, recalled: Mapping[int, Turn]
+    ) -> None:
+        self.provider = provider
+        self.findings = findings
+        self.recalled = recalled
+        self.replace([Entry(position, message) for position, message in enumerate(messages)])
+
+    def replace(self, entries: list[Entry]) -> None:
+        self.entries = entries
+        self.assistants = [entry for entry in entries if entry.is_assistant]
+        self._silent = [
+            index for index, entry in enumerate(entries) if entry.is_assistant and not says_something(entry.message)
+        ]
+
+    def drop(self, dropped: Collection[Entry]) -> None:
+        if dropped:
+            gone = set(dropped)
+            self.replace([entry for entry in self.entries if entry not in gone])
+
+    def report(self, kind: Kind, entry: Entry, *, lossy: bool = False) -> bool:
+        return self.findings.report(kind, entry.position, lossy=lossy)
+
+    def silent(self) -> Iterator[tuple[int, Entry]]:
+        """Assistant messages that hold at most reasoning, with their index. A prefill is meant to be so."""
+        for index in self._silent:
+            if not self.is_prefill(entry := self.entries[index]):
+                yield index, entry
+
+    def assistant_at(self, index: int) -> Entry | None:
+        return self.entries[index] if 0 <= index < len(self.entries) and self.entries[index].is_assistant else None
+
+    def is_prefill(self, entry: Entry) -> bool:
+        return entry is self.entries[-1] and bool(entry.message.get("prefix") or entry.message.get("partial"))

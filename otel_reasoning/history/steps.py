@@ -1,0 +1,59 @@
+"""The repairs to a history, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..findings import Finding, Findings
+from ..kinds import Kind
+from ..providers import Provider
+from ..shapes.turn import Turn
+from . import blanks, forms, placeholders, restoring, split_turns, tool_calls
+from .draft import Draft
+
+# No step makes work for an earlier one, so repairing twice equals repairing once.
+_STEPS = (
+    tool_calls.pair_tool_calls,
+    split_turns.remove_nested_reasoning,
+    blanks.drop_empty_reasoning,
+    blanks.drop_empty_messages,
+    split_turns.merge_reasoning_items,
+    blanks.remove_stranded_reasoning,
+    split_turns.merge_text_into_calls,
+    forms.join_reasoning_details,
+    restoring.restore_reasoning,
+    restoring.return_unknown_content,
+    forms.remove_unsigned_details,
+    forms.convert_reasoning,
+    placeholders.pad_reasoning,
+    placeholders.pad_call_signatures,
+    tool_calls.rewrite_call_ids,
+    tool_calls.report_unpaired_calls,
+)
+
+
+@dataclass(frozen=True)
+class RepairedHistory:
+    messages: list[Any]
+    """A new list. Messages that needed no repair are the caller's own objects."""
+    findings: list[Finding]
+    positions: list[int]
+    """For each message, its index in the history that was given."""
+
+
+def repair_history(
+    messages: Sequence[Any], provider: Provider, off: frozenset[Kind], recalled: Mapping[int, Turn] | None = None
+) -> RepairedHistory:
+    """`recalled` maps a message's position to what the provider sent with that turn."""
+    found: list[Finding] = []
+    draft = Draft(messages, provider, Findings(off, found.append), recalled or {})
+    if draft.assistants or any(entry.is_result for entry in draft.entries):
+        for step in _STEPS:
+            step(draft)
+    return RepairedHistory(
+        [entry.message for entry in draft.entries],
+        sorted(found, key=lambda finding: finding.position or 0),
+        [entry.position for entry in draft.entries],
+    )
