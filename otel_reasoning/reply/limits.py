@@ -1,0 +1,12 @@
+"""Sizes past which a reply passes through unrepaired, so that no provider can make us hold unbounded state."""
+
+MAX_CHOICES = 1024
+"""Choice indexes run below this."""
+MAX_ITEMS = 16_384
+"""Tool calls, or reasoning details, in one streamed choice."""
+MAX_LIST_FIELDS = 64
+"""Other list fields of a delta whose items are numbered."""
+MAX_LEADING_SPACE = 65_536
+"""Characters of white space that are held while waiting for a think tag."""
+MAX_MIRROR_LAG = 131_072
+"""Bytes by which one copy of the reasoning may lead the other and still be recognised."""

@@ -1,0 +1,117 @@
+"""Reasoning that arrives twice: under both field names, or in a field and in the content."""
+
+from __future__ import annotations
+
+from .. import kinds
+from ..findings import Findings
+from ..shapes import Json
+from ..shapes.text import utf8
+from .limits import MAX_MIRROR_LAG
+
+_SHORT = 1024
+
+
+class Mirror:
+    """Two sources that may carry one text, cut differently. Whichever is ahead is delivered, so nothing waits."""
+
+    def __init__(self) -> None:
+        self.matching = False
+        self._watching = True
+        self._leader = 0
+        self._lead = bytearray()
+        self._spoke = [False, False]
+        self._started = [False, False]
+        self._skipped = ["", ""]
+        self._trailing = ["", ""]
+
+    def fresh(self, side: int, text: str) -> str:
+        """The part of the text that the other side has not already delivered."""
+        if not self._watching:
+            return text
+        self._spoke[side] = True
+        body, self._trailing[side] = self._trailing[side] + text, ""
+        if not self._started[side]:
+            # Tags pad the text with white space that a field does not have.
+            body = text.lstrip()
+            self._started[side] = bool(body)
+            if not self._spoke[1 - side] or (body and not self._lead):
+                return self._advance(side, body, text) if body else text
+            self._skip(side, text[: len(text) - len(body)])
+            if not body:
+                return ""
+        if self._lead and self._leader != side:
+            return self._follow(side, body)
+        return self._advance(side, body, body)
+
+    def _advance(self, side: int, body: str, delivered: str) -> str:
+        if self.matching and side == 1 and not self._lead and body.isspace() and len(body) < _SHORT:
+            self._trailing[side] = body
+            return ""
+        if len(self._lead) > MAX_MIRROR_LAG:
+            self._stop()
+        else:
+            self._leader = side
+            self._lead += utf8(body)
+        return delivered
+
+    def _follow(self, side: int, body: str) -> str:
+        data = utf8(body)
+        shared = min(len(data), len(self._lead))
+        if data[:shared] != self._lead[:shared]:
+            if self.matching and not self._lead.strip() and not data.strip():
+                return ""
+            # Two different texts after all. A short start in common was chance, and is delivered too.
+            self._stop()
+            return (self._skipped[side] if len(self._skipped[side]) < _SHORT else "") + body
+        self.matching = True
+        del self._lead[:shared]
+        rest = data[shared:].decode("utf-8", "surrogatepass")
+        self._skip(side, body[: len(body) - len(rest)])
+        return self._advance(side, rest, rest) if rest else ""
+
+    def _skip(self, side: int, text: str) -> None:
+        if len(self._skipped[side]) < _SHORT:
+            self._skipped[side] += text[:_SHORT]
+
+    def _stop(self) -> None:
+        self._watching = self.matching = False
+        self._lead = bytearray()
+
+
+class ReasoningOnce:
+    """Writes a delta's reasoning so that no text is delivered twice. Consumers add the two fields together."""
+
+    def __init__(self, position: int, findings: Findings) -> None:
+        self.between_fields = Mirror()
+        self.with_content = Mirror()
+        self._position, self._findings = position, findings
+        self._enabled = kinds.DEDUPLICATED_REASONING not in findings.off
+        self._first_field = ""
+
+    def from_field(self, part: Json, field: str, text: str) -> None:
+        if not self._enabled:
+            return
+        fresh = self.between_fields.fresh(field == "reasoning", text)
+        if fresh:
+            fresh = self.with_content.fresh(0, fresh)
+        target = self._target(field, self.between_fields.matching or self.with_content.matching)
+        if fresh != text or target != field:
+            self._findings.report(kinds.DEDUPLICATED_REASONING, self._position)
+            del part[field]
+            _append(part, target, fresh)
+
+    def from_content(self, part: Json, text: str) -> None:
+        fresh = self.with_content.fresh(1, text) if self._enabled else text
+        if fresh != text:
+            self._findings.report(kinds.DEDUPLICATED_REASONING, self._position)
+        _append(part, self._target("reasoning_content", self.with_content.matching), fresh)
+
+    def _target(self, field: str, mirrored: bool) -> str:
+        self._first_field = self._first_field or field
+        return self._first_field if mirrored else field
+
+
+def _append(part: Json, field: str, text: str) -> None:
+    if text:
+        own = part.get(field)
+        part[field] = own + text if isinstance(own, str) else text

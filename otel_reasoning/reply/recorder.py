@@ -1,0 +1,137 @@
+"""Collects, from one choice, what the provider may want back."""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from typing import Any
+
+from ..providers import Provider
+from ..shapes import Json
+from ..shapes.blocks import BlockJoiner, read_thought
+from ..shapes.details import DetailJoiner
+from ..shapes.messages import holds_reasoning, name_and_arguments
+from ..shapes.text import TextBuffer
+from ..shapes.turn import FinishedTurn, Tagged, Turn
+
+OPAQUE_FIELDS = ("extra_content", "thought_signature")
+"""Gemini's signature, on a message or on a call."""
+_CALL_FIELDS = (*OPAQUE_FIELDS, "provider_specific_fields")
+_LABELS = ("type", "format", "index", "id")
+_ITEM_COST = 64
+
+
+class _Call:
+    def __init__(self) -> None:
+        self.id = self.name = ""
+        self.arguments = TextBuffer()
+        self.fields: Json = {}
+
+
+class Recorder:
+    """Past `limit` characters it forgets everything: a turn is remembered whole or not at all."""
+
+    def __init__(self, limit: int, provider: Provider, details: DetailJoiner) -> None:
+        self.active = limit > 0
+        self._room, self._provider, self._details = limit, provider, details
+        self._room_when_taken: int | None = None
+        self._clear()
+
+    def add_text(self, field: str, text: str) -> None:
+        if self._admit(len(text)):
+            self._texts[field].add(text)
+
+    def add_tagged(self, text: str) -> None:
+        if self._admit(len(text)):
+            self._tagged.add(text)
+
+    def add_blocks(self, blocks: list[Json]) -> None:
+        for block in blocks:
+            thought = read_thought(block)
+            if self._admit(len(thought.text) + len(thought.signature) or _ITEM_COST):
+                self._blocks.add(block)
+
+    def add_list(self, field: str, items: list[Any], *, streamed: bool) -> None:
+        if (not items and field in self._fields) or not self._admit(sum(map(_size, items))):
+            return
+        kept = self._fields.setdefault(field, [])
+        if not streamed or field == "reasoning_items":
+            kept += items
+        elif field == "thinking_blocks":
+            for item in items:
+                self._thinking_blocks.add(item)
+
+    def add_opaque(self, field: str, value: Any) -> None:
+        if self._admit(_size(value)):
+            self._fields[field] = value
+
+    def add_calls(self, calls: list[Any], *, streamed: bool) -> None:
+        for place, piece in enumerate(calls):
+            index = piece.get("index") if streamed and isinstance(piece, dict) else place
+            if not isinstance(piece, dict) or not isinstance(index, int):
+                continue
+            name, arguments = (value if isinstance(value, str) else "" for value in name_and_arguments(piece))
+            fields = {field: piece[field] for field in _CALL_FIELDS if piece.get(field)}
+            if self._admit(len(name) + len(arguments) + _size(fields) + (0 if index in self._calls else _ITEM_COST)):
+                call = self._calls[index]
+                call.id = call.id or (piece["id"] if isinstance(piece.get("id"), str) else "")
+                call.name += name
+                call.arguments.add(arguments)
+                call.fields.update(fields)
+
+    def take(self, answer_digest: str, before: str, after: str, *, mirrored: bool) -> FinishedTurn | None:
+        """`before` and `after` surrounded a think block; `mirrored` says that a field only repeated the content."""
+        if not self.active or self._room == self._room_when_taken:
+            return None
+        self._room_when_taken = self._room
+        text = self._tagged.text()
+        tagged = Tagged(before, text, after) if before or text else None
+        fields = {**({} if mirrored else self._text_fields()), **self._list_fields()}
+        signed = [{"id": call.id, **call.fields} for call in self._calls.values() if call.fields]
+        blocks = self._blocks.joined()
+        if not (fields or signed or blocks or tagged):
+            return None
+        # The caller holds the same lists and dicts, and may edit them.
+        turn = Turn(copy.deepcopy(fields), copy.deepcopy(signed), copy.deepcopy(blocks), tagged)
+        calls = [
+            {"id": call.id, "function": {"name": call.name, "arguments": call.arguments.text()}}
+            for call in self._calls.values()
+        ]
+        return FinishedTurn(turn, calls, answer_digest)
+
+    def _text_fields(self) -> Json:
+        texts = {field: buffer.text() for field, buffer in self._texts.items()}
+        # vLLM has refused a message with both names.
+        if texts.get("reasoning") == texts.get("reasoning_content"):
+            texts.pop("reasoning", None)
+        keeps_empty = self._provider.demands_reasoning != "none" and not any(texts.values())
+        return {field: text for field, text in texts.items() if text or (keeps_empty and field == "reasoning_content")}
+
+    def _list_fields(self) -> Json:
+        fields = dict(self._fields)
+        for field, joined in (("reasoning_details", self._details), ("thinking_blocks", self._thinking_blocks)):
+            if field in fields:
+                fields[field] = fields[field] or joined.joined()
+        keeps_empty = "reasoning_details" if self._provider.wants_empty_details else None
+        return {field: value for field, value in fields.items() if holds_reasoning(value) or field == keeps_empty}
+
+    def _admit(self, size: int) -> bool:
+        self._room -= size
+        if self._room < 0 and self.active:
+            self.active = self._details.keep_text = False
+            self._clear()
+        return self.active
+
+    def _clear(self) -> None:
+        self._texts: defaultdict[str, TextBuffer] = defaultdict(TextBuffer)
+        self._tagged = TextBuffer()
+        self._blocks, self._thinking_blocks = BlockJoiner(), BlockJoiner()
+        self._fields: Json = {}
+        self._calls: defaultdict[int, _Call] = defaultdict(_Call)
+
+
+def _size(value: Any) -> int:
+    """Roughly; the memory measures the finished turn properly."""
+    if isinstance(value, dict):
+        return sum(len(item) if isinstance(item, str) else 8 for key, item in value.items() if key not in _LABELS)
+    return len(value) if isinstance(value, str) else 8
