@@ -1,0 +1,1 @@
+"""Keeps what providers sent, so that it can go back when a framework drops it."""

@@ -1,0 +1,166 @@
+"""Which remembered turn is which. One conversation must never get another's reasoning: when in doubt, miss.
+
+Keys are stored in Redis, so changing how one is computed loses users' entries.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..shapes import Json
+from ..shapes.blocks import is_thinking, text_of_part
+from ..shapes.messages import calls_of, field_reasoning, name_and_arguments, text_of
+from ..shapes.tags import after_block
+from ..shapes.text import AnswerDigest, utf8
+from ..shapes.turn import FinishedTurn, Turn
+
+_RANDOM_LENGTH = 16
+_RUN = re.compile(r"[A-Za-z0-9]+")
+_WORD = re.compile(r"(?:[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})*|[A-Z]+)[0-9]{0,6}")
+_HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
+
+
+class Conversation:
+    """The keys of a history's turns, and of the reply that will follow it."""
+
+    def __init__(
+        self, endpoint: str, model: str, credential: str, messages: Sequence[Any], *, text_turns: bool
+    ) -> None:
+        """`text_turns`: look up every text turn, and not only those that echo reasoning."""
+        self._scope = _record("scope", endpoint, model)
+        self._so_far = hashlib.sha256(self._scope + _record("credential", credential))
+        self._before_text: Any = None
+        self._text_turns = text_turns
+        self._candidates: dict[int, list[str]] = {}
+        self._open_text_turns: list[int] = []
+        for position, message in enumerate(messages):
+            if isinstance(message, dict) and message.get("role") == "assistant":
+                self._add_assistant(position, message)
+            else:
+                self._add_other(message)
+
+    @property
+    def sends_blocks_key(self) -> str:
+        """Has an entry once this model has answered in thinking blocks."""
+        return hashlib.sha256(self._scope + _record("sends blocks")).hexdigest()
+
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(key for keys in self._candidates.values() for key in keys))
+
+    def by_position(self, turns: Mapping[str, Turn]) -> dict[int, Turn]:
+        found = {}
+        for position, keys in self._candidates.items():
+            for key in keys:
+                if key in turns:
+                    found[position] = turns[key]
+                    break
+        return found
+
+    def key_of_reply(self, finished: FinishedTurn) -> str:
+        if not finished.calls:
+            return _extended(self._so_far, _record("text", finished.answer_digest))
+        unique, record = self._identify(finished.calls)
+        return unique[0] if unique else _extended(self._so_far, record)
+
+    def _add_assistant(self, position: int, message: Json) -> None:
+        if calls := calls_of(message):
+            # The text beside a call is left out: frameworks drop it, trim it, or split it off before the call.
+            unique, record = self._identify(calls)
+            starts = [self._so_far] if self._before_text is None else [self._so_far, self._before_text]
+            self._candidates[position] = unique or [_extended(start, record) for start in starts]
+            for split_off in self._open_text_turns:
+                self._candidates.pop(split_off, None)
+            self._close_turn(record)
+        elif (text := after_block(text_of(message.get("content")))).strip():
+            record = _record("text", AnswerDigest(text).hex())
+            if self._text_turns or field_reasoning(message):
+                self._candidates[position] = [_extended(self._so_far, record)]
+                self._open_text_turns.append(position)
+            if self._before_text is None:
+                self._before_text = self._so_far.copy()
+            self._so_far.update(record)
+        elif other := message.get("function_call") or message.get("refusal") or message.get("audio"):
+            self._close_turn(_record("other", _canonical(other)))
+
+    def _add_other(self, message: Any) -> None:
+        if not isinstance(message, dict):
+            self._close_turn(_record("unknown", repr(message)))
+            return
+        labels = (str(message.get(field) or "") for field in ("role", "name", "tool_call_id"))
+        self._close_turn(_record(*labels, *_meaning(message.get("content"))))
+
+    def _close_turn(self, record: bytes) -> None:
+        self._so_far.update(record)
+        self._before_text = None
+        self._open_text_turns.clear()
+
+    def _identify(self, calls: list[Json]) -> tuple[list[str], bytes]:
+        """The keys that the calls' ids give on their own, and the calls as part of a conversation."""
+        unique, described = [], []
+        for call in calls:
+            name, arguments = name_and_arguments(call)
+            call_id, name = str(call.get("id") or ""), str(name or "")
+            if looks_random(call_id, name):
+                described.append(_record("call", call_id, name))
+                unique.append(hashlib.sha256(self._scope + described[-1]).hexdigest())
+            else:
+                described.append(_record("reusable call", call_id, name, _canonical_arguments(arguments)))
+        return unique, b"".join(sorted(described))
+
+
+def looks_random(call_id: str, function_name: str = "") -> bool:
+    """Whether 16 characters are left once the function's name, words, counters and padding are taken out."""
+    if len(call_id) < _RANDOM_LENGTH:
+        return False
+    if len(function_name) > 3:
+        call_id = call_id.replace(function_name, "_")
+    runs = [run for run in _RUN.findall(call_id) if _HEX.fullmatch(run) or not _WORD.fullmatch(run)]
+    rest = "".join(runs)
+    # Short numbers side by side are a date and a counter.
+    if rest.isdigit():
+        rest = max(runs, key=len)
+    return len(rest) >= _RANDOM_LENGTH and len(set(rest)) >= 6 and rest.count("0") * 2 < len(rest)
+
+
+def _record(*fields: str) -> bytes:
+    """Lengths go first, so that no text can pose as a boundary."""
+    return utf8(f"{[len(field) for field in fields]}{''.join(fields)}")
+
+
+def _extended(digest: Any, record: bytes) -> str:
+    extended = digest.copy()
+    extended.update(record)
+    return str(extended.hexdigest())
+
+
+def _meaning(content: Any) -> tuple[str, ...]:
+    """A string and a list of text parts mean the same, wherever a framework has moved its cache marks."""
+    if content is None or isinstance(content, str):
+        return ((content or "").strip(),)
+    if not isinstance(content, list):
+        return ("", _canonical(content))
+    others = [part for part in content if text_of_part(part) is None and not is_thinking(part)]
+    unmarked = [{**part, "cache_control": None} if isinstance(part, dict) else part for part in others]
+    return (text_of(content).strip(), *map(_canonical, unmarked))
+
+
+def _canonical_arguments(arguments: Any) -> str:
+    if isinstance(arguments, str):
+        try:
+            arguments = _ARGUMENTS.decode(arguments.strip() or "{}")
+        except (ValueError, RecursionError):
+            return str(arguments)
+    return _canonical({} if arguments is None else arguments)
+
+
+def _number(text: str) -> float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+_ARGUMENTS = json.JSONDecoder(parse_float=_number)
+_canonical = json.JSONEncoder(sort_keys=True, default=repr).encode
