@@ -1,0 +1,22 @@
+"""Repairs reasoning models' traffic on an OpenAI client, and reports each repair to OpenTelemetry.
+
+The names here are the whole public API.
+"""
+
+from .api import repair_messages, unwrap, wrap
+from .findings import Finding
+from .history import RepairedHistory
+from .memory.local import LocalMemory
+from .memory.redis import RedisMemory
+from .version import __version__
+
+__all__ = [
+    "Finding",
+    "LocalMemory",
+    "RedisMemory",
+    "RepairedHistory",
+    "__version__",
+    "repair_messages",
+    "unwrap",
+    "wrap",
+]

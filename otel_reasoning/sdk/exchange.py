@@ -1,0 +1,91 @@
+"""One chat completion on its way through the SDK's `request`, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import openai
+
+from ..call import Call
+from .models import changed_copy
+from .requests import with_messages, with_new_idempotency_key
+from .results import Result
+
+_REFUSED: Any = object()
+
+
+class Exchange:
+    """The two ways to send differ only in their awaits."""
+
+    def __init__(self, client: Any, call: Call, options: Any, *, streamed: bool) -> None:
+        self._client, self._call = client, call
+        self._result = Result(client, call, options.post_parser, streamed)
+        # The parser sees the result on every path, before `.parse()` validates it or an instrumentor wraps it.
+        self._options = changed_copy(options, post_parser=self._result.parse)
+
+    def send(self, send: Callable[[Any], Any]) -> Any:
+        call = self._call
+        token = call.make_current()
+        try:
+            call.recall()
+            try:
+                result = send(self._repaired_options())
+                call.accepted(resent=False)
+            except openai.APIStatusError as error:
+                result = _REFUSED
+                if call.should_resend(error.status_code):
+                    with suppress(openai.APIError):
+                        result = send(with_new_idempotency_key(self._client, self._options))
+                if not self._was_rescued(result, error):
+                    raise
+            self._result.follow(result)
+            call.remember()
+        except BaseException as error:
+            self._result.fail(error)
+            raise
+        finally:
+            call.restore_context(token)
+        self._result.end_if_read()
+        return result
+
+    async def send_async(self, send: Callable[[Any], Awaitable[Any]]) -> Any:
+        call = self._call
+        token = call.make_current()
+        try:
+            await call.recall_async()
+            try:
+                result = await send(self._repaired_options())
+                call.accepted(resent=False)
+            except openai.APIStatusError as error:
+                result = _REFUSED
+                if call.should_resend(error.status_code):
+                    with suppress(openai.APIError):
+                        result = await send(with_new_idempotency_key(self._client, self._options))
+                if not self._was_rescued(result, error):
+                    raise
+            self._result.follow(result)
+            await call.remember_async()
+        except BaseException as error:
+            self._result.fail(error)
+            raise
+        finally:
+            call.restore_context(token)
+        self._result.end_if_read()
+        return result
+
+    def _repaired_options(self) -> Any:
+        messages = self._call.repaired_messages()
+        with self._call.guard("the SDK hook"):
+            if messages is not None:
+                return with_messages(self._options, messages)
+        # The SDK edits the options that it is given, and a second attempt needs these as they are.
+        return changed_copy(self._options)
+
+    def _was_rescued(self, result: Any, error: openai.APIStatusError) -> bool:
+        if result is _REFUSED:
+            self._call.refused(error.status_code, error.message)
+        else:
+            self._call.accepted(resent=True)
+        return result is not _REFUSED

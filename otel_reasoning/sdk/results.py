@@ -1,0 +1,87 @@
+"""What the SDK returns for a chat completion."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import openai
+from openai.types.chat import ChatCompletion
+
+from ..call import Call
+from .endings import Ending
+from .internals import is_async
+from .models import as_received
+from .streams import repaired_stream
+
+_UNSEEN: Any = object()
+
+
+class Result:
+    """A completion, a stream, or a raw response that is parsed later or never."""
+
+    def __init__(self, client: Any, call: Call, their_parser: Any, streamed: bool) -> None:
+        self._client, self._call, self._their_parser, self._streamed = client, call, their_parser, streamed
+        self._ending: Ending | None = None
+        self._has_stream = False
+        self._repaired: Any = _UNSEEN
+        """The unstreamed reply's JSON once it is seen: None if it needs no change."""
+
+    def parse(self, parsed: Any) -> Any:
+        with self._call.guard("the SDK hook"):
+            parsed = self._repaired_stream(parsed) if self._streamed else self._repaired_completion(parsed)
+        return self._their_parser(parsed) if callable(self._their_parser) else parsed
+
+    def follow(self, result: Any) -> None:
+        """A raw response may never be parsed, and its call must still be counted and ended."""
+        if self._has_stream or self._repaired is not _UNSEEN:
+            return
+        with self._call.guard("the SDK hook"):
+            response = getattr(result, "http_response", result)
+            if not hasattr(response, "is_stream_consumed"):
+                return
+            if not self._streamed and response.is_closed:
+                self._see_body(response)
+                return
+            ending = self._ending_for(response)
+            ending.owned_by(result)
+            if not self._streamed:
+                ending.on_body(lambda: self._see_body(response))
+
+    def fail(self, error: BaseException) -> None:
+        (self._ending or self._call).end(error)
+
+    def end_if_read(self) -> None:
+        if self._ending is None:
+            self._call.end()
+
+    def _repaired_stream(self, stream: Any) -> Any:
+        # A second stream, from `parse(to=...)`, would feed the same chunks to the same state.
+        if self._has_stream or not isinstance(stream, openai.Stream | openai.AsyncStream):
+            return stream
+        self._has_stream = True
+        return repaired_stream(stream, self._call, self._ending_for(stream.response))
+
+    def _repaired_completion(self, completion: Any) -> Any:
+        if self._repaired is _UNSEEN and isinstance(completion, ChatCompletion | dict | list | str | None):
+            self._see(as_received(completion))
+        if not isinstance(self._repaired, dict) or not isinstance(completion, ChatCompletion | dict):
+            return completion
+        if isinstance(completion, dict):
+            return self._repaired
+        return self._client._process_response_data(data=self._repaired, cast_to=type(completion), response=None)
+
+    def _see_body(self, response: Any) -> None:
+        try:
+            data = response.json()
+        except Exception:
+            data = None
+        self._see(data)
+
+    def _see(self, data: Any) -> None:
+        repaired = self._call.whole(data)
+        self._repaired = None if repaired is data else repaired
+
+    def _ending_for(self, response: Any) -> Ending:
+        if self._ending is None:
+            self._ending = Ending(self._call, response, is_async=is_async(self._client))
+        return self._ending

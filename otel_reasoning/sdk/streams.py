@@ -1,0 +1,120 @@
+"""Puts the reply repairs between a stream's JSON and its models, keeping the stream's exact type."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any
+
+import openai
+
+from ..call import Call
+from .endings import Ending
+from .shortcuts import chunk_builder
+
+
+def repaired_stream(stream: Any, call: Call, ending: Ending) -> Any:
+    """A copy of the stream that reads from the original.
+
+    The original may be in a reference cycle with its generator. The copy is not, so dropping it ends the call at once.
+    """
+    chunks = _Chunks(call, ending, chunk_builder(stream._client, stream._cast_to, stream.response))
+    outer = copy.copy(stream)
+    source = _raw_source(stream)
+    is_async = isinstance(stream, openai.AsyncStream)
+    outer._iterator = chunks.read_async(source, stream.response) if is_async else chunks.read(source)
+    ending.owned_by(outer)
+    return outer
+
+
+def _raw_source(stream: Any) -> Any:
+    """The stream's own generator, made to yield dicts. It has not started, so it has not looked at its client yet."""
+    stream._client = _RawData(stream._client)
+    source, stream._iterator = stream._iterator, None
+    return source
+
+
+class _RawData:
+    def __init__(self, client: Any) -> None:
+        self._real_client = client
+
+    def _process_response_data(self, *, data: Any, **_: Any) -> Any:
+        return data
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real_client, name)
+
+
+class _Chunks:
+    """The two loops differ only in their awaits."""
+
+    def __init__(self, call: Call, ending: Ending, build: Callable[[Any], Any]) -> None:
+        self._call, self._ending, self._build = call, ending, build
+
+    def read(self, source: Iterator[Any]) -> Iterator[Any]:
+        call, ending = self._call, self._ending
+        try:
+            ending.reader = ending.whoever()
+            for data in source:
+                chunk = self._repaired(data)
+                if call.has_turns_to_remember:
+                    call.remember()
+                ending.reader = None
+                yield chunk
+                ending.reader = ending.whoever()
+            last = self._last(complete=True)
+            call.remember()
+        except BaseException as error:
+            yield from self._interrupted(error)
+            raise
+        ending.end()
+        yield from last
+
+    async def read_async(self, source: Any, response: Any) -> AsyncIterator[Any]:
+        call, ending = self._call, self._ending
+        try:
+            ending.reader = ending.whoever()
+            async for data in source:
+                chunk = self._repaired(data)
+                if call.has_turns_to_remember:
+                    await call.remember_async()
+                ending.reader = None
+                yield chunk
+                ending.reader = ending.whoever()
+            last = self._last(complete=True)
+            await call.remember_async()
+        except BaseException as error:
+            for chunk in self._interrupted(error):
+                yield chunk
+            # With the response still open, closing could suspend; that is left to the event loop's own finalizer.
+            if response.is_closed and not source.ag_running:
+                await source.aclose()
+            raise
+        ending.end()
+        for chunk in last:
+            yield chunk
+
+    def _repaired(self, data: Any) -> Any:
+        repaired = self._call.feed(data)
+        try:
+            return self._build(repaired)
+        except Exception as error:
+            # If the SDK refuses the provider's own data too, the error is the caller's to see.
+            chunk = self._build(data)
+            self._call.fault("building a chunk", error)
+            return chunk
+
+    def _last(self, *, complete: bool) -> list[Any]:
+        held = self._call.finish_stream(complete=complete)
+        with self._call.guard("building a chunk"):
+            return [] if held is None else [self._build(held)]
+        return []
+
+    def _interrupted(self, error: BaseException) -> list[Any]:
+        """Ends the call. Returns what was held back if there is still a reader to take it before the error."""
+        if isinstance(error, GeneratorExit):
+            self._ending.abandon()
+            return []
+        last = self._last(complete=False) if isinstance(error, Exception) else []
+        self._ending.end(error)
+        return last

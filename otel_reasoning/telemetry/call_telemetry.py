@@ -1,0 +1,189 @@
+"""One call's span, and the metrics that are recorded when it ends."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from opentelemetry import context, metrics, trace
+
+from ..findings import Findings
+from ..kinds import INTERNAL_ERROR, KINDS
+from ..providers import UNKNOWN, Provider
+from ..version import __version__
+from . import attributes, content, names
+from .attributes import Attributes, printable
+from .instruments import OVERFLOW, instruments_for
+from .summary import Summary
+
+
+class Telemetry:
+    """Where a wrapped client's spans and metrics go."""
+
+    def __init__(
+        self,
+        mode: str,
+        *,
+        gen_ai: bool,
+        tracer_provider: trace.TracerProvider | None,
+        meter_provider: metrics.MeterProvider | None,
+    ) -> None:
+        for name, provider, method in (
+            ("tracer_provider", tracer_provider, "get_tracer"),
+            ("meter_provider", meter_provider, "get_meter"),
+        ):
+            if provider is not None and not callable(getattr(provider, method, None)):
+                raise TypeError(f"{name}= takes an OpenTelemetry provider, not {type(provider).__name__}")
+        self.mode = mode
+        self.gen_ai = gen_ai
+        self.captures_content = content.is_asked_for()
+        self.tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
+        self.instruments = instruments_for(meter_provider)
+
+    def count_internal_error(self) -> None:
+        """For a fault outside any call."""
+        labels = {names.PROVIDER: UNKNOWN.name, names.REQUEST_MODEL: UNKNOWN.name, names.MODE: self.mode}
+        self.instruments.anomalies.add(1, {**labels, names.KIND: INTERNAL_ERROR.name})
+
+
+class CallTelemetry:
+    def __init__(self, telemetry: Telemetry, provider: Provider, model: str, host: str, port: int | None) -> None:
+        self.content: content.Content | None = None
+        self._telemetry = telemetry
+        self._provider = provider.conventional_name or provider.name
+        self._model = printable(model)
+        self._server: Attributes = {names.SERVER_ADDRESS: printable(host)} if host else {}
+        if port:
+            self._server[names.SERVER_PORT] = port
+        self._context = context.get_current()
+        self._traced_above = _is_traced_above(self._context)
+        self._gen_ai = telemetry.gen_ai and not self._traced_above
+        self._span: trace.Span = trace.INVALID_SPAN
+        self._started_at, self._clock_start = time.time_ns(), time.perf_counter_ns()
+        self._first_chunk: float | None = None
+        self._elapsed_ns = 0
+        self._reply: Attributes = {}
+
+    def start(self, body: Mapping[str, Any]) -> None:
+        if self._traced_above:
+            self._span = trace.get_current_span(self._context)
+            return
+        known = {**self._request_labels(), **attributes.of_request(body)} if self._gen_ai else self._server
+        self._span = self._start_span(known)
+        self._context = trace.set_span_in_context(self._span, self._context)
+        if self._gen_ai and self._telemetry.captures_content and self._span.is_recording():
+            self.content = content.Content()
+
+    def make_current(self) -> Any:
+        """Only while the request is sent: a stream is read in the caller's own context."""
+        return context.attach(self._context)
+
+    def restore(self, token: Any) -> None:
+        context.detach(token)
+
+    def saw_first_chunk(self) -> None:
+        self._first_chunk = (time.perf_counter_ns() - self._clock_start) / 1e9
+
+    def stop_clock(self) -> None:
+        self._elapsed_ns = time.perf_counter_ns() - self._clock_start
+
+    def end_span(self, summary: Summary) -> None:
+        span, ours = self._span, not self._traced_above
+        if not ours and not span.is_recording():
+            # The other instrumentor ended its span first, and the findings still need one.
+            span, ours = self._start_span(self._server), True
+        try:
+            self._reply = attributes.of_reply(summary)
+            if span.is_recording():
+                self._describe(span, summary, ours)
+        finally:
+            if ours:
+                span.end(self._started_at + self._elapsed_ns)
+
+    def record_metrics(self, summary: Summary) -> None:
+        instruments, linked = self._telemetry.instruments, self._context
+        model = self._model if instruments.admits(names.REQUEST_MODEL, self._model) else OVERFLOW
+        labels = {names.PROVIDER: self._provider, names.REQUEST_MODEL: model, names.MODE: self._telemetry.mode}
+        for (kind, lossy), count in summary.findings.counts.items():
+            if KINDS[kind].anomaly:
+                instruments.anomalies.add(count, {**labels, names.KIND: kind}, linked)
+            else:
+                instruments.repairs.add(count, {**labels, names.KIND: kind, names.LOSSY: lossy}, linked)
+        instruments.calls.add(1, {**labels, names.OUTCOME: summary.outcome()}, linked)
+        if tokens := self._reply.get(names.REASONING_OUTPUT_TOKENS):
+            instruments.reasoning_tokens.add(tokens, labels, linked)
+        if self._gen_ai:
+            self._record_histograms(summary, model)
+
+    def _record_histograms(self, summary: Summary, model: str) -> None:
+        instruments, linked = self._telemetry.instruments, self._context
+        labels: Attributes = {names.OPERATION: "chat", names.PROVIDER: self._provider, names.REQUEST_MODEL: model}
+        if instruments.admits(names.SERVER_ADDRESS, tuple(self._server.values())):
+            labels.update(self._server)
+        if (answered_by := self._reply.get(names.RESPONSE_MODEL)) is not None:
+            admitted = instruments.admits(names.RESPONSE_MODEL, (model, answered_by))
+            labels[names.RESPONSE_MODEL] = answered_by if admitted else OVERFLOW
+        failure = {names.ERROR_TYPE: summary.error_type} if summary.error_type else {}
+        instruments.duration.record(self._elapsed_ns / 1e9, {**labels, **failure}, linked)
+        if self._first_chunk is not None:
+            instruments.time_to_first_chunk.record(self._first_chunk, labels, linked)
+        for token_type, name in (("input", names.INPUT_TOKENS), ("output", names.OUTPUT_TOKENS)):
+            if name in self._reply:
+                instruments.token_usage.record(self._reply[name], {**labels, names.TOKEN_TYPE: token_type}, linked)
+
+    def _start_span(self, known: Attributes) -> trace.Span:
+        return self._telemetry.tracer.start_span(
+            f"chat {self._model}", self._context, trace.SpanKind.CLIENT, known, start_time=self._started_at
+        )
+
+    def _request_labels(self) -> Attributes:
+        return {
+            names.OPERATION: "chat",
+            names.PROVIDER: self._provider,
+            names.REQUEST_MODEL: self._model,
+            **self._server,
+        }
+
+    def _describe(self, span: trace.Span, summary: Summary, ours: bool) -> None:
+        found: Attributes = {names.MODE: self._telemetry.mode, names.OUTCOME: summary.outcome()}
+        if self._gen_ai:
+            found.update(self._reply)
+            if self._first_chunk is not None:
+                found[names.RESPONSE_TIME_TO_FIRST_CHUNK] = self._first_chunk
+            if self.content is not None:
+                found.update(self.content.attributes())
+        if summary.error_type and ours:
+            # The error's own text can quote the prompt.
+            found[names.ERROR_TYPE] = summary.error_type
+            span.set_status(trace.StatusCode.ERROR)
+        if summary.findings.counts:
+            found.update(self._add_events(span, summary.findings))
+        span.set_attributes(found)
+
+    def _add_events(self, span: trace.Span, findings: Findings) -> Attributes:
+        """Returns the counts by kind, which Jaeger can search as attributes."""
+        totals: Counter[str] = Counter()
+        for (kind, _), count in findings.counts.items():
+            totals[kind] += count
+        counts = {}
+        for kind, count in totals.items():
+            name = f"{names.ANOMALIES if KINDS[kind].anomaly else names.REPAIRS}.{kind}"
+            lossy = (kind, True) in findings.counts
+            event: Attributes = {names.KIND: kind, names.COUNT: count, names.LOSSY: lossy}
+            span.add_event(
+                name, {**event, names.POSITIONS: findings.positions[kind]}, self._started_at + self._elapsed_ns
+            )
+            counts[name] = count
+        return counts
+
+
+def _is_traced_above(current: context.Context) -> bool:
+    """The official instrumentor marks the context while it traces a call, so that tokens are counted once.
+
+    Its package is looked up and never imported: if nobody has imported it, nobody has set the mark.
+    """
+    key = getattr(sys.modules.get("opentelemetry.util.genai.invocation"), "CLIENT_INFERENCE_CONTEXT_KEY", None)
+    return key is not None and context.get_value(key, current) is not None
