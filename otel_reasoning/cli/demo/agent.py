@@ -1,0 +1,95 @@
+"""A chat loop written for OpenAI, with the habits that real frameworks have."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+import openai
+
+from ...shapes import Json
+from .script import TIDE_TOOL, TOOL
+
+_MAX_STEPS = 3
+
+
+class Endpoint(NamedTuple):
+    base_url: str
+    model: str
+    api_key: str
+    provider: str | None = None
+    local: bool = False
+
+
+class Outcome(NamedTuple):
+    assistant_messages: int
+    """In the turn's first request, as it went over the wire."""
+    text: str
+    failed: bool = False
+
+
+class Agent:
+    """Replays the reasoning of an answer as a message of its own, and drops that of a tool call."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        # A proxy from the environment cannot reach the stand-in.
+        http = openai.DefaultHttpxClient(event_hooks={"request": [self._count]}, trust_env=not endpoint.local)
+        self.client = openai.OpenAI(
+            base_url=endpoint.base_url, api_key=endpoint.api_key, max_retries=0, http_client=http
+        )
+        self.history: list[Any] = []
+        self._model = endpoint.model
+        self._counts: list[int] = []
+
+    def __enter__(self) -> Agent:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.client.close()
+
+    def ask(self, question: str) -> Outcome:
+        self._counts.clear()
+        self.history.append({"role": "user", "content": question})
+        try:
+            (reasoning, answer), failed = self._answer(with_tools=question == TOOL), False
+        except Exception as error:
+            # Showing how the loop breaks is the demo's purpose.
+            reasoning, answer, failed = "", _described(error), True
+        self.history.append({"role": "assistant", "content": None, "reasoning": reasoning})
+        self.history.append({"role": "assistant", "content": "Sorry." if failed else answer})
+        return Outcome(self._counts[0] if self._counts else 0, answer, failed)
+
+    def _answer(self, *, with_tools: bool) -> tuple[str, str]:
+        for _ in range(_MAX_STEPS):
+            reasoning, answer, calls = self._read_reply({"tools": [TIDE_TOOL]} if with_tools else {})
+            if not calls:
+                break
+            self.history.append({"role": "assistant", "content": answer, "tool_calls": calls})
+            self.history += [{"role": "tool", "tool_call_id": call["id"], "content": "06:10"} for call in calls]
+        return reasoning, answer
+
+    def _read_reply(self, extra: Json) -> tuple[str, str, list[Json]]:
+        reasoning = answer = ""
+        calls: dict[int, Json] = {}
+        with self.client.chat.completions.create(
+            model=self._model, messages=self.history, stream=True, **extra
+        ) as stream:
+            for delta in (choice.delta for chunk in stream for choice in chunk.choices):
+                reasoning += getattr(delta, "reasoning_content", None) or getattr(delta, "reasoning", None) or ""
+                answer += delta.content or ""
+                for piece in delta.tool_calls or ():
+                    blank = {"id": "", "type": "function", "function": {"name": "", "arguments": ""}}
+                    call = calls.setdefault(piece.index, blank)
+                    call["id"] += piece.id or ""
+                    for field in ("name", "arguments"):
+                        call["function"][field] += getattr(piece.function, field, None) or ""
+        return reasoning, answer, list(calls.values())
+
+    def _count(self, request: Any) -> None:
+        self._counts.append(sum(message["role"] == "assistant" for message in json.loads(request.content)["messages"]))
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, openai.APIStatusError) and isinstance(error.body, dict):
+        return f"{error.status_code}: {error.body.get('message') or error.body}"
+    return f"{type(error).__name__}: {error}"
