@@ -13,6 +13,7 @@ from .limits import MAX_LEADING_SPACE
 
 _LONGEST_TAG = max(map(len, CLOSING.values()))
 _UNOPENED = ("<think>", "<mm:think>", "[THINK]", "◁think▷")
+_KINDS = frozenset({kinds.EXTRACTED_THINK_TAGS, kinds.EXTRACTED_UNOPENED_THINK})
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -30,7 +31,7 @@ class ThinkTags:
         self.before = ""
         self.after = ""
         """With `before`, the tags and white space that were removed, for putting the block back."""
-        self.active = not expected.provider.never_tags_reasoning
+        self.active = not (expected.provider.never_tags_reasoning or findings.off >= _KINDS)
         """False once the answer has begun: a later tag is part of it."""
         self._position, self._expected, self._findings = position, expected, findings
         self._state = _State.BEFORE if self.active else _State.ANSWER

@@ -85,7 +85,9 @@ class Exchange:
 
     def _was_rescued(self, result: Any, error: openai.APIStatusError) -> bool:
         if result is _REFUSED:
-            self._call.refused(error.status_code, error.message)
+            with self._call.guard("reading an error"):
+                # Not `error.message`: providers also put the cause in `param`, `metadata` or a bare array.
+                self._call.refused(error.status_code, str(error.body))
         else:
             self._call.accepted(resent=True)
         return result is not _REFUSED

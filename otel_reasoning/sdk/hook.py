@@ -78,6 +78,7 @@ class _Hook:
             _Patch(client, "request", self._request_async if is_async(client) else self._request),
             _Patch(client, "copy", self._copy),
             _Patch(client, "with_options", self._copy),
+            _Patch(client, "__reduce_ex__", self._reduce),
         ]
 
     def remove(self) -> None:
@@ -86,8 +87,13 @@ class _Hook:
             patch.remove()
 
     def _create(self, patch: _Patch, args: tuple[Any, ...], kwargs: _Arguments) -> Any:
-        unobserved = self.settings is not None and patch.earlier is None
-        if unobserved and (shortcut := create_without_transform(patch.owner, kwargs)):
+        shortcut = None
+        if (settings := self.settings) is not None and patch.earlier is None:
+            try:
+                shortcut = create_without_transform(patch.owner, kwargs)
+            except Exception as error:
+                settings.report_fault("a shortcut", error)
+        if shortcut is not None:
             stand_in, arguments = shortcut
             return class_attribute(patch.owner, "create")(stand_in, *args, **arguments)
         return patch.below()(*args, **kwargs)
@@ -111,6 +117,16 @@ class _Hook:
                 settings.report_fault("wrapping a copy", error)
         return copy
 
+    def _reduce(self, patch: _Patch, args: tuple[Any, ...], kwargs: _Arguments) -> Any:
+        """For `copy.copy`, whose result would share our patches and so send with the original's key and URL."""
+        if (settings := self.settings) is None:
+            return patch.below()(*args, **kwargs)
+        state = {name: value for name, value in vars(self.client).items() if name != _ATTRIBUTE}
+        for own in self._patches:
+            if own.owner is self.client:
+                state.pop(own.name, None)
+        return _shallow_copy, (type(self.client), state, settings)
+
     def _begin(self, args: tuple[Any, ...], kwargs: _Arguments) -> Exchange | None:
         if (settings := self.settings) is None:
             return None
@@ -123,6 +139,14 @@ class _Hook:
         except Exception as error:
             settings.report_fault("the SDK hook", error)
             return None
+
+
+def _shallow_copy(client_class: type[Client], state: _Arguments, settings: Settings) -> Any:
+    copy: Any = object.__new__(client_class)
+    vars(copy).update(state)
+    copy.chat = type(copy.chat)(copy)
+    install(copy, settings)
+    return copy
 
 
 def _call_with_options(request: Any, args: tuple[Any, ...], kwargs: _Arguments, options: Any) -> Any:

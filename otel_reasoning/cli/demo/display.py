@@ -37,7 +37,7 @@ def telemetry(spans: Sequence[ReadableSpan], counters: Mapping[tuple[str, str], 
         print(f"   {span.name}: {attributes.get(names.OUTCOME)!s}")
         for name, count in attributes.items():
             if name.startswith((f"{names.REPAIRS}.", f"{names.ANOMALIES}.")):
-                print(f"      {name} = {count}")
+                print(f"      {name} = {count!s}")
     print("\nCounters")
     for (name, label), value in sorted(counters.items()):
         print(f"   {name:<33}{label:<28}{value:>6.0f}")

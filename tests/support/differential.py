@@ -1,0 +1,47 @@
+"""Comparing each shortcut with the SDK's own path."""
+
+import pydantic
+import pytest
+from openai.types.chat import ChatCompletionChunk
+
+from otel_reasoning.sdk import shortcuts
+
+from .rig import Rig, read
+
+needs_pydantic_2 = pytest.mark.skipif(not shortcuts.IS_PYDANTIC_2, reason="this shortcut is off with pydantic 1")
+
+
+def anatomy(value):
+    """All that can be told about a model: types, order, fields set and extras, at every level."""
+    if isinstance(value, pydantic.BaseModel):
+        parts = (vars(value), value.__pydantic_extra__, value.__pydantic_private__)
+        return type(value), sorted(value.model_fields_set), [anatomy(part) for part in parts]
+    if isinstance(value, dict):
+        return dict, [(key, anatomy(item)) for key, item in value.items()]
+    return (list, [anatomy(item) for item in value]) if isinstance(value, list) else (type(value), repr(value))
+
+
+def outcome(function):
+    try:
+        return function()
+    except Exception as error:
+        return type(error)
+
+
+def assert_same_chunk(client, data):
+    ours = outcome(lambda: shortcuts.chunk_builder(client, ChatCompletionChunk, None)(data))
+    theirs = outcome(lambda: client._process_response_data(data=data, cast_to=ChatCompletionChunk, response=None))
+    assert anatomy(ours) == anatomy(theirs)
+    if isinstance(ours, ChatCompletionChunk):
+        assert ours == theirs
+        assert outcome(lambda: ours.model_dump(warnings=False)) == outcome(lambda: theirs.model_dump(warnings=False))
+
+
+def assert_same_bytes(request, way="sync"):
+    def sent(client):
+        rig.requests.clear()
+        failure = outcome(lambda: read(client, **request) and None)
+        return failure, [(each.url, each.headers, each.content) for each in rig.requests]
+
+    rig = Rig()
+    assert sent(rig.client(way=way, mode="observe")) == sent(rig.bare(way=way))
