@@ -164,6 +164,15 @@ def test_mistral_blocks_go_only_for_models_known_not_to_reason():
     assert sent("mistral", message, model="mistral-future") == (message, [])
 
 
+def test_a_message_of_only_blocks_is_a_reasoning_item_once_converted():
+    history = [assistant([thinking("Hm.")]), assistant("Soon.")]
+    assert repair_messages(history, provider="groq").messages == [assistant("Soon.", reasoning="Hm.")]
+
+
+def test_a_removal_leaves_no_blank_message():
+    assert sent("fireworks", assistant(reasoning_details=[detail(signature="s")])) == (None, ["removed_reasoning"])
+
+
 def test_databricks_takes_no_reasoning_field():
     message = assistant("Soon.", reasoning_content="Hm.", thinking_blocks=[thinking("Hm.")])
     assert sent("databricks", message) == (assistant("Soon."), ["removed_reasoning"])

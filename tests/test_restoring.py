@@ -114,6 +114,11 @@ def test_the_real_thing_replaces_another_layers_placeholder(rig):
     assert replayed(rig, rig.client(wire.GEMINI), completion(real), bypass) == real
 
 
+def test_a_lost_format_comes_back_to_its_detail(rig):
+    sent, kept = (calling(reasoning_details=[detail("Hm.", format=each, signature="s")]) for each in ("f", None))
+    assert replayed(rig, rig.client(), completion(sent), kept) == sent
+
+
 def test_a_lost_signature_comes_back_to_its_detail(rig):
     reply = streamed_call({"reasoning_details": [detail("Hm."), detail(signature="s")]})
     message = replayed(

@@ -14,6 +14,7 @@ from ..shapes.messages import (
     field_reasoning,
     has_reasoning,
     holds_reasoning,
+    is_blank_content,
     says_something,
     text_of,
     text_of_blocks,
@@ -38,7 +39,7 @@ def remove_unsigned_details(draft: Draft) -> None:
     """Claude refuses thinking whose signature is lost, and accepts a turn without thinking."""
     if not draft.provider.refuses_unsigned_details:
         return
-    emptied = []
+    trimmed = []
     for entry in draft.assistants:
         details = entry.message.get("reasoning_details")
         if not isinstance(details, list):
@@ -49,22 +50,50 @@ def remove_unsigned_details(draft: Draft) -> None:
         if len(kept) < len(whole) and draft.report(kinds.REMOVED_REASONING, entry):
             message = without(entry.message, [*TEXT_FIELDS, "reasoning_details"])
             entry.message = {**message, "reasoning_details": kept} if kept else message
-            if not (says_something(entry.message) or has_reasoning(entry.message) or draft.is_prefill(entry)):
-                emptied.append(entry)
-    draft.drop(emptied)
+            trimmed.append(entry)
+    _drop_if_emptied(draft, trimmed)
+
+
+def convert_lone_blocks(draft: Draft) -> None:
+    """Once converted, a message of nothing but blocks is a reasoning item, so this goes before the merge."""
+    if not draft.provider.refuses_blocks:
+        return
+    lone = [
+        entry
+        for entry in draft.assistants
+        if blocks_of(entry.message) and is_blank_content(_without_blocks(entry.message["content"]))
+    ]
+    if lone:
+        _convert(draft, lone)
+        draft.replace(draft.entries)
 
 
 def convert_reasoning(draft: Draft) -> None:
     """A host ignores or refuses reasoning that is not in its own form. What cannot be moved is removed."""
-    provider = draft.provider
-    if provider.reads is None and not provider.refuses:
-        return
-    refused = frozenset(provider.refuses)
-    for entry in draft.assistants:
+    if draft.provider.reads is not None or draft.provider.refuses:
+        _convert(draft, draft.assistants)
+
+
+def _convert(draft: Draft, entries: list[Entry]) -> None:
+    provider, refused, trimmed = draft.provider, frozenset(draft.provider.refuses), []
+    for entry in entries:
         if provider.reads is not None and not _move(draft, entry, provider.reads):
             continue
-        if not refused.isdisjoint(entry.message) or _refused_blocks(entry.message, provider):
-            _remove_refused(draft, entry)
+        has_refused = not refused.isdisjoint(entry.message) or _refused_blocks(entry.message, provider)
+        if has_refused and _remove_refused(draft, entry):
+            trimmed.append(entry)
+    _drop_if_emptied(draft, trimmed)
+
+
+def _drop_if_emptied(draft: Draft, trimmed: list[Entry]) -> None:
+    """A removal must not leave a blank message of our own making."""
+    draft.drop(
+        [
+            entry
+            for entry in trimmed
+            if not (says_something(entry.message) or has_reasoning(entry.message) or draft.is_prefill(entry))
+        ]
+    )
 
 
 def _move(draft: Draft, entry: Entry, form: Form) -> bool:
@@ -89,7 +118,7 @@ def _move(draft: Draft, entry: Entry, form: Form) -> bool:
     return True
 
 
-def _remove_refused(draft: Draft, entry: Entry) -> None:
+def _remove_refused(draft: Draft, entry: Entry) -> bool:
     message, provider = entry.message, draft.provider
     blocks = _refused_blocks(message, provider)
     kept = without(message, provider.refuses)
@@ -102,6 +131,7 @@ def _remove_refused(draft: Draft, entry: Entry) -> None:
         allowed = _report_conversion(draft, entry)
     if allowed:
         entry.message = kept
+    return allowed
 
 
 def _report_conversion(draft: Draft, entry: Entry) -> bool:

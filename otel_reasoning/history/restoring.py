@@ -99,8 +99,20 @@ def _is_dropped(message: Json, field: str, sent: Any) -> bool:
     if not holds_reasoning(sent):
         return own is None
     if isinstance(own, list) and isinstance(sent, list) and holds_reasoning(own):
-        return bool({seal_of(item) for item in sent} - {seal_of(item) for item in own} - {None})
+        return _lost_a_part(own, sent)
     return not holds_reasoning(own)
+
+
+def _lost_a_part(own: list[Any], sent: list[Any]) -> bool:
+    """A seal; or a label, which a stream delivers once and pydantic-ai takes from the last fragment."""
+    if {seal_of(item) for item in sent} - {seal_of(item) for item in own} - {None}:
+        return True
+    return bool(_labels(sent) - _labels(own)) and text_of_details(own) == text_of_details(sent)
+
+
+def _labels(details: list[Any]) -> set[str]:
+    values = (item.get(label) for item in details if isinstance(item, dict) for label in ("format", "id"))
+    return {value for value in values if value and isinstance(value, str)}
 
 
 def _with_call_fields(message: Json, turn: Turn) -> Json:

@@ -170,7 +170,7 @@ def _with_reasoning(target: Json, reasoning: Json) -> tuple[Json, set[str]]:
 def _identity(item: Any) -> str:
     if not isinstance(item, dict):
         return repr(item)
-    return seal_of(item) or repr(item.get("text") or item.get("summary") or item)
+    return repr((seal_of(item), item.get("text") or item.get("summary") or seal_of(item) or item))
 
 
 def _joined_content(messages: list[Json]) -> Any:

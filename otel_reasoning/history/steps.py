@@ -17,6 +17,7 @@ from .draft import Draft
 _STEPS = (
     tool_calls.pair_tool_calls,
     split_turns.remove_nested_reasoning,
+    forms.convert_lone_blocks,
     blanks.drop_empty_reasoning,
     blanks.drop_empty_messages,
     split_turns.merge_reasoning_items,

@@ -14,13 +14,15 @@ _SHORT = 1024
 class Mirror:
     """Two sources that may carry one text, cut differently. Whichever is ahead is delivered, so nothing waits."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, padded: bool) -> None:
+        """`padded`: side 1 may have white space around the text that side 0 does not, as tags do."""
+        self._padded = padded
         self.matching = False
         self._watching = True
         self._leader = 0
         self._lead = bytearray()
         self._spoke = [False, False]
-        self._started = [False, False]
+        self._started = [not padded, not padded]
         self._skipped = ["", ""]
         self._trailing = ["", ""]
 
@@ -31,7 +33,6 @@ class Mirror:
         self._spoke[side] = True
         body, self._trailing[side] = self._trailing[side] + text, ""
         if not self._started[side]:
-            # Tags pad the text with white space that a field does not have.
             body = text.lstrip()
             self._started[side] = bool(body)
             if not self._spoke[1 - side] or (body and not self._lead):
@@ -44,7 +45,7 @@ class Mirror:
         return self._advance(side, body, body)
 
     def _advance(self, side: int, body: str, delivered: str) -> str:
-        if self.matching and side == 1 and not self._lead and body.isspace() and len(body) < _SHORT:
+        if self._padded and self.matching and side == 1 and not self._lead and body.isspace() and len(body) < _SHORT:
             self._trailing[side] = body
             return ""
         if len(self._lead) > MAX_MIRROR_LAG:
@@ -58,7 +59,7 @@ class Mirror:
         data = utf8(body)
         shared = min(len(data), len(self._lead))
         if data[:shared] != self._lead[:shared]:
-            if self.matching and not self._lead.strip() and not data.strip():
+            if self._padded and self.matching and not self._lead.strip() and not data.strip():
                 return ""
             # Two different texts after all. A short start in common was chance, and is delivered too.
             self._stop()
@@ -82,8 +83,8 @@ class ReasoningOnce:
     """Writes a delta's reasoning so that no text is delivered twice. Consumers add the two fields together."""
 
     def __init__(self, position: int, findings: Findings) -> None:
-        self.between_fields = Mirror()
-        self.with_content = Mirror()
+        self.between_fields = Mirror(padded=False)
+        self.with_content = Mirror(padded=True)
         self._position, self._findings = position, findings
         self._enabled = kinds.DEDUPLICATED_REASONING not in findings.off
         self._first_field = ""

@@ -38,7 +38,16 @@ def join_details(details: list[Any]) -> list[Any]:
     joiner = DetailJoiner(keep_text=True)
     for fragment in details:
         joiner.add(fragment)
-    return joiner.joined() if len(joiner) < len(details) else details
+    if len(joiner) == len(details):
+        return details
+    # Only once it is whole can a detail be seen to repeat another.
+    joined = {_signed_text(detail) or place: detail for place, detail in enumerate(joiner.joined())}
+    return list(joined.values())
+
+
+def _signed_text(detail: Json) -> tuple[str, str] | None:
+    signature = detail.get("signature")
+    return (signature, text_of_details([detail])) if signature and isinstance(signature, str) else None
 
 
 class _Detail:

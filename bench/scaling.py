@@ -1,0 +1,100 @@
+"""Memory on a long stream, import time, and how time grows on hostile input."""
+
+import gc
+import subprocess
+import sys
+import time
+import tracemalloc
+
+from otel_reasoning import LocalMemory, kinds, repair_messages, wrap
+from otel_reasoning.findings import Findings
+from otel_reasoning.providers import UNKNOWN
+from otel_reasoning.reply import Expectations, ReplyRepair
+from tests.support import wire
+
+from . import work
+
+LONG_STREAM = 100_000
+REMEMBERED_BYTES = len(work.WORD) * LONG_STREAM * 4 // 5
+
+
+def extra_memory(*, remembering):
+    """Peak bytes above the bare client's."""
+
+    def peak(prepare):
+        short, long = work.stream(10), work.stream(LONG_STREAM)
+        short.run(prepare(short.client()))
+        client = prepare(long.client())
+        tracemalloc.start()
+        long.run(client)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    telemetry = work.providers()
+    return peak(lambda client: wrap(client, memory=LocalMemory() if remembering else None, **telemetry)) - peak(
+        lambda client: client
+    )
+
+
+def import_seconds():
+    program = (
+        "import time, openai, opentelemetry.trace, opentelemetry.metrics\n"
+        "started = time.perf_counter()\nimport otel_reasoning\nprint(time.perf_counter() - started)"
+    )
+    return min(float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(7))
+
+
+def _feeding(deltas):
+    chunks = wire.stream(*deltas)
+
+    def run():
+        machine = ReplyRepair(Expectations({}, UNKNOWN), Findings(kinds.switched_off()), remember_up_to=2**24)
+        for chunk in chunks:
+            machine.feed(chunk)
+        machine.finish(complete=True)
+        machine.turns()
+
+    return run
+
+
+def _repairing(messages):
+    return lambda: repair_messages(messages, provider="deepseek", enable=["paired_tool_calls"])
+
+
+# By name: the larger size, and what to run at a size.
+HOSTILE = {
+    "leading spaces": (1_000_000, lambda size: _feeding([" " * 10] * (size // 10))),
+    "tool calls": (10_000, lambda size: _feeding([{"tool_calls": [wire.call(f"c{n}", index=0)]} for n in range(size)])),
+    "fragments of one call": (
+        50_000,
+        lambda size: _feeding([{"tool_calls": [wire.call(arguments="{", index=0)]}] * size),
+    ),
+    "think blocks in one delta": (100_000, lambda size: _feeding(["<think>a</think>" * size])),
+    "signed details": (
+        10_000,
+        lambda size: _feeding([{"reasoning_details": [wire.detail("a", signature=str(n))]} for n in range(size)]),
+    ),
+    "reasoning items in a row": (
+        50_000,
+        lambda size: _repairing([wire.assistant(reasoning="a")] * size + [wire.assistant("b")]),
+    ),
+    "blank messages in a row": (50_000, lambda size: _repairing([wire.assistant("")] * size)),
+    "unanswered calls": (50_000, lambda size: _repairing([wire.calling(*[wire.call()] * size)])),
+}
+
+
+def growth(name):
+    """How many times longer ten times the input takes."""
+    size, build = HOSTILE[name]
+
+    def seconds(run):
+        gc.collect()
+        gc.disable()
+        started = time.process_time()
+        run()
+        gc.enable()
+        return time.process_time() - started
+
+    small, large = build(size // 10), build(size)
+    return min(seconds(large) for _ in range(3)) / min(seconds(small) for _ in range(3))

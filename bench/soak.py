@@ -1,0 +1,33 @@
+"""`make soak`: the tests' load, round after round, to see that memory levels off."""
+
+import asyncio
+import gc
+import sys
+
+from otel_reasoning import LocalMemory
+from tests.support.soak import Soak, provider
+
+ROUNDS = 10
+ALLOWED_GROWTH = 0.01
+
+
+def main():
+    with provider() as url:
+        # Big enough for the conversations in flight, and full after the first rounds.
+        soak, blocks = Soak(url, memory=LocalMemory(max_bytes=2_000_000)), []
+        for number in range(1, ROUNDS + 1):
+            soak.with_threads(conversations=210, threads=16)
+            asyncio.run(soak.with_tasks(conversations=500))
+            if faults := soak.faults():
+                sys.exit(f"Round {number}: {faults[:5]}")
+            gc.collect()
+            blocks.append(sys.getallocatedblocks())
+            print(f"Round {number}: {blocks[-1]:,} blocks allocated", flush=True)
+    growth = blocks[-1] / blocks[ROUNDS // 2 - 1] - 1
+    print(f"Growth over the second half: {growth:.2%}")
+    if growth > ALLOWED_GROWTH:
+        sys.exit("Memory does not level off.")
+
+
+if __name__ == "__main__":
+    main()

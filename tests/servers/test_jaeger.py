@@ -1,0 +1,31 @@
+import json
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from tests.support.processes import python
+from tests.support.rig import eventually
+from tests.support.stack import panels
+
+from .programs import get, jaeger
+
+SERVICE = "otel-reasoning-demo"
+
+
+@pytest.fixture(scope="module")
+def search():
+    with jaeger() as (url, environment):
+        python("-m", "otel_reasoning", "demo", env=environment)
+        eventually(lambda: len(get(f"{url}/api/traces", service=SERVICE)["data"] or ()) == 6)
+        yield lambda tags: get(f"{url}/api/traces", service=SERVICE, tags=tags)["data"]
+
+
+def test_a_span_is_found_by_a_repair_attribute(search):
+    (trace,) = search(json.dumps({"otel_reasoning.repairs.unpacked_array_delta": "2"}))
+    assert [span["operationName"] for span in trace["spans"]] == ["chat stand-in"]
+    assert search(json.dumps({"otel_reasoning.repairs.unpacked_array_delta": "3"})) == []
+
+
+def test_the_dashboards_link_finds_the_traces_of_its_kind(search):
+    (link,) = panels()["Merged reasoning items"]["fieldConfig"]["defaults"]["links"]
+    assert len(search(parse_qs(urlsplit(link["url"]).query)["tags"][0])) == 5

@@ -1,0 +1,162 @@
+"""RedisMemory on a real Valkey server."""
+
+import asyncio
+import json
+import re
+import signal
+import threading
+
+import pytest
+import redis
+import redis.asyncio
+
+from otel_reasoning import RedisMemory
+from tests.support import wire
+from tests.support.processes import python
+from tests.support.rig import eventually
+from tests.support.wire import DEEPSEEK, added_up, call, calling, completion, result, stream, user
+
+from .programs import free_port, installed, listens, running
+
+REPLY = stream({"reasoning_content": "Hm."}, {"tool_calls": [call(index=0)]}, finish="tool_calls")
+FOLLOW_UP = [user(), calling(), result()]
+
+
+def valkey(port):
+    options = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
+    return running(installed("valkey-server"), *options, ready=lambda: listens(port))
+
+
+@pytest.fixture
+def port():
+    return free_port()
+
+
+@pytest.fixture
+def server(port):
+    with valkey(port) as process:
+        yield process
+
+
+@pytest.fixture
+def url(server, port):
+    return f"redis://127.0.0.1:{port}"
+
+
+@pytest.fixture
+def store(url):
+    with redis.Redis.from_url(url) as client:
+        yield client
+
+
+def patient(server, **options):
+    """A busy test machine must not be taken for a slow server."""
+    return RedisMemory(server, **options, timeout=10)
+
+
+def restored(rig, client):
+    assert added_up(rig.ask(client, FOLLOW_UP, completion()))["content"] == "Done."
+    return rig.sent[0][1]["reasoning_content"]
+
+
+def test_one_process_gets_the_reply_and_another_restores_it(rig, way, url):
+    program = f"""
+from otel_reasoning import RedisMemory
+from tests.support.rig import Rig
+
+rig = Rig()
+rig.ask(rig.client({DEEPSEEK!r}, {way!r}, memory=RedisMemory({url!r}, timeout=10)), None, {REPLY!r})
+"""
+    client = rig.client(DEEPSEEK, way, memory=patient(url))
+    assert restored(rig, client) == " "
+    python("-c", program)
+    assert (restored(rig, client), rig.anomalies) == ("Hm.", {})
+    assert restored(rig, rig.client(DEEPSEEK, way, memory=patient(url, namespace="other"))) == " "
+
+
+@pytest.mark.parametrize("decoding", [False, True])
+def test_it_takes_a_client(rig, url, decoding):
+    client = rig.client(DEEPSEEK, memory=patient(redis.Redis.from_url(url, decode_responses=decoding)))
+    rig.ask(client, None, REPLY)
+    assert restored(rig, client) == "Hm."
+
+
+def test_it_takes_an_asyncio_client(rig, url):
+    async def main():
+        async with redis.asyncio.Redis.from_url(url) as server:
+            completions = rig.client(DEEPSEEK, "async", memory=patient(server)).chat.completions
+            rig.reply(completion(calling(reasoning_content="Hm.")))
+            for history in ([user()], FOLLOW_UP):
+                await completions.create(model="m", messages=history)
+
+    asyncio.run(main())
+    assert (rig.sent[1][1]["reasoning_content"], rig.anomalies) == ("Hm.", {})
+
+
+def test_keys_are_hashes_and_entries_are_versioned_json_that_lives_on_while_used(rig, url, store):
+    client = rig.client(DEEPSEEK, memory=patient(url, namespace="tides", lifetime=600))
+    rig.ask(client, None, REPLY)
+    (key,) = store.keys()
+    assert re.fullmatch(rb"tides:[0-9a-f]{64}", key)
+    assert json.loads(store.get(key)) == {
+        "version": 1,
+        "fields": {"reasoning_content": "Hm."},
+        "calls": [],
+        "blocks": [],
+        "tagged": None,
+    }
+    assert 500 < store.ttl(key) <= 600
+    store.expire(key, 100)
+    restored(rig, client)
+    assert store.ttl(key) > 500
+
+
+def test_a_call_makes_one_round_trip_to_read_and_one_to_write_off_the_callers_thread(rig, way, url, monkeypatch):
+    client, threads = rig.client(DEEPSEEK, way, memory=patient(url)), []
+    rig.ask(client, None, REPLY)
+    send = redis.connection.AbstractConnection.send_packed_command
+
+    def counted(*arguments, **options):
+        threads.append(threading.current_thread())
+        return send(*arguments, **options)
+
+    monkeypatch.setattr(redis.connection.AbstractConnection, "send_packed_command", counted)
+    rig.ask(client, [user(), *[calling(), result()] * 30], [*REPLY, wire.chunk(finish="tool_calls", usage=wire.USAGE)])
+    assert len(threads) == 2
+    assert threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda store, key: store.set(key, b"\x80pickle"), lambda store, key: (store.delete(key), store.lpush(key, 1))],
+)
+def test_an_unreadable_entry_is_a_miss_for_that_turn_alone(rig, url, store, spoil):
+    client = rig.client(DEEPSEEK, memory=patient(url))
+    rig.ask(client, None, REPLY)
+    spoil(store, *store.keys())
+    rig.ask(client, FOLLOW_UP, REPLY)
+    rig.ask(client, [*FOLLOW_UP, calling(), result()], completion())
+    assert [message["reasoning_content"] for message in rig.sent[0][1::2]] == [" ", "Hm."]
+    assert rig.anomalies == {"internal_error": 2}
+
+
+def test_calls_go_on_when_the_server_stops_and_it_is_used_again_when_it_returns(rig, way, server, url, port):
+    client = rig.client(DEEPSEEK, way, memory=patient(url))
+    rig.ask(client, None, REPLY)
+    server.kill()
+    server.wait()
+    assert (restored(rig, client), rig.anomalies) == (" ", {"internal_error": 1})
+    assert added_up(rig.ask(client, None, REPLY))["reasoning"] == "Hm."
+    with valkey(port):
+        rig.ask(client, None, REPLY)
+        assert restored(rig, client) == "Hm."
+
+
+def test_a_frozen_server_is_a_miss_even_for_a_client_that_would_wait_for_ever(rig, way, server, url):
+    rig.ask(rig.client(DEEPSEEK, memory=patient(url)), None, REPLY)
+    client = rig.client(DEEPSEEK, way, memory=RedisMemory(redis.Redis.from_url(url, socket_timeout=None)))
+    server.send_signal(signal.SIGSTOP)
+    assert [restored(rig, client) for _ in range(3)] == [" "] * 3
+    assert rig.anomalies == {"internal_error": 3}
+    server.send_signal(signal.SIGCONT)
+    eventually(lambda: restored(rig, client) == "Hm.")
