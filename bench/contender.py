@@ -1,6 +1,7 @@
 """One contender in its own process: reads a workload's name on each line, and prints the CPU seconds of one run."""
 
 import gc
+import logging
 import sys
 import time
 
@@ -11,6 +12,8 @@ from .work import WORKLOADS, providers
 
 
 def main(name):
+    # OpenLLMetry and OpenInference log a line for each attribute that does not fit on their span.
+    logging.disable(logging.WARNING)
     telemetry, prepared = providers(), {}
     if name in PEERS:
         instrument(name, **telemetry)

@@ -4,8 +4,7 @@ The names here are the whole public API.
 """
 
 from .api import repair_messages, unwrap, wrap
-from .findings import Finding
-from .history import RepairedHistory
+from .findings import Finding, RepairedHistory
 from .memory.local import LocalMemory
 from .memory.redis import RedisMemory
 from .version import __version__

@@ -1,28 +1,24 @@
-"""The public functions."""
+"""The public functions. They import the rest on first use, which keeps `import otel_reasoning` cheap."""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from . import kinds, sdk
-from .call import Settings, checked_settings
-from .call.faults import logger
-from .findings import Finding
-from .history import RepairedHistory, repair_history
+import openai
+
+from .findings import Finding, RepairedHistory
+from .kinds import switched_off
 from .memory.base import Memory
 from .memory.local import LocalMemory
-from .providers import UNKNOWN, provider_named
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import TracerProvider
 
-ClientT = TypeVar("ClientT", bound=sdk.Client)
+ClientT = TypeVar("ClientT", bound=openai.OpenAI | openai.AsyncOpenAI)
 
 SHARED_MEMORY = LocalMemory()
-_warned: set[str] = set()
 
 
 def wrap(
@@ -54,6 +50,9 @@ def wrap(
         tracer_provider: By default, the global one.
         meter_provider: By default, the global one.
     """
+    from . import sdk
+    from .call import checked_settings
+
     _check_client("wrap", client)
     settings = checked_settings(
         provider=provider,
@@ -66,14 +65,16 @@ def wrap(
         tracer_provider=tracer_provider,
         meter_provider=meter_provider,
     )
-    apply_settings(client, settings)
+    sdk.attach(client, settings)
     return client
 
 
 def unwrap(client: ClientT) -> ClientT:
     """Undo `wrap`, if it was done. Copies that were made meanwhile stay wrapped."""
+    from . import sdk
+
     _check_client("unwrap", client)
-    sdk.uninstall(client)
+    sdk.detach(client)
     return client
 
 
@@ -89,39 +90,21 @@ def repair_messages(
 
     `request` is the rest of the request, such as `model` and `tools`, on which some rules depend.
     """
+    from .history import repair_history
+    from .providers import UNKNOWN, provider_named
+    from .sdk import plain_messages
+
     if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
         raise TypeError(f"repair_messages() takes a list of messages, not {type(messages).__name__}")
     rules = UNKNOWN if provider is None else provider_named(provider)
     body = {**request, **(request.get("extra_body") or {})}
-    return repair_history(sdk.plain_messages(messages), rules.for_request(body), kinds.switched_off(enable, disable))
-
-
-def apply_settings(client: sdk.Client, settings: Settings) -> None:
-    if settings.memory is not None and not settings.memory.serves_sync_clients and not sdk.is_async(client):
-        raise TypeError("A RedisMemory on an asyncio Redis client serves only async clients; give it a URL instead")
-    if settings.mode == "off":
-        sdk.uninstall(client)
-    elif missing := sdk.missing_internals(client):
-        _warn_once(f"This version of openai lacks {', '.join(missing)}, so its calls are not repaired or traced.")
-        settings.report_fault("wrap", None)
-    else:
-        sdk.install(client, settings)
+    return repair_history(plain_messages(messages), rules.for_request(body), switched_off(enable, disable))
 
 
 def _check_client(function: str, client: object) -> None:
-    if not sdk.is_client(client):
+    if not isinstance(client, openai.OpenAI | openai.AsyncOpenAI):
         given = f"the class {client.__name__}" if isinstance(client, type) else type(client).__name__
         raise TypeError(
             f"{function}() takes an instance of openai.OpenAI, AsyncOpenAI, AzureOpenAI or AsyncAzureOpenAI, "
             f"not {given}. With a framework, wrap the client first and then hand it over."
         )
-
-
-def _warn_once(message: str) -> None:
-    if message not in _warned:
-        _warned.add(message)
-        try:
-            warnings.warn(f"otel_reasoning: {message}", RuntimeWarning, stacklevel=4)
-        except RuntimeWarning:
-            # Warnings are errors here, and the client must still work.
-            logger.warning(message)

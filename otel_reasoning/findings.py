@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 from .kinds import Direction, Kind
 
 MAX_POSITIONS = 64
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Finding:
     """One repair or anomaly. It never holds message text."""
 
@@ -22,6 +24,21 @@ class Finding:
     explanation: str
 
 
+@lru_cache(maxsize=4096)
+def finding_of(kind: Kind, position: int | None, lossy: bool) -> Finding:
+    """Cached, because a history is resent with every turn and a frozen record is slow to make."""
+    return Finding(kind.name, kind.lossy or lossy, kind.direction, position, kind.explanation)
+
+
+@dataclass(frozen=True)
+class RepairedHistory:
+    messages: list[Any]
+    """A new list. Messages that needed no repair are the caller's own objects."""
+    findings: list[Finding]
+    positions: list[int]
+    """For each message, its index in the history that was given."""
+
+
 class Findings:
     """Says which kinds are switched on, and counts those that occur. Its size does not grow with a stream."""
 
@@ -29,24 +46,25 @@ class Findings:
         self.off = off
         self.counts: dict[tuple[str, bool], int] = {}
         """By kind name and whether it was lossy."""
-        self.positions: dict[str, list[int]] = {}
+        self.positions: dict[str, dict[int, None]] = {}
+        """By kind name, as an ordered set."""
         self._listener = listener
         self._reported: set[tuple[Kind, int | None]] = set()
 
-    def report(self, kind: Kind, position: int | None, *, lossy: bool = False, again: bool = False) -> bool:
+    def report(self, kind: Kind, position: int | None, *, again: bool = False) -> bool:
         """Count a kind, once per position unless `again`. False means that it is off: do not make the repair."""
         if kind in self.off:
             return False
         if again or (kind, position) not in self._reported:
             self._reported.add((kind, position))
-            self.add(Finding(kind.name, kind.lossy or lossy, kind.direction, position, kind.explanation))
+            self.add(finding_of(kind, position, False))
         return True
 
     def add(self, finding: Finding) -> None:
         key = (finding.kind, finding.lossy)
         self.counts[key] = self.counts.get(key, 0) + 1
-        positions = self.positions.setdefault(finding.kind, [])
-        if finding.position is not None and len(positions) < MAX_POSITIONS and finding.position not in positions:
-            positions.append(finding.position)
+        positions = self.positions.setdefault(finding.kind, {})
+        if finding.position is not None and len(positions) < MAX_POSITIONS:
+            positions[finding.position] = None
         if self._listener is not None:
             self._listener(finding)

@@ -11,7 +11,7 @@ import wrapt
 from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from . import sdk
-from .api import apply_settings, wrap
+from .api import wrap
 from .call import Settings, checked_settings
 
 _WRAP_DEFAULTS = wrap.__kwdefaults__ or {}
@@ -39,13 +39,13 @@ class ReasoningInstrumentor(BaseInstrumentor):
         settings, self._settings = self._settings, None
         for client in list(self._clients):
             if sdk.settings_of(client) is settings:
-                sdk.uninstall(client)
+                sdk.detach(client)
 
     def _construct(self, construct: Callable[..., None], client: Any, args: Any, kwargs: Any) -> None:
         construct(*args, **kwargs)
         if (settings := self._settings) is not None:
             try:
-                apply_settings(client, settings)
+                sdk.attach(client, settings)
                 self._clients.add(client)
             except Exception as error:
                 settings.report_fault("wrapping a new client", error)

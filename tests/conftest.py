@@ -21,7 +21,7 @@ def clean_environment(monkeypatch):
         if name.upper().startswith(("OTEL_", "OPENAI_API", "OPENAI_BASE")) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
     monkeypatch.setattr("otel_reasoning.call.faults._logged", set())
-    monkeypatch.setattr("otel_reasoning.api._warned", set())
+    monkeypatch.setattr("otel_reasoning.sdk.attaching._warned", set())
 
 
 @pytest.fixture

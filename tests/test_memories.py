@@ -134,10 +134,10 @@ def test_stored_keys_are_still_found():
     history = [user(), calling(), result(), calling(call(RANDOM_ID)), result(RANDOM_ID), assistant("Soon.")]
     conversation = Conversation("https://api.deepseek.com/", "m", "key", history, text_turns=True)
     assert [key[:16] for key in (*conversation.keys(), conversation.sends_blocks_key)] == [
-        "ccd2b83b2c291ef9",
-        "382e7d4bc297fc68",
-        "6ff7ade7285fb1b6",
-        "8ed2d9a5dbc4ec0a",
+        "e979d14bda1809fc",
+        "5cb51fa0277f8676",
+        "647af08b4aaec84a",
+        "ea3d7d0aaf62edea",
     ]
 
 

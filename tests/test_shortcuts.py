@@ -18,13 +18,15 @@ from openai.types.chat import (
 )
 from typing_extensions import get_type_hints, is_typeddict
 
-from otel_reasoning.sdk import shortcuts
+from otel_reasoning.sdk.models import IS_PYDANTIC_2
+from otel_reasoning.sdk.shortcuts import proof
+from otel_reasoning.sdk.shortcuts.replies import chunk_builder
 from tests.support import strategies, wire
-from tests.support.differential import assert_same_bytes, assert_same_chunk, needs_pydantic_2
+from tests.support.differential import assert_same_bytes, assert_same_chunk, assert_same_completion, needs_pydantic_2
 from tests.support.processes import ROOT
-from tests.support.rig import Rig, read
+from tests.support.rig import read
 
-PROVEN = shortcuts.PROVEN_VERSIONS
+PROVEN = proof.PROVEN_VERSIONS
 LOGPROBS = {"content": [{"token": "a", "logprob": 0, "bytes": [97], "top_logprobs": [], "more": 1}], "refusal": None}
 CHUNKS = [
     wire.chunk({"role": "assistant", "content": None, "reasoning_content": "a"}, provider="p", system_fingerprint="f"),
@@ -36,13 +38,31 @@ CHUNKS = [
     ),
     wire.chunk({"_fields_set": None, "_private": 1, "model_fields": 2, "cls": 3}, service_tier="default"),
 ]
-CLIENT = Rig().bare()
+COMPLETIONS = [
+    wire.completion(
+        wire.assistant("a", reasoning_content="b", annotations=[]), usage={**wire.USAGE, "cost": 1}, provider="p"
+    ),
+    wire.completion(
+        wire.calling(wire.call(index=0), {"id": "c", "type": "custom", "custom": {"name": "n", "input": "i"}}),
+        "tool_calls",
+    ),
+    wire.completion(
+        choices=[{"index": 0, "message": wire.assistant(), "finish_reason": "length", "logprobs": LOGPROBS, "seed": 1}]
+    ),
+    wire.completion(wire.assistant(_fields_set=None, _private=1, cls=3), service_tier="default"),
+]
+scalar_parameters = st.dictionaries(
+    st.sampled_from(["temperature", "seed", "user", "stream", "timeout", "no_such_parameter"]),
+    st.sampled_from([None, False, 0, 0.0, -0.0, True, 1, 1.0, "1"]),
+    max_size=2,
+)
+other_parameters = st.sampled_from([{"extra_body": {"a": 1}}, {"extra_headers": {"a": "b"}}, {"stop": ["a"]}])
 
 
 @pytest.fixture(autouse=True, scope="module")
 def switched_on():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shortcuts, "PROVEN_VERSIONS", {openai.__version__})
+        patch.setattr(proof, "PROVEN_VERSIONS", {openai.__version__})
         yield
 
 
@@ -51,19 +71,27 @@ def switched_on():
     st.sampled_from(CHUNKS).flatmap(lambda chunk: st.just(chunk) | strategies.mutated(chunk)) | strategies.json_values
 )
 def test_chunks_are_the_sdks_own(data):
-    assert_same_chunk(CLIENT, data)
+    assert_same_chunk(data)
+
+
+@needs_pydantic_2
+@given(
+    st.sampled_from(COMPLETIONS).flatmap(lambda whole: st.just(whole) | strategies.mutated(whole))
+    | strategies.json_values
+)
+def test_completions_are_the_sdks_own(data):
+    assert_same_completion(data)
 
 
 @given(
     strategies.histories
     | strategies.mutated([wire.user([wire.text_part("a")]), strategies.BUSY_MESSAGE, wire.result()]),
     st.just(wire.TOOLS) | strategies.mutated(wire.TOOLS),
+    scalar_parameters | other_parameters,
     st.sampled_from(["sync", "async"]),
 )
-def test_the_bytes_on_the_wire_are_the_sdks_own(messages, tools, way):
-    assert_same_bytes(
-        {"temperature": 0.5, "model": "m", "tools": tools, "messages": messages, "extra_body": {"a": 1}}, way
-    )
+def test_the_bytes_on_the_wire_are_the_sdks_own(messages, tools, parameters, way):
+    assert_same_bytes({**parameters, "model": "m", "tools": tools, "messages": messages}, way)
 
 
 @pytest.mark.parametrize(
@@ -98,13 +126,46 @@ def test_the_sdk_renames_and_formats_no_field_of_a_message_or_a_tool():
     assert not [each for each in seen if isinstance(each, PropertyInfo) and (each.alias or each.format)]
 
 
+def test_what_is_kept_between_calls_belongs_to_no_client(rig):
+    class Tenant(openai.OpenAI):
+        def _prepare_options(self, options):
+            options.params["tenant"] = "a"
+            return super()._prepare_options(options)
+
+    moved = rig.client()
+    for client in (rig.wrap(rig.bare(sdk=Tenant)), moved, moved):
+        read(client, model="m", messages=[wire.user()])
+    moved.base_url = "http://127.0.0.1:8/v2"
+    read(moved, model="m", messages=[wire.user()])
+    assert [str(request.url).removeprefix("http://127.0.0.1") for request in rig.requests] == [
+        ":9/v1/chat/completions?tenant=a",
+        ":9/v1/chat/completions",
+        ":9/v1/chat/completions",
+        ":8/v2/chat/completions",
+    ]
+
+
+def test_a_subclass_that_overrides_post_sees_every_call(rig):
+    seen = []
+
+    class Watching(openai.OpenAI):
+        def post(self, path, **arguments):
+            seen.append(arguments["body"]["messages"])
+            return super().post(path, **arguments)
+
+    for client in (rig.client(), rig.wrap(rig.bare(sdk=Watching))):
+        read(client, model="m", messages=[wire.user()])
+    assert seen == [[wire.user()]]
+
+
 def takes_chunk_shortcut(client):
-    return shortcuts.chunk_builder(client, ChatCompletionChunk, None).__name__ == "build"
+    return chunk_builder(client, ChatCompletionChunk, None).__name__ == "build"
 
 
 def transformed_messages(rig, monkeypatch):
     module, seen = getattr(completions, "completions", completions), []
     transform = module.maybe_transform
+    monkeypatch.setattr("otel_reasoning.sdk.shortcuts.parameters._prepared", {})
     monkeypatch.setattr(
         module, "maybe_transform", lambda body, kind: (seen.extend(body["messages"]), transform(body, kind))[1]
     )
@@ -113,12 +174,13 @@ def transformed_messages(rig, monkeypatch):
     return seen
 
 
-def test_both_are_taken_on_a_proven_version(rig, monkeypatch):
-    assert (takes_chunk_shortcut(rig.bare()), transformed_messages(rig, monkeypatch)) == (shortcuts.IS_PYDANTIC_2, [])
+def test_they_are_taken_on_a_proven_version(rig, monkeypatch):
+    assert (takes_chunk_shortcut(rig.bare()), transformed_messages(rig, monkeypatch)) == (IS_PYDANTIC_2, [])
 
 
-def test_both_are_off_on_any_other(rig, monkeypatch):
+def test_they_are_off_on_any_other(rig, monkeypatch):
     monkeypatch.setattr(openai, "__version__", "99.0.0")
+    assert not {"_prepare_url", "_process_response_data"} & set(vars(rig.client()))
     assert (takes_chunk_shortcut(rig.bare()), transformed_messages(rig, monkeypatch)) == (False, [wire.user()])
 
 

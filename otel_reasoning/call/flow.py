@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from .. import kinds
-from ..findings import Finding, Findings
-from ..history import RepairedHistory, repair_history
+from ..findings import Finding, Findings, RepairedHistory
+from ..history import has_turns, repair_history
 from ..history.refusals import explain_refusal
 from ..memory.base import Recalled
 from ..providers import PROVIDERS, UNKNOWN, provider_at
@@ -97,16 +97,9 @@ class Call:
 
     def repaired_messages(self) -> list[Any] | None:
         """None if the caller's own are to be sent."""
-        with self.guard("a history repair"):
-            provider, turns = self._recollection.apply(self._stored) if self._recollection else (self._provider, {})
-            self._suspended = suspensions_for(self._settings.memory).suspended(self._target) if self._has_net else set()
-            repaired = repair_history(self._messages, provider, self._settings.off | self._suspended, turns)
-            for finding in repaired.findings:
-                self._findings.add(finding)
-            if self._changes_data:
-                found = {kinds.KINDS[finding.kind] for finding in repaired.findings}
-                self._made = {kind for kind in found if not kind.anomaly}
-                self._sent = repaired if self._made else None
+        if has_turns(self._messages):
+            with self.guard("a history repair"):
+                self._repair_history()
         self._capture_history()
         return self._sent.messages if self._sent else None
 
@@ -236,6 +229,17 @@ class Call:
     @property
     def _has_net(self) -> bool:
         return kinds.REPAIR_REJECTED not in self._settings.off
+
+    def _repair_history(self) -> None:
+        provider, turns = self._recollection.apply(self._stored) if self._recollection else (self._provider, {})
+        self._suspended = suspensions_for(self._settings.memory).suspended(self._target) if self._has_net else set()
+        repaired = repair_history(self._messages, provider, self._settings.off | self._suspended, turns)
+        for finding in repaired.findings:
+            self._findings.add(finding)
+        if self._changes_data:
+            found = (kinds.KINDS[name] for name in {finding.kind for finding in repaired.findings})
+            self._made = {kind for kind in found if not kind.anomaly}
+            self._sent = repaired if self._made else None
 
     def _notify(self, finding: Finding) -> None:
         with self.guard("on_finding"):

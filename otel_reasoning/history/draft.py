@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..findings import Findings
+from ..findings import Finding, finding_of
 from ..kinds import Kind
 from ..providers import Provider
 from ..shapes.messages import says_something
@@ -26,11 +26,12 @@ class Entry:
 
 class Draft:
     def __init__(
-        self, messages: Sequence[Any], provider: Provider, findings: Findings, recalled: Mapping[int, Turn]
+        self, messages: Sequence[Any], provider: Provider, off: frozenset[Kind], recalled: Mapping[int, Turn]
     ) -> None:
         self.provider = provider
-        self.findings = findings
+        self.off = off
         self.recalled = recalled
+        self._found: dict[tuple[Kind, int], bool] = {}
         self.replace([Entry(position, message) for position, message in enumerate(messages)])
 
     def replace(self, entries: list[Entry]) -> None:
@@ -46,7 +47,15 @@ class Draft:
             self.replace([entry for entry in self.entries if entry not in gone])
 
     def report(self, kind: Kind, entry: Entry, *, lossy: bool = False) -> bool:
-        return self.findings.report(kind, entry.position, lossy=lossy)
+        """Counts a kind once per message. False means that it is off: do not make the repair."""
+        if kind in self.off:
+            return False
+        self._found.setdefault((kind, entry.position), lossy)
+        return True
+
+    def findings(self) -> list[Finding]:
+        ordered = sorted(self._found.items(), key=lambda item: item[0][1])
+        return [finding_of(kind, position, lossy) for (kind, position), lossy in ordered]
 
     def silent(self) -> Iterator[tuple[int, Entry]]:
         """Assistant messages that hold at most reasoning, with their index. A prefill is meant to be so."""

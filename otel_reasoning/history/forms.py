@@ -8,6 +8,7 @@ from ..shapes import Json
 from ..shapes.blocks import is_thinking, text_of_part, thinking_block, with_blocks
 from ..shapes.details import join_details, seal_of, text_of_details
 from ..shapes.messages import (
+    REASONING_FIELDS,
     SIGNATURE_FIELD,
     TEXT_FIELDS,
     blocks_of,
@@ -76,7 +77,10 @@ def convert_reasoning(draft: Draft) -> None:
 
 def _convert(draft: Draft, entries: list[Entry]) -> None:
     provider, refused, trimmed = draft.provider, frozenset(draft.provider.refuses), []
+    foreign = refused.union(REASONING_FIELDS) - {provider.reads}
     for entry in entries:
+        if foreign.isdisjoint(entry.message) and not isinstance(entry.message.get("content"), list):
+            continue
         if provider.reads is not None and not _move(draft, entry, provider.reads):
             continue
         has_refused = not refused.isdisjoint(entry.message) or _refused_blocks(entry.message, provider)

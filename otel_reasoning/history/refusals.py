@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from .. import kinds
+from ..findings import RepairedHistory
 from ..providers import PROVIDERS
 from ..shapes.messages import is_assistant
-from .steps import RepairedHistory, repair_history
+from .steps import repair_history
 
 _MAX_ERROR_LENGTH = 16_384
 _FIELD = r"(?:reasoning_content|reasoning_details|thinking_blocks)"

@@ -52,7 +52,7 @@ def remove_nested_reasoning(draft: Draft) -> None:
 
 def merge_reasoning_items(draft: Draft) -> None:
     """Replayed as its own turn, reasoning costs tokens, breaks role alternation and is missing where it is needed."""
-    if kinds.MERGED_REASONING_ITEM in draft.findings.off:
+    if kinds.MERGED_REASONING_ITEM in draft.off:
         return
     movable = {
         index
@@ -73,7 +73,7 @@ def merge_reasoning_items(draft: Draft) -> None:
 
 def merge_text_into_calls(draft: Draft) -> None:
     """A host that demands reasoning on a tool turn refuses the half of a split turn that has none."""
-    if draft.provider.demands_reasoning == "none" or kinds.MERGED_SPLIT_TURN in draft.findings.off:
+    if draft.provider.demands_reasoning == "none" or kinds.MERGED_SPLIT_TURN in draft.off:
         return
     movable: set[int] = set()
     for index in range(len(draft.entries) - 2, -1, -1):

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from ..findings import Finding, Findings
+from ..findings import RepairedHistory
 from ..kinds import Kind
 from ..providers import Provider
 from ..shapes.turn import Turn
@@ -35,26 +34,20 @@ _STEPS = (
 )
 
 
-@dataclass(frozen=True)
-class RepairedHistory:
-    messages: list[Any]
-    """A new list. Messages that needed no repair are the caller's own objects."""
-    findings: list[Finding]
-    positions: list[int]
-    """For each message, its index in the history that was given."""
-
-
 def repair_history(
     messages: Sequence[Any], provider: Provider, off: frozenset[Kind], recalled: Mapping[int, Turn] | None = None
 ) -> RepairedHistory:
     """`recalled` maps a message's position to what the provider sent with that turn."""
-    found: list[Finding] = []
-    draft = Draft(messages, provider, Findings(off, found.append), recalled or {})
-    if draft.assistants or any(entry.is_result for entry in draft.entries):
-        for step in _STEPS:
-            step(draft)
+    draft = Draft(messages, provider, off, recalled or {})
+    for step in _STEPS:
+        step(draft)
     return RepairedHistory(
         [entry.message for entry in draft.entries],
-        sorted(found, key=lambda finding: finding.position or 0),
+        draft.findings(),
         [entry.position for entry in draft.entries],
     )
+
+
+def has_turns(messages: Sequence[Any]) -> bool:
+    """False for a first request, in which there is nothing to repair."""
+    return any(isinstance(message, dict) and message.get("role") in ("assistant", "tool") for message in messages)

@@ -27,7 +27,7 @@ class _Step:
 
 def pair_tool_calls(draft: Draft) -> None:
     """Trimming and interrupts separate calls from results, which most hosts refuse. Mending that loses data."""
-    if kinds.PAIRED_TOOL_CALLS in draft.findings.off:
+    if kinds.PAIRED_TOOL_CALLS in draft.off:
         return
     steps, orphans = _match(draft)
     for orphan in orphans:
@@ -56,7 +56,7 @@ def report_unpaired_calls(draft: Draft) -> None:
 def rewrite_call_ids(draft: Draft) -> None:
     """Some hosts refuse ids that were minted elsewhere. Others keep a signature in the id, so it stays for them."""
     provider = draft.provider
-    if provider.call_id_pattern is None or kinds.REWRITTEN_TOOL_CALL_ID in draft.findings.off:
+    if provider.call_id_pattern is None or kinds.REWRITTEN_TOOL_CALL_ID in draft.off:
         return
     ids = _Ids(re.compile(provider.call_id_pattern), provider.call_id_length)
     for entry in draft.entries:

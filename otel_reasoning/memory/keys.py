@@ -9,13 +9,14 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from ..shapes import Json
 from ..shapes.blocks import is_thinking, text_of_part
 from ..shapes.messages import calls_of, field_reasoning, name_and_arguments, text_of
 from ..shapes.tags import after_block
-from ..shapes.text import AnswerDigest, utf8
+from ..shapes.text import digest_of_answer
 from ..shapes.turn import FinishedTurn, Turn
 
 _RANDOM_LENGTH = 16
@@ -70,19 +71,18 @@ class Conversation:
         if calls := calls_of(message):
             # The text beside a call is left out: frameworks drop it, trim it, or split it off before the call.
             unique, record = self._identify(calls)
-            starts = [self._so_far] if self._before_text is None else [self._so_far, self._before_text]
-            self._candidates[position] = unique or [_extended(start, record) for start in starts]
+            starts = (self._so_far, self._before_text)
+            self._candidates[position] = unique or [_extended(start, record) for start in starts if start]
             for split_off in self._open_text_turns:
                 self._candidates.pop(split_off, None)
             self._close_turn(record)
         elif (text := after_block(text_of(message.get("content")))).strip():
-            record = _record("text", AnswerDigest(text).hex())
-            if self._text_turns or field_reasoning(message):
-                self._candidates[position] = [_extended(self._so_far, record)]
-                self._open_text_turns.append(position)
-            if self._before_text is None:
-                self._before_text = self._so_far.copy()
+            record = _record("text", digest_of_answer(text))
+            self._before_text = self._before_text or self._so_far.copy()
             self._so_far.update(record)
+            if self._text_turns or field_reasoning(message):
+                self._candidates[position] = [self._so_far.hexdigest()]
+                self._open_text_turns.append(position)
         elif other := message.get("function_call") or message.get("refusal") or message.get("audio"):
             self._close_turn(_record("other", _canonical(other)))
 
@@ -90,8 +90,11 @@ class Conversation:
         if not isinstance(message, dict):
             self._close_turn(_record("unknown", repr(message)))
             return
-        labels = (str(message.get(field) or "") for field in ("role", "name", "tool_call_id"))
-        self._close_turn(_record(*labels, *_meaning(message.get("content"))))
+        labels = f"{message.get('role')}\0{message.get('name') or ''}\0{message.get('tool_call_id') or ''}"
+        content = message.get("content")
+        self._close_turn(
+            _record(labels, content.strip()) if type(content) is str else _record(labels, *_meaning(content))
+        )
 
     def _close_turn(self, record: bytes) -> None:
         self._so_far.update(record)
@@ -104,18 +107,25 @@ class Conversation:
         for call in calls:
             name, arguments = name_and_arguments(call)
             call_id, name = str(call.get("id") or ""), str(name or "")
-            if looks_random(call_id, name):
+            if _identifies_its_turn(call_id, name):
                 described.append(_record("call", call_id, name))
                 unique.append(hashlib.sha256(self._scope + described[-1]).hexdigest())
             else:
-                described.append(_record("reusable call", call_id, name, _canonical_arguments(arguments)))
+                described.append(_record(f"reusable call {name}", call_id, _canonical_arguments(arguments)))
         return unique, b"".join(sorted(described))
 
 
-def looks_random(call_id: str, function_name: str = "") -> bool:
-    """Whether 16 characters are left once the function's name, words, counters and padding are taken out."""
+def _identifies_its_turn(call_id: str, function_name: str) -> bool:
     if len(call_id) < _RANDOM_LENGTH:
         return False
+    # A history is resent with every turn, so the same ids come again and again.
+    is_short = len(call_id) + len(function_name) < 256
+    return (_looks_random if is_short else _looks_random.__wrapped__)(call_id, function_name)
+
+
+@lru_cache(maxsize=4096)
+def _looks_random(call_id: str, function_name: str) -> bool:
+    """Whether 16 characters are left once the function's name, words, counters and padding are taken out."""
     if len(function_name) > 3:
         call_id = call_id.replace(function_name, "_")
     runs = [run for run in _RUN.findall(call_id) if _HEX.fullmatch(run) or not _WORD.fullmatch(run)]
@@ -126,9 +136,9 @@ def looks_random(call_id: str, function_name: str = "") -> bool:
     return len(rest) >= _RANDOM_LENGTH and len(set(rest)) >= 6 and rest.count("0") * 2 < len(rest)
 
 
-def _record(*fields: str) -> bytes:
+def _record(label: str, text: str = "", rest: str = "") -> bytes:
     """Lengths go first, so that no text can pose as a boundary."""
-    return utf8(f"{[len(field) for field in fields]}{''.join(fields)}")
+    return f"{len(label)} {len(text)} {len(rest)} {label}{text}{rest}".encode("utf-8", "surrogatepass")
 
 
 def _extended(digest: Any, record: bytes) -> str:
@@ -137,15 +147,13 @@ def _extended(digest: Any, record: bytes) -> str:
     return str(extended.hexdigest())
 
 
-def _meaning(content: Any) -> tuple[str, ...]:
-    """A string and a list of text parts mean the same, wherever a framework has moved its cache marks."""
-    if content is None or isinstance(content, str):
-        return ((content or "").strip(),)
+def _meaning(content: Any) -> tuple[str, str]:
+    """The text, and the rest. A string and text parts mean the same, wherever a framework puts its cache marks."""
     if not isinstance(content, list):
-        return ("", _canonical(content))
+        return "", "" if content is None else _canonical(content)
     others = [part for part in content if text_of_part(part) is None and not is_thinking(part)]
     unmarked = [{**part, "cache_control": None} if isinstance(part, dict) else part for part in others]
-    return (text_of(content).strip(), *map(_canonical, unmarked))
+    return text_of(content).strip(), _canonical(unmarked) if unmarked else ""
 
 
 def _canonical_arguments(arguments: Any) -> str:

@@ -10,12 +10,12 @@ from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..shapes.turn import Turn
 from .base import DAY, Memory, Recalled, positive
 
-_BOOKKEEPING_BYTES = 400
+_BOOKKEEPING_BYTES = 900
 
 
 class _Entry(NamedTuple):
@@ -53,7 +53,7 @@ class LocalMemory(Memory):
         return Recalled(turns)
 
     def write(self, turns: Mapping[str, Turn]) -> None:
-        sizes = {key: _BOOKKEEPING_BYTES + _size(vars(turn)) for key, turn in turns.items()}
+        sizes = {key: _BOOKKEEPING_BYTES + _size(turn) for key, turn in turns.items()}
         with self._lock:
             now = monotonic()
             for key, turn in turns.items():
@@ -78,14 +78,14 @@ class LocalMemory(Memory):
             self._entries, self._bytes, self._lock = OrderedDict(), 0, threading.Lock()
 
 
-def _size(value: Any) -> int:
-    total, pending = 0, [value]
+def _size(turn: Turn) -> int:
+    total, pending = 0, [*turn.fields.values(), *turn.calls, *turn.blocks, *(turn.tagged or ())]
     while pending:
         value = pending.pop()
         total += sys.getsizeof(value)
         if isinstance(value, dict):
             pending += [*value, *value.values()]
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, list):
             pending += value
     return total
 

@@ -59,6 +59,8 @@ class Answer:
         return self._digest.hex()
 
     def _read(self) -> None:
+        if not self._unread:
+            return
         fresh = "".join(self._unread)
         self._unread.clear()
         self._digest.add(fresh)

@@ -7,8 +7,8 @@ from typing import Any
 from .. import kinds
 from ..findings import Findings
 from ..shapes import Json
-from ..shapes.details import DetailJoiner
 from ..shapes.messages import LIST_FIELDS, SIGNATURE_FIELD, TEXT_FIELDS, UNKNOWN_FIELD
+from ..shapes.text import BATCH
 from ..shapes.turn import FinishedTurn
 from .answer import Answer
 from .arrays import unpack
@@ -28,17 +28,43 @@ class ChoiceRepair:
     def __init__(self, index: int, expected: Expectations, findings: Findings, remember_up_to: int) -> None:
         self.finish_reason: str | None = None
         self._index, self._expected, self._findings = index, expected, findings
-        details = DetailJoiner(keep_text=remember_up_to > 0)
         self._tags = ThinkTags(index, expected, findings)
         self._reasoning = ReasoningOnce(index, findings)
-        self._calls = ToolCalls(index, findings)
-        self._lists = DeltaLists(index, findings, details)
+        self._calls: ToolCalls | None = None
+        self._lists: DeltaLists | None = None
         self._answer = Answer(expected)
-        self._recorder = Recorder(remember_up_to, expected.provider, details)
+        self._recorder = Recorder(remember_up_to, expected.provider)
+        self._passed: list[str] = []
+        self._may_be_empty = {"content", "refusal"}
         self._has_role = self._has_reasoning = self._has_other_answer = False
         self._failed = self._ended_whole = False
 
+    def lets_pass(self, delta: Json) -> bool:
+        """Takes note of a delta that only continues the answer or the reasoning, as nearly all do.
+
+        False, with nothing noted, if it needs `feed`.
+        """
+        text = field = None
+        for key, value in delta.items():
+            if value is None or (value == "" and key in self._may_be_empty):
+                continue
+            if text is not None or type(value) is not str:
+                return False
+            text, field = value, key
+        if not text or not self._has_role:
+            return False
+        if field == "content" and not self._tags.active:
+            self._answer.add(text)
+        elif field == self._reasoning.only_field:
+            self._passed.append(text)
+            if len(self._passed) >= BATCH:
+                self._catch_up()
+        else:
+            return False
+        return True
+
     def feed(self, choice: Json) -> Json:
+        self._catch_up()
         repaired = dict(choice)
         delta = self._open(repaired, "delta")
         if delta is not None:
@@ -74,6 +100,7 @@ class ChoiceRepair:
 
     def release(self) -> Json:
         """A delta with what is still held back; empty if nothing is."""
+        self._catch_up()
         delta: Json = {}
         self._deliver(delta, self._take_tagged(delta, self._tags.feed("", last=True)))
         self._release_ids(delta)
@@ -90,7 +117,7 @@ class ChoiceRepair:
             return
         if self.finish_reason is None:
             # Snowflake and others finish whole turns without a reason.
-            self._ended_whole = not streamed or (accounted and self._calls.are_complete())
+            self._ended_whole = not streamed or (accounted and self._has_complete_calls())
             if streamed:
                 self._report(kinds.MISSING_FINISH_REASON)
         elif self._is_answered():
@@ -104,8 +131,16 @@ class ChoiceRepair:
         finished = self._ended_whole or self.finish_reason in ("stop", "length", "tool_calls", "function_call")
         if not (self._recorder.active and finished and self._is_answered()):
             return None
-        mirrored = self._reasoning.with_content.matching
+        self._catch_up()
+        mirrored = self._reasoning.repeats_content
         return self._recorder.take(self._answer.digest(), self._tags.before, self._tags.after, mirrored=mirrored)
+
+    def _catch_up(self) -> None:
+        """Reasoning that was let pass goes through the rules in one piece, for their state alone."""
+        if self._passed and (field := self._reasoning.only_field):
+            delta = {field: "".join(self._passed)}
+            self._passed.clear()
+            self._repair_reasoning(delta, streamed=True)
 
     def _open(self, choice: Json, field: str) -> Json | None:
         """Puts a copy of the delta or message in the choice, for the rules to edit."""
@@ -126,6 +161,7 @@ class ChoiceRepair:
             text = part.get(field)
             if isinstance(text, str):
                 self._recorder.add_text(field, text)
+                self._may_be_empty.add(field)
                 if text:
                     self._has_reasoning = True
                     self._tags.reasoning_came_apart()
@@ -182,11 +218,13 @@ class ChoiceRepair:
         if not items:
             return items
         if field == "tool_calls":
+            self._calls = self._calls or ToolCalls(self._index, self._findings)
             items = self._calls.feed(items) if streamed else self._calls.whole(items)
             self._recorder.add_calls(items, streamed=streamed)
             return items
         if not streamed:
             return items
+        self._lists = self._lists or DeltaLists(self._index, self._findings, self._recorder.details)
         return self._lists.details(items) if field == "reasoning_details" else self._lists.numbered(field, items)
 
     def _take_tagged(self, part: Json, split: tuple[str, str]) -> str:
@@ -207,7 +245,7 @@ class ChoiceRepair:
             self._answer.add(content)
 
     def _release_ids(self, delta: Json) -> None:
-        if isinstance(delta.get("tool_calls"), list | None) and (late := self._calls.release()):
+        if self._calls and isinstance(delta.get("tool_calls"), list | None) and (late := self._calls.release()):
             delta["tool_calls"] = with_late_ids(delta.get("tool_calls") or [], late)
             self._recorder.add_calls(late, streamed=True)
 
@@ -233,7 +271,10 @@ class ChoiceRepair:
         reason = in_openai_words(reason)
         if reason != "stop" or self._expected.calls_forced or self._failed or self.finish_reason == "length":
             return reason
-        return "tool_calls" if self._calls.are_complete() else reason
+        return "tool_calls" if self._has_complete_calls() else reason
+
+    def _has_complete_calls(self) -> bool:
+        return self._calls is not None and self._calls.are_complete()
 
     def _is_answered(self) -> bool:
         return self._has_other_answer or self._answer.has_words()

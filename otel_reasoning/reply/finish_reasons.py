@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ..shapes import Json
 
 _SPELLINGS = {
@@ -12,7 +14,7 @@ _SPELLINGS = {
     "function_call": (),
 }
 _OPENAI_WORD = {spelling: word for word, spellings in _SPELLINGS.items() for spelling in (word, *spellings)}
-_FAILURE_WORDS = ("error", "malformed", "fail", "abort", "insufficient_system_resource")
+_FAILURE = re.compile("error|malformed|fail|abort|insufficient_system_resource", re.IGNORECASE)
 
 
 def in_openai_words(reason: str) -> str:
@@ -22,5 +24,8 @@ def in_openai_words(reason: str) -> str:
 def reports_failure(choice: Json) -> bool:
     if choice.get("error"):
         return True
-    reasons = (choice.get("finish_reason"), choice.get("native_finish_reason"))
-    return any(word in reason.lower() for reason in reasons if isinstance(reason, str) for word in _FAILURE_WORDS)
+    for field in ("finish_reason", "native_finish_reason"):
+        reason = choice.get(field)
+        if isinstance(reason, str) and reason not in _OPENAI_WORD and _FAILURE.search(reason):
+            return True
+    return False

@@ -10,9 +10,12 @@ from ..shapes import Json
 from ..shapes.turn import FinishedTurn
 from .choice import ChoiceRepair
 from .expectations import Expectations
+from .finish_reasons import reports_failure
 from .limits import MAX_CHOICES
 
 _CHUNK = "chat.completion.chunk"
+_WATCHED_IN_CHUNK = frozenset({"error", "x_groq"})
+_PLAIN_CHOICE = frozenset({"index", "delta", "finish_reason", "logprobs"})
 _ENVELOPE_FIELDS = ("id", "created", "model", "system_fingerprint", "service_tier")
 
 
@@ -36,6 +39,8 @@ class ReplyRepair:
     def feed(self, chunk: Any) -> Any:
         if not isinstance(chunk, dict):
             self._findings.report(kinds.UNKNOWN_CONTENT, None)
+            return chunk
+        if self._lets_pass(chunk):
             return chunk
         repaired = self._repair(chunk, streamed=True)
         if chunk.get("object") != _CHUNK and _is_worth_reading(chunk) and self._tidy():
@@ -86,6 +91,26 @@ class ReplyRepair:
     def turns(self) -> list[FinishedTurn]:
         """What is worth remembering of the choices that finished, if it is new since the last time of asking."""
         return [turn for choice in self._choices.values() if (turn := choice.take_turn())]
+
+    def _lets_pass(self, chunk: Json) -> bool:
+        """The fast path: a chunk of one choice, with nothing to mend or to read outside its delta."""
+        try:
+            (choice,) = chunk["choices"]
+            index, delta = choice["index"], choice["delta"]
+            state = self._choices[index]
+        except (KeyError, TypeError, ValueError):
+            return False
+        return (
+            chunk.get("object") == _CHUNK
+            and not chunk.get("usage")
+            and _WATCHED_IN_CHUNK.isdisjoint(chunk)
+            and choice.get("finish_reason") is None
+            and choice.get("logprobs") is None
+            and (_PLAIN_CHOICE.issuperset(choice) or not reports_failure(choice))
+            and type(index) is int
+            and type(delta) is dict
+            and state.lets_pass(delta)
+        )
 
     def _repair(self, reply: Json, *, streamed: bool) -> Json:
         self._read_envelope(reply)

@@ -83,29 +83,34 @@ class ReasoningOnce:
     """Writes a delta's reasoning so that no text is delivered twice. Consumers add the two fields together."""
 
     def __init__(self, position: int, findings: Findings) -> None:
-        self.between_fields = Mirror(padded=False)
-        self.with_content = Mirror(padded=True)
+        self.only_field: str | None = None
+        """Set while all the reasoning has come in this one field, so that none can be a repeat."""
         self._position, self._findings = position, findings
         self._enabled = kinds.DEDUPLICATED_REASONING not in findings.off
+        self._between_fields, self._with_content = Mirror(padded=False), Mirror(padded=True)
         self._first_field = ""
 
+    @property
+    def repeats_content(self) -> bool:
+        return self._with_content.matching
+
     def from_field(self, part: Json, field: str, text: str) -> None:
-        if not self._enabled:
-            return
-        fresh = self.between_fields.fresh(field == "reasoning", text)
-        if fresh:
-            fresh = self.with_content.fresh(0, fresh)
-        target = self._target(field, self.between_fields.matching or self.with_content.matching)
+        self.only_field = field if not self._first_field or self.only_field == field else None
+        fresh = text
+        if self._enabled and (fresh := self._between_fields.fresh(field == "reasoning", text)):
+            fresh = self._with_content.fresh(0, fresh)
+        target = self._target(field, self._between_fields.matching or self._with_content.matching)
         if fresh != text or target != field:
             self._findings.report(kinds.DEDUPLICATED_REASONING, self._position)
             del part[field]
             _append(part, target, fresh)
 
     def from_content(self, part: Json, text: str) -> None:
-        fresh = self.with_content.fresh(1, text) if self._enabled else text
+        self.only_field = None
+        fresh = self._with_content.fresh(1, text) if self._enabled else text
         if fresh != text:
             self._findings.report(kinds.DEDUPLICATED_REASONING, self._position)
-        _append(part, self._target("reasoning_content", self.with_content.matching), fresh)
+        _append(part, self._target("reasoning_content", self._with_content.matching), fresh)
 
     def _target(self, field: str, mirrored: bool) -> str:
         self._first_field = self._first_field or field

@@ -19,6 +19,7 @@ OPAQUE_FIELDS = ("extra_content", "thought_signature")
 _CALL_FIELDS = (*OPAQUE_FIELDS, "provider_specific_fields")
 _LABELS = ("type", "format", "index", "id")
 _ITEM_COST = 64
+_TAGGED = "<tagged>"
 
 
 class _Call:
@@ -31,11 +32,19 @@ class _Call:
 class Recorder:
     """Past `limit` characters it forgets everything: a turn is remembered whole or not at all."""
 
-    def __init__(self, limit: int, provider: Provider, details: DetailJoiner) -> None:
+    def __init__(self, limit: int, provider: Provider) -> None:
         self.active = limit > 0
-        self._room, self._provider, self._details = limit, provider, details
+        self._room, self._provider = limit, provider
         self._room_when_taken: int | None = None
+        self._details: DetailJoiner | None = None
         self._clear()
+
+    @property
+    def details(self) -> DetailJoiner:
+        """Whoever numbers a stream's details does it with this, so that they are joined only once."""
+        if self._details is None:
+            self._details = DetailJoiner(keep_text=self.active)
+        return self._details
 
     def add_text(self, field: str, text: str) -> None:
         if self._admit(len(text)):
@@ -43,13 +52,13 @@ class Recorder:
 
     def add_tagged(self, text: str) -> None:
         if self._admit(len(text)):
-            self._tagged.add(text)
+            self._texts[_TAGGED].add(text)
 
     def add_blocks(self, blocks: list[Json]) -> None:
         for block in blocks:
             thought = read_thought(block)
             if self._admit(len(thought.text) + len(thought.signature) or _ITEM_COST):
-                self._blocks.add(block)
+                self._blocks["content"].add(block)
 
     def add_list(self, field: str, items: list[Any], *, streamed: bool) -> None:
         if (not items and field in self._fields) or not self._admit(sum(map(_size, items))):
@@ -59,7 +68,7 @@ class Recorder:
             kept += items
         elif field == "thinking_blocks":
             for item in items:
-                self._thinking_blocks.add(item)
+                self._blocks[field].add(item)
 
     def add_opaque(self, field: str, value: Any) -> None:
         if self._admit(_size(value)):
@@ -84,48 +93,49 @@ class Recorder:
         if not self.active or self._room == self._room_when_taken:
             return None
         self._room_when_taken = self._room
-        text = self._tagged.text()
-        tagged = Tagged(before, text, after) if before or text else None
-        fields = {**({} if mirrored else self._text_fields()), **self._list_fields()}
-        signed = [{"id": call.id, **call.fields} for call in self._calls.values() if call.fields]
-        blocks = self._blocks.joined()
+        texts = {field: buffer.text() for field, buffer in self._texts.items()}
+        thought = texts.pop(_TAGGED, "")
+        tagged = Tagged(before, thought, after) if before or thought else None
+        fields = {} if mirrored else self._text_fields(texts)
+        # Copies, because the caller holds the same lists and dicts and may edit them.
+        if self._fields:
+            fields.update(copy.deepcopy(self._other_fields()))
+        signed = [copy.deepcopy({"id": call.id, **call.fields}) for call in self._calls.values() if call.fields]
+        blocks = copy.deepcopy(self._blocks["content"].joined()) if "content" in self._blocks else []
         if not (fields or signed or blocks or tagged):
             return None
-        # The caller holds the same lists and dicts, and may edit them.
-        turn = Turn(copy.deepcopy(fields), copy.deepcopy(signed), copy.deepcopy(blocks), tagged)
         calls = [
             {"id": call.id, "function": {"name": call.name, "arguments": call.arguments.text()}}
             for call in self._calls.values()
         ]
-        return FinishedTurn(turn, calls, answer_digest)
+        return FinishedTurn(Turn(fields, signed, blocks, tagged), calls, answer_digest)
 
-    def _text_fields(self) -> Json:
-        texts = {field: buffer.text() for field, buffer in self._texts.items()}
+    def _text_fields(self, texts: Json) -> Json:
         # vLLM has refused a message with both names.
         if texts.get("reasoning") == texts.get("reasoning_content"):
             texts.pop("reasoning", None)
         keeps_empty = self._provider.demands_reasoning != "none" and not any(texts.values())
         return {field: text for field, text in texts.items() if text or (keeps_empty and field == "reasoning_content")}
 
-    def _list_fields(self) -> Json:
+    def _other_fields(self) -> Json:
         fields = dict(self._fields)
-        for field, joined in (("reasoning_details", self._details), ("thinking_blocks", self._thinking_blocks)):
-            if field in fields:
-                fields[field] = fields[field] or joined.joined()
+        if fields.get("reasoning_details") == []:
+            fields["reasoning_details"] = self.details.joined()
+        if fields.get("thinking_blocks") == []:
+            fields["thinking_blocks"] = self._blocks["thinking_blocks"].joined()
         keeps_empty = "reasoning_details" if self._provider.wants_empty_details else None
         return {field: value for field, value in fields.items() if holds_reasoning(value) or field == keeps_empty}
 
     def _admit(self, size: int) -> bool:
         self._room -= size
         if self._room < 0 and self.active:
-            self.active = self._details.keep_text = False
+            self.active = self.details.keep_text = False
             self._clear()
         return self.active
 
     def _clear(self) -> None:
         self._texts: defaultdict[str, TextBuffer] = defaultdict(TextBuffer)
-        self._tagged = TextBuffer()
-        self._blocks, self._thinking_blocks = BlockJoiner(), BlockJoiner()
+        self._blocks: defaultdict[str, BlockJoiner] = defaultdict(BlockJoiner)
         self._fields: Json = {}
         self._calls: defaultdict[int, _Call] = defaultdict(_Call)
 

@@ -51,6 +51,8 @@ class ThinkTags:
 
     def whole(self, text: str, *, needs_closing: bool, cut_short: bool) -> tuple[str, str]:
         """With the whole text in view, a block that would take the only answer can be left alone."""
+        if text[:1].isalnum() and not self._may_be_unopened:
+            return "", text
         self._needs_closing = needs_closing
         if self._may_be_unopened:
             tag = re.search("|".join(re.escape(tag) for key in _UNOPENED for tag in (key, CLOSING[key])), text)

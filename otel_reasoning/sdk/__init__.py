@@ -1,16 +1,8 @@
 """All that knows the `openai` package's internals. It knows nothing of repairs or OpenTelemetry."""
 
-from .hook import install, settings_of, uninstall
-from .internals import Client, is_async, is_client, missing_internals
+from .attaching import attach
+from .hook import detach, settings_of
+from .internals import Client
 from .models import plain_messages
 
-__all__ = [
-    "Client",
-    "install",
-    "is_async",
-    "is_client",
-    "missing_internals",
-    "plain_messages",
-    "settings_of",
-    "uninstall",
-]
+__all__ = ["Client", "attach", "detach", "plain_messages", "settings_of"]

@@ -25,9 +25,9 @@ class Ending:
     def __init__(self, call: Call, response: Any, *, is_async: bool) -> None:
         self.reader: object = None
         """The thread or task that is reading now. A close from there is the SDK's own, and the reader goes on."""
-        self.whoever: Callable[[], object] = _current_task if is_async else threading.get_ident
         self._call, self._response, self._is_async = call, response, is_async
         self._loop = _running_loop() if is_async else None
+        self.whoever = _identify_reader(self._loop) if is_async else threading.get_ident
         self._context = contextvars.copy_context()
         self._replaced: dict[str, Any] = {}
         if is_async:
@@ -150,9 +150,6 @@ def _running_loop() -> asyncio.AbstractEventLoop | None:
         return None
 
 
-def _current_task() -> object:
-    try:
-        return asyncio.current_task() or True
-    except RuntimeError:
-        # Under trio, all tasks count as one.
-        return True
+def _identify_reader(loop: asyncio.AbstractEventLoop | None) -> Callable[[], object]:
+    """Under trio there is no such loop, and all tasks count as one."""
+    return partial(asyncio.current_task, loop) if loop else lambda: True

@@ -21,9 +21,8 @@ class Exchange:
 
     def __init__(self, client: Any, call: Call, options: Any, *, streamed: bool) -> None:
         self._client, self._call = client, call
+        self._options = options
         self._result = Result(client, call, options.post_parser, streamed)
-        # The parser sees the result on every path, before `.parse()` validates it or an instrumentor wraps it.
-        self._options = changed_copy(options, post_parser=self._result.parse)
 
     def send(self, send: Callable[[Any], Any]) -> Any:
         call = self._call
@@ -37,7 +36,7 @@ class Exchange:
                 result = _REFUSED
                 if call.should_resend(error.status_code):
                     with suppress(openai.APIError):
-                        result = send(with_new_idempotency_key(self._client, self._options))
+                        result = send(self._original_options())
                 if not self._was_rescued(result, error):
                     raise
             self._result.follow(result)
@@ -62,7 +61,7 @@ class Exchange:
                 result = _REFUSED
                 if call.should_resend(error.status_code):
                     with suppress(openai.APIError):
-                        result = await send(with_new_idempotency_key(self._client, self._options))
+                        result = await send(self._original_options())
                 if not self._was_rescued(result, error):
                     raise
             self._result.follow(result)
@@ -76,12 +75,17 @@ class Exchange:
         return result
 
     def _repaired_options(self) -> Any:
-        messages = self._call.repaired_messages()
-        with self._call.guard("the SDK hook"):
-            if messages is not None:
-                return with_messages(self._options, messages)
-        # The SDK edits the options that it is given, and a second attempt needs these as they are.
-        return changed_copy(self._options)
+        if (messages := self._call.repaired_messages()) is not None:
+            with self._call.guard("the SDK hook"):
+                return self._options_with(with_messages(self._options, messages))
+        return self._options_with({})
+
+    def _original_options(self) -> Any:
+        return self._options_with(with_new_idempotency_key(self._client, self._options))
+
+    def _options_with(self, changes: dict[str, Any]) -> Any:
+        """Our parser sees the result on every path, before `.parse()` validates it or an instrumentor wraps it."""
+        return changed_copy(self._options, post_parser=self._result.parse, **changes)
 
     def _was_rescued(self, result: Any, error: openai.APIStatusError) -> bool:
         if result is _REFUSED:

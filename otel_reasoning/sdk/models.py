@@ -8,6 +8,7 @@ from typing import Any
 import pydantic
 
 IS_PYDANTIC_2 = not str(pydantic.VERSION).startswith("1.")
+SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
 def as_received(value: Any) -> Any:
@@ -15,13 +16,23 @@ def as_received(value: Any) -> Any:
 
     `model_dump` would warn or raise on the very values that need repair, which are not of their declared types.
     """
-    if isinstance(value, list):
-        return [as_received(item) if isinstance(item, pydantic.BaseModel) else item for item in value]
-    if not isinstance(value, pydantic.BaseModel):
+    if type(value) is list:
+        return [as_received(item) if _is_model(item) else item for item in value]
+    if not _is_model(value):
         return value
     given = value.model_fields_set
-    fields = {name: as_received(item) for name, item in vars(value).items() if name in given}
-    return {**fields, **(getattr(value, "__pydantic_extra__", None) or {})}
+    fields = {
+        name: item if type(item) in SCALARS else as_received(item)
+        for name, item in vars(value).items()
+        if name in given
+    }
+    extras = value.__pydantic_extra__ if IS_PYDANTIC_2 else None
+    return {**fields, **extras} if extras else fields
+
+
+def _is_model(value: Any) -> bool:
+    """`isinstance` would go through pydantic's metaclass, which is ten times slower."""
+    return pydantic.BaseModel in type(value).__mro__
 
 
 def plain_messages(messages: Iterable[Any]) -> list[Any]:
@@ -37,7 +48,7 @@ def _has_plain_lists(message: dict[str, Any]) -> bool:
             if type(items) is not list:
                 return False
             for item in items:
-                if type(item) is not dict or isinstance(item.get("function"), pydantic.BaseModel):
+                if type(item) is not dict or _is_model(item.get("function")):
                     return False
     return True
 

@@ -14,6 +14,7 @@ from .models import as_received
 from .streams import repaired_stream
 
 _UNSEEN: Any = object()
+_WHOLE_REPLY = (dict, ChatCompletion, list, str, type(None))
 
 
 class Result:
@@ -62,7 +63,7 @@ class Result:
         return repaired_stream(stream, self._call, self._ending_for(stream.response))
 
     def _repaired_completion(self, completion: Any) -> Any:
-        if self._repaired is _UNSEEN and isinstance(completion, ChatCompletion | dict | list | str | None):
+        if self._repaired is _UNSEEN and isinstance(completion, _WHOLE_REPLY):
             self._see(as_received(completion))
         if not isinstance(self._repaired, dict) or not isinstance(completion, ChatCompletion | dict):
             return completion

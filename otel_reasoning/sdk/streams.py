@@ -10,7 +10,7 @@ import openai
 
 from ..call import Call
 from .endings import Ending
-from .shortcuts import chunk_builder
+from .shortcuts.replies import chunk_builder
 
 
 def repaired_stream(stream: Any, call: Call, ending: Ending) -> Any:
@@ -52,16 +52,19 @@ class _Chunks:
         self._call, self._ending, self._build = call, ending, build
 
     def read(self, source: Iterator[Any]) -> Iterator[Any]:
-        call, ending = self._call, self._ending
+        call, ending, build, whoever = self._call, self._ending, self._build, self._ending.whoever
         try:
-            ending.reader = ending.whoever()
+            ending.reader = whoever()
             for data in source:
-                chunk = self._repaired(data)
+                try:
+                    chunk = build(call.feed(data))
+                except Exception as error:
+                    chunk = self._unrepaired(data, error)
                 if call.has_turns_to_remember:
                     call.remember()
                 ending.reader = None
                 yield chunk
-                ending.reader = ending.whoever()
+                ending.reader = whoever()
             last = self._last(complete=True)
             call.remember()
         except BaseException as error:
@@ -71,16 +74,19 @@ class _Chunks:
         yield from last
 
     async def read_async(self, source: Any, response: Any) -> AsyncIterator[Any]:
-        call, ending = self._call, self._ending
+        call, ending, build, whoever = self._call, self._ending, self._build, self._ending.whoever
         try:
-            ending.reader = ending.whoever()
+            ending.reader = whoever()
             async for data in source:
-                chunk = self._repaired(data)
+                try:
+                    chunk = build(call.feed(data))
+                except Exception as error:
+                    chunk = self._unrepaired(data, error)
                 if call.has_turns_to_remember:
                     await call.remember_async()
                 ending.reader = None
                 yield chunk
-                ending.reader = ending.whoever()
+                ending.reader = whoever()
             last = self._last(complete=True)
             await call.remember_async()
         except BaseException as error:
@@ -94,15 +100,11 @@ class _Chunks:
         for chunk in last:
             yield chunk
 
-    def _repaired(self, data: Any) -> Any:
-        repaired = self._call.feed(data)
-        try:
-            return self._build(repaired)
-        except Exception as error:
-            # If the SDK refuses the provider's own data too, the error is the caller's to see.
-            chunk = self._build(data)
-            self._call.fault("building a chunk", error)
-            return chunk
+    def _unrepaired(self, data: Any, error: Exception) -> Any:
+        """If the SDK refuses the provider's own data too, the error is the caller's to see."""
+        chunk = self._build(data)
+        self._call.fault("building a chunk", error)
+        return chunk
 
     def _last(self, *, complete: bool) -> list[Any]:
         held = self._call.finish_stream(complete=complete)

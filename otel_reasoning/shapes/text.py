@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 
 BATCH = 256
+_SPACE = b" \t\r\n"
 
 
 def utf8(text: str) -> bytes:
@@ -42,12 +43,16 @@ class AnswerDigest:
 
     __slots__ = ("_hash",)
 
-    def __init__(self, text: str = "") -> None:
+    def __init__(self) -> None:
         self._hash = hashlib.sha256()
-        self.add(text)
 
     def add(self, text: str) -> None:
-        self._hash.update(utf8(text).translate(None, b" \t\r\n"))
+        self._hash.update(utf8(text).translate(None, _SPACE))
 
     def hex(self) -> str:
         return self._hash.hexdigest()
+
+
+def digest_of_answer(text: str) -> str:
+    """What an AnswerDigest of the whole text gives."""
+    return hashlib.sha256(utf8(text).translate(None, _SPACE)).hexdigest()

@@ -16,7 +16,7 @@ class Tagged(NamedTuple):
     after: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Turn:
     fields: Json = field(default_factory=dict)
     """Fields of the message, under the provider's own names."""

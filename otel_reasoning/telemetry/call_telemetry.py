@@ -112,9 +112,9 @@ class CallTelemetry:
                 instruments.anomalies.add(count, {**labels, names.KIND: kind}, linked)
             else:
                 instruments.repairs.add(count, {**labels, names.KIND: kind, names.LOSSY: lossy}, linked)
-        instruments.calls.add(1, {**labels, names.OUTCOME: summary.outcome()}, linked)
+        instruments.calls.add(1, {**labels, names.OUTCOME: summary.outcome()})
         if tokens := self._reply.get(names.REASONING_OUTPUT_TOKENS):
-            instruments.reasoning_tokens.add(tokens, labels, linked)
+            instruments.reasoning_tokens.add(tokens, labels)
         if self._gen_ai:
             self._record_histograms(summary, model)
 
@@ -132,7 +132,7 @@ class CallTelemetry:
             instruments.time_to_first_chunk.record(self._first_chunk, labels, linked)
         for token_type, name in (("input", names.INPUT_TOKENS), ("output", names.OUTPUT_TOKENS)):
             if name in self._reply:
-                instruments.token_usage.record(self._reply[name], {**labels, names.TOKEN_TYPE: token_type}, linked)
+                instruments.token_usage.record(self._reply[name], {**labels, names.TOKEN_TYPE: token_type})
 
     def _start_span(self, known: Attributes) -> trace.Span:
         return self._telemetry.tracer.start_span(
@@ -174,7 +174,7 @@ class CallTelemetry:
             lossy = (kind, True) in findings.counts
             event: Attributes = {names.KIND: kind, names.COUNT: count, names.LOSSY: lossy}
             span.add_event(
-                name, {**event, names.POSITIONS: findings.positions[kind]}, self._started_at + self._elapsed_ns
+                name, {**event, names.POSITIONS: list(findings.positions[kind])}, self._started_at + self._elapsed_ns
             )
             counts[name] = count
         return counts

@@ -34,9 +34,6 @@ def observe(rig, client, reply):
         "sent": rig.sent,
         "spans": [{"scope": span.instrumentation_scope.name, **span.attributes} for span in rig.spans],
         "tokens": sum(point.sum for point in rig.points("gen_ai.client.token.usage")) - before,
-        "tokens by metric": {
-            metric.name: sum(getattr(p, "sum", 0) for p in metric.data.data_points) for metric in rig.metrics()
-        },
     }
 
 

@@ -2,13 +2,15 @@
 
 import pydantic
 import pytest
-from openai.types.chat import ChatCompletionChunk
+from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
-from otel_reasoning.sdk import shortcuts
+from otel_reasoning.sdk.models import IS_PYDANTIC_2
+from otel_reasoning.sdk.shortcuts.replies import chunk_builder
 
 from .rig import Rig, read
 
-needs_pydantic_2 = pytest.mark.skipif(not shortcuts.IS_PYDANTIC_2, reason="this shortcut is off with pydantic 1")
+_BARE = Rig().bare()
+needs_pydantic_2 = pytest.mark.skipif(not IS_PYDANTIC_2, reason="this shortcut is off with pydantic 1")
 
 
 def anatomy(value):
@@ -28,11 +30,20 @@ def outcome(function):
         return type(error)
 
 
-def assert_same_chunk(client, data):
-    ours = outcome(lambda: shortcuts.chunk_builder(client, ChatCompletionChunk, None)(data))
-    theirs = outcome(lambda: client._process_response_data(data=data, cast_to=ChatCompletionChunk, response=None))
+def assert_same_chunk(data):
+    ours = outcome(lambda: chunk_builder(_BARE, ChatCompletionChunk, None)(data))
+    _assert_is_the_sdks(ours, data, ChatCompletionChunk)
+
+
+def assert_same_completion(data):
+    ours = outcome(lambda: Rig().client()._process_response_data(data=data, cast_to=ChatCompletion, response=None))
+    _assert_is_the_sdks(ours, data, ChatCompletion)
+
+
+def _assert_is_the_sdks(ours, data, model):
+    theirs = outcome(lambda: _BARE._process_response_data(data=data, cast_to=model, response=None))
     assert anatomy(ours) == anatomy(theirs)
-    if isinstance(ours, ChatCompletionChunk):
+    if isinstance(ours, model):
         assert ours == theirs
         assert outcome(lambda: ours.model_dump(warnings=False)) == outcome(lambda: theirs.model_dump(warnings=False))
 
@@ -44,4 +55,6 @@ def assert_same_bytes(request, way="sync"):
         return failure, [(each.url, each.headers, each.content) for each in rig.requests]
 
     rig = Rig()
-    assert sent(rig.client(way=way, mode="observe")) == sent(rig.bare(way=way))
+    client, theirs = rig.client(way=way, mode="observe"), sent(rig.bare(way=way))
+    # The second call uses what the first one kept.
+    assert [sent(client), sent(client)] == [theirs, theirs]

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ...history import RepairedHistory, repair_history
+from ...findings import RepairedHistory
+from ...history import repair_history
 from ...kinds import Kind
 from ...providers import Provider
 from ...shapes import Json
@@ -75,9 +76,6 @@ class Histories:
     def _repaired_messages(self, values: list[Any], request: Json, line: int) -> list[Any]:
         self._begin_conversation()
         messages = [self._message(value, position, line) for position, value in enumerate(values)]
-        if not any(message["role"] in ROLES for message in messages):
-            cause = f"has no message with one of the roles {', '.join(ROLES)}" if messages else "has no messages"
-            raise self._source.bad(line, f"conversation {self._number} {cause}")
         repaired = self._repair(messages, request, lambda _: line)
         return values if repaired.messages == messages else repaired.messages
 
@@ -117,6 +115,9 @@ class Histories:
         self._window, self._window_length = [], 0
 
     def _repair(self, messages: list[Json], request: Json, line_of: Callable[[int], int]) -> RepairedHistory:
+        if not self._offset and not any(message["role"] in ROLES for message in messages):
+            cause = f"has no message with one of the roles {', '.join(ROLES)}" if messages else "has no messages"
+            raise self._source.bad(line_of(0), f"conversation {self._number} {cause}")
         repaired = repair_history(messages, self._rules.for_request(request), self._rules.off)
         for finding in repaired.findings:
             position = finding.position or 0

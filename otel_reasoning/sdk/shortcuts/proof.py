@@ -1,0 +1,14 @@
+"""Where the shortcuts may be taken."""
+
+from __future__ import annotations
+
+import openai
+
+from ..internals import class_attribute, is_sdk_function
+
+PROVEN_VERSIONS = frozenset({"1.58.1", "1.109.1", "2.54.0", "3.76.1"})
+
+
+def is_as_proven(instance: object, method: str) -> bool:
+    """False on another version of the SDK, and if a subclass, an instrumentor or a mock has replaced the method."""
+    return openai.__version__ in PROVEN_VERSIONS and is_sdk_function(class_attribute(instance, method))

@@ -1,0 +1,53 @@
+import json
+
+import pytest
+from opentelemetry import context
+from opentelemetry.util.genai.invocation import CLIENT_INFERENCE_CONTEXT_KEY, InferenceData
+
+from tests.support.processes import python
+from tests.support.wire import MERGED_HISTORY, USAGE, stream
+
+from .scenario import PEERS
+
+TOKEN_ATTRIBUTES = ("gen_ai.usage.input_tokens", "llm.token_count.prompt")
+
+
+def observed(peer, order):
+    capture = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY"}
+    return json.loads(python("-m", "tests.peers.scenario", peer, order, env=capture).stdout)
+
+
+@pytest.mark.parametrize("peer", PEERS)
+def test_alone_it_does_not_get_the_answer_out_of_array_deltas(peer):
+    call = observed(peer, "theirs alone")["calls"]["sync streamed"]
+    assert "Forty-two" not in json.dumps(call)
+
+
+@pytest.mark.parametrize("order", ["ours first", "theirs first"])
+@pytest.mark.parametrize("peer", PEERS)
+def test_beside_us_it_sees_the_history_and_the_repaired_reply_and_tokens_count_once(peer, order):
+    seen = observed(peer, order)
+    assert seen["repairs"] == {"merged_reasoning_item": 4, "unpacked_array_delta": 2, "unpacked_array_content": 2}
+    assert seen["anomalies"] == {}
+    for call in seen["calls"].values():
+        assert (call["answer"], call["sent"]) == ("Forty-two", [MERGED_HISTORY])
+        (theirs,) = (json.dumps(span) for span in call["spans"] if span["scope"] != "otel_reasoning")
+        assert "Forty-two" in theirs
+        assert "When is high tide?" in theirs
+        assert sum("otel_reasoning.repairs.merged_reasoning_item" in span for span in call["spans"]) == 1
+        assert sum(span.get(name, 0) for span in call["spans"] for name in TOKEN_ATTRIBUTES) == USAGE["prompt_tokens"]
+        # OpenInference records no metrics.
+        assert call["tokens"] == (0 if peer == "openinference" else USAGE["total_tokens"])
+        assert len(call["spans"]) == (1 if peer == "official" else 2)
+
+
+def test_findings_get_a_span_of_their_own_if_the_official_one_has_ended(rig):
+    rig.reply(stream("<think>a</think>b", usage=USAGE))
+    with rig.tracer_provider.get_tracer("theirs").start_as_current_span("theirs"):
+        token = context.attach(context.set_value(CLIENT_INFERENCE_CONTEXT_KEY, InferenceData()))
+        chunks = rig.client().chat.completions.create(model="m", messages=[], stream=True)
+        context.detach(token)
+    list(chunks)
+    theirs, ours = rig.spans
+    assert (ours.parent, ours.attributes["otel_reasoning.repairs.extracted_think_tags"]) == (theirs.context, 1)
+    assert not [name for name in ours.attributes if name.startswith("gen_ai.")]
