@@ -1,6 +1,7 @@
 """The stack's files agree with each other and with the code. servers/ runs what can run without Docker."""
 
 import re
+import sys
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.support.processes import ROOT, python
 from tests.support.stack import DASHBOARD, STACK, alerts, loaded, panels, services
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="Grafana's SDK needs Python 3.11")
 def test_the_committed_dashboard_is_current():
     assert python(STACK / "grafana/build_dashboard.py").stdout == DASHBOARD.read_text(), "run `make dashboard`"
 

@@ -59,6 +59,9 @@ def test_the_span_follows_the_conventions(rig, way):
         "otel_reasoning.repairs.merged_reasoning_item": 1,
         "otel_reasoning.repairs.converted_reasoning": 1,
         "otel_reasoning.repairs.unpacked_array_delta": 2,
+        "otel_reasoning.has.merged_reasoning_item": True,
+        "otel_reasoning.has.converted_reasoning": True,
+        "otel_reasoning.has.unpacked_array_delta": True,
     }
     assert [(e.attributes["otel_reasoning.kind"], e.attributes["otel_reasoning.positions"]) for e in span.events] == [
         ("merged_reasoning_item", (1,)),

@@ -164,11 +164,11 @@ class CallTelemetry:
         span.set_attributes(found)
 
     def _add_events(self, span: trace.Span, findings: Findings) -> Attributes:
-        """Returns the counts by kind, which Jaeger can search as attributes."""
+        """Returns the attributes by which each kind can be searched for."""
         totals: Counter[str] = Counter()
         for (kind, _), count in findings.counts.items():
             totals[kind] += count
-        counts = {}
+        counts: Attributes = {}
         for kind, count in totals.items():
             name = f"{names.ANOMALIES if KINDS[kind].anomaly else names.REPAIRS}.{kind}"
             lossy = (kind, True) in findings.counts
@@ -177,6 +177,8 @@ class CallTelemetry:
                 name, {**event, names.POSITIONS: list(findings.positions[kind])}, self._started_at + self._elapsed_ns
             )
             counts[name] = count
+            # Jaeger searches by equality only, so a count cannot find every span of a kind.
+            counts[f"{names.HAS}.{kind}"] = True
         return counts
 
 

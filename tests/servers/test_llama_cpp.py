@@ -58,7 +58,7 @@ def test_a_merged_history_costs_fewer_prompt_tokens(rig, bare, wrapped):
 
 def test_a_history_that_the_bare_client_gets_a_400_for_is_answered(bare, wrapped):
     history = [SPLIT[0], {"role": "assistant", "reasoning_content": "France has many."}, *SPLIT[2:]]
-    request = {"model": "m", "messages": history, "max_tokens": 8, "temperature": 0}
+    request = {"model": "m", "messages": history, "temperature": 0, "extra_body": {"grammar": THINK_THEN_ANSWER}}
     with pytest.raises(openai.BadRequestError):
         bare.chat.completions.create(**request)
     assert wrapped.chat.completions.create(**request).choices[0].message.content.strip()

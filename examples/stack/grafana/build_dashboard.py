@@ -33,7 +33,7 @@ def percentile(histogram, share):
 
 
 def traces(service, kind):
-    tags = quote(f'{{"otel_reasoning.kind":"{kind}"}}', safe="").replace(quote(kind, safe=""), kind)
+    tags = quote(f'{{"otel_reasoning.has.{kind}":"true"}}', safe="").replace(quote(kind, safe=""), kind)
     url = f"${{jaeger:raw}}/search?service={service}&start=${{__from}}000&end=${{__to}}000&lookback=custom&tags={tags}"
     return dashboard.DashboardLink("Matching traces in Jaeger").url(url).target_blank(True)
 

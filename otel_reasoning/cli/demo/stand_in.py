@@ -1,4 +1,4 @@
-"""A provider on loopback that streams the script's replies, and refuses what DeepSeek refuses."""
+"""A provider on loopback that gives the script's replies, and refuses what DeepSeek refuses."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from ...shapes import Json
+from ...shapes.blocks import as_parts
 from .script import AFTER_TOOL, REPLIES, Reply
 
 _MISSING_REASONING = "The reasoning_content must be passed back to the API."
@@ -23,6 +24,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(400, "application/json", json.dumps({"error": {"message": _MISSING_REASONING}}))
         elif reply is None:
             self._send(503, "application/json", json.dumps({"error": {"message": "Overloaded."}}))
+        elif not request.get("stream"):
+            self._send(200, "application/json", json.dumps(_completion(request, reply)))
         else:
             events = [*map(json.dumps, _chunks(request, reply)), "[DONE]"]
             self._send(200, "text/event-stream", "".join(f"data: {event}\n\n" for event in events))
@@ -42,14 +45,30 @@ def _chunks(request: Json, reply: Reply) -> Iterator[Json]:
     envelope = {"id": "stand-in", "object": "chat.completion.chunk", "created": 0, "model": request["model"]}
     for delta in ({"role": "assistant"}, *reply.deltas):
         yield {**envelope, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+    choice = {"index": 0, "delta": {}, "finish_reason": reply.finish_reason}
+    yield {**envelope, "choices": [choice], "usage": _usage(request, reply)}
+
+
+def _completion(request: Json, reply: Reply) -> Json:
+    message: Json = {"role": "assistant"}
+    for field, value in (item for delta in reply.deltas for item in delta.items()):
+        earlier = message.get(field)
+        message[field] = (
+            (earlier or "") + value if isinstance(earlier or value, str) else as_parts(earlier) + as_parts(value)
+        )
+    choice = {"index": 0, "message": message, "finish_reason": reply.finish_reason}
+    envelope = {"id": "stand-in", "object": "chat.completion", "created": 0, "model": request["model"]}
+    return {**envelope, "choices": [choice], "usage": _usage(request, reply)}
+
+
+def _usage(request: Json, reply: Reply) -> Json:
     prompt, completion = _tokens(request["messages"]), _tokens(reply.deltas)
-    usage = {
+    return {
         "prompt_tokens": prompt,
         "completion_tokens": completion,
         "total_tokens": prompt + completion,
         "completion_tokens_details": {"reasoning_tokens": _tokens(reply.deltas[:-1])},
     }
-    yield {**envelope, "choices": [{"index": 0, "delta": {}, "finish_reason": reply.finish_reason}], "usage": usage}
 
 
 def _tokens(items: list[Json]) -> int:
