@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Collection
-from typing import Any, ClassVar
+from typing import Any
 
 import openai
 import wrapt
@@ -20,23 +20,37 @@ _WRAP_DEFAULTS = wrap.__kwdefaults__ or {}
 class ReasoningInstrumentor(BaseInstrumentor):
     """`instrument()` takes the options of `wrap`. A later `wrap` by hand replaces them for that client."""
 
-    _settings: Settings | None = None
-    _patched = False
-    _clients: ClassVar[weakref.WeakSet[sdk.Client]] = weakref.WeakSet()
+    _active: _Constructors | None = None
 
     def instrumentation_dependencies(self) -> Collection[str]:
         return ["openai >= 1.58.1"]
 
     def _instrument(self, **kwargs: Any) -> None:
-        self._settings = checked_settings(**{name: kwargs.get(name, value) for name, value in _WRAP_DEFAULTS.items()})
-        # The patch stays for good and idles when uninstrumented: others may have patched over it since.
-        if not self._patched:
-            self._patched = True
-            for client_class in (openai.OpenAI, openai.AsyncOpenAI):
-                wrapt.wrap_function_wrapper(client_class, "__init__", self._construct)
+        options = {name: kwargs.get(name, default) for name, default in _WRAP_DEFAULTS.items()}
+        self._active = _Constructors(checked_settings(**options))
 
     def _uninstrument(self, **kwargs: Any) -> None:
+        if self._active is not None:
+            self._active.undo()
+
+
+class _Constructors:
+    """The Azure clients go through these two constructors too."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings: Settings | None = settings
+        self._clients: weakref.WeakSet[sdk.Client] = weakref.WeakSet()
+        self._patches: dict[Any, Any] = {
+            client_class: wrapt.wrap_function_wrapper(client_class, "__init__", self._construct)
+            for client_class in (openai.OpenAI, openai.AsyncOpenAI)
+        }
+
+    def undo(self) -> None:
+        """If somebody has patched over us, we stay under them and do nothing."""
         settings, self._settings = self._settings, None
+        for client_class, patch in self._patches.items():
+            if vars(client_class)["__init__"] is patch:
+                client_class.__init__ = patch.__wrapped__
         for client in list(self._clients):
             if sdk.settings_of(client) is settings:
                 sdk.detach(client)

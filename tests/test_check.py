@@ -169,6 +169,12 @@ def test_size_past_the_limit_is_refused(check, monkeypatch, content):
     assert (status, "too large: the limit for one document or line is 1,000" in errors) == (2, True)
 
 
+def test_an_unknown_role_is_not_passed_over_in_silence(check):
+    status, _, errors = check(lines(user(), {"role": "model", "reasoning": "Hm."}, {"role": "model"}))
+    assert (status, errors.count("\n")) == (0, 1)
+    assert 'line 2: conversation 1, messages[1] has the role "model"' in errors
+
+
 def test_a_bad_file_does_not_hide_the_others(check):
     status, output, errors = check(json.dumps(SPLIT_HISTORY), "missing", ".", "saved", "--json")
     assert (status, len(found(output)), len(json.loads(output)["errors"])) == (2, 2, 2)

@@ -26,11 +26,22 @@ print(sum("otel_reasoning" in str(each.message) for each in caught), rig.anomali
 """
 
 
-@pytest.mark.parametrize("name", ["_process_response_data", "post_parser", "json_data", "_iterator"])
-def test_wrap_warns_once_and_calls_still_work(tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "warnings_and_errors"),
+    [
+        *[(name, "1 2") for name in ("_process_response_data", "post_parser", "json_data", "_iterator")],
+        # Only the shortcuts use these.
+        *[(name, "0 0") for name in ("_prepare_url", "_post")],
+    ],
+)
+def test_wrap_warns_once_and_calls_still_work(tmp_path, name, warnings_and_errors):
     installed = Path(openai.__file__).parent
     shutil.copytree(installed, tmp_path / "openai")
     for path in (tmp_path / "openai").rglob("*.py"):
         if name in (text := path.read_text(encoding="utf-8")):
             path.write_text(re.sub(rf"\b{name}\b", f"{name}_2", text), encoding="utf-8")
-    assert python("-c", PROGRAM, first_on_path=tmp_path).stdout.splitlines() == ["Done. Done.", "Done. Done.", "1 2"]
+    assert python("-c", PROGRAM, first_on_path=tmp_path).stdout.splitlines() == [
+        "Done. Done.",
+        "Done. Done.",
+        warnings_and_errors,
+    ]

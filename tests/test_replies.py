@@ -239,7 +239,7 @@ def test_the_envelope_is_mended(rig):
     odd = {
         "id": "c1",
         "object": "chat.completion",
-        "choices": [{"delta": {"content": "a"}, "logprobs": -0.5, "finish_reason": ""}],
+        "choices": [{"delta": {"role": "model", "content": "a"}, "logprobs": -0.5, "finish_reason": ""}],
     }
     choice = {"index": 0, "delta": {"role": "assistant", "content": "a"}, "logprobs": None, "finish_reason": None}
     assert rig.ask(rig.client(), None, [odd])[0] == {"id": "c1", "object": "chat.completion.chunk", "choices": [choice]}
@@ -282,6 +282,8 @@ def test_finish_reasons(rig, message, given, tool_choice, wanted):
         (stream(*"So <|channel|>final"), "leaked_markup"),
         (stream(*"x" * 250, *"<tool_call>"), "leaked_markup"),
         (stream("So <think>a"), "leaked_markup"),
+        (completion(assistant(""), "length", usage=wire.USAGE), "reasoning_exhausted_budget"),
+        (completion(assistant(""), "length"), None),
         (completion(assistant(refusal="No.")), None),
         (completion(assistant(audio={"id": "a"})), None),
         (completion(assistant(), "content_filter"), None),

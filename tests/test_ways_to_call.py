@@ -186,6 +186,16 @@ def test_post_can_ask_for_a_dict_or_the_http_response(rig):
     assert (rig.sent, len(rig.spans)) == ([MERGED_HISTORY] * 2, 2)
 
 
+def test_a_stream_class_with_its_own_reader_still_gets_models(rig):
+    class Ids(openai.Stream[ChatCompletionChunk]):
+        def __stream__(self):
+            return (chunk.id for chunk in super().__stream__())
+
+    rig.reply(STREAMED)
+    ids = rig.client().post("/chat/completions", body=REQUEST, cast_to=ChatCompletion, stream=True, stream_cls=Ids)
+    assert (list(ids), rig.sent, len(rig.spans)) == (["c1"] * 3, [MERGED_HISTORY], 1)
+
+
 def test_an_absolute_url_picks_the_provider(rig):
     rig.client().post(f"{wire.DEEPSEEK}/chat/completions?x=1", body=REQUEST, cast_to=object)
     assert rig.spans[0].attributes["gen_ai.provider.name"] == "deepseek"

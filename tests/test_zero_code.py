@@ -69,6 +69,8 @@ def test_a_client_that_is_switched_off_stays_off_in_its_copies(rig, instrumentor
 
 def test_uninstrument_unwraps_only_what_it_wrapped(rig, instrumentor):
     automatic, by_hand = rig.bare(), rig.client()
+    rig.ask(automatic, SPLIT_HISTORY)
+    assert rig.sent == [MERGED_HISTORY]
     instrumentor.uninstrument()
     for client, sent in ((automatic, SPLIT_HISTORY), (rig.bare(), SPLIT_HISTORY), (by_hand, MERGED_HISTORY)):
         rig.ask(client, SPLIT_HISTORY)

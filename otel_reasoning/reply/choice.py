@@ -13,7 +13,7 @@ from ..shapes.turn import FinishedTurn
 from .answer import Answer
 from .arrays import unpack
 from .expectations import Expectations
-from .finish_reasons import in_openai_words, reports_failure
+from .finish_reasons import in_openai_words, names_failure, reports_failure
 from .lists import DeltaLists
 from .mirrors import ReasoningOnce
 from .recorder import OPAQUE_FIELDS, Recorder
@@ -109,8 +109,11 @@ class ChoiceRepair:
     def held_text(self) -> str:
         return self._tags.held()
 
-    def judge(self, *, streamed: bool, failed: bool, accounted: bool) -> None:
-        """Counts what is wrong with the choice as a whole. `accounted`: the stream closed with its usage."""
+    def judge(self, *, streamed: bool, failed: bool, accounted: bool, billed_reasoning: bool) -> None:
+        """Counts what is wrong with the choice as a whole.
+
+        `accounted`: the stream closed with its usage. `billed_reasoning`: that is the only sign of hidden reasoning.
+        """
         if self._answer.leaks_markup():
             self._report(kinds.LEAKED_MARKUP)
         if failed or self._failed:
@@ -122,13 +125,13 @@ class ChoiceRepair:
                 self._report(kinds.MISSING_FINISH_REASON)
         elif self._is_answered():
             return
-        elif self.finish_reason == "length" and self._has_reasoning:
+        elif self.finish_reason == "length" and (self._has_reasoning or billed_reasoning):
             self._report(kinds.REASONING_EXHAUSTED_BUDGET)
         elif self.finish_reason in ("stop", "tool_calls", "function_call"):
             self._report(kinds.EMPTY_ANSWER)
 
     def take_turn(self) -> FinishedTurn | None:
-        finished = self._ended_whole or self.finish_reason in ("stop", "length", "tool_calls", "function_call")
+        finished = self._ended_whole or (self.finish_reason is not None and not names_failure(self.finish_reason))
         if not (self._recorder.active and finished and self._is_answered()):
             return None
         self._catch_up()
@@ -198,7 +201,7 @@ class ChoiceRepair:
         if self._has_role:
             if role is not None and self._report(kinds.NORMALIZED_ENVELOPE):
                 del part["role"]
-        elif not role and self._report(kinds.NORMALIZED_ENVELOPE):
+        elif role != "assistant" and self._report(kinds.NORMALIZED_ENVELOPE):
             part["role"] = "assistant"
         self._has_role = True
 

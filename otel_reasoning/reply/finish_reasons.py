@@ -21,11 +21,15 @@ def in_openai_words(reason: str) -> str:
     return _OPENAI_WORD.get(reason.lower(), reason)
 
 
+def names_failure(reason: str) -> bool:
+    return reason not in _OPENAI_WORD and _FAILURE.search(reason) is not None
+
+
 def reports_failure(choice: Json) -> bool:
     if choice.get("error"):
         return True
     for field in ("finish_reason", "native_finish_reason"):
         reason = choice.get(field)
-        if isinstance(reason, str) and reason not in _OPENAI_WORD and _FAILURE.search(reason):
+        if isinstance(reason, str) and names_failure(reason):
             return True
     return False

@@ -70,9 +70,13 @@ class ReplyRepair:
         """Counts the anomalies of the reply as a whole. A choice that the caller left unfinished has none."""
         if complete and not self._choices and not self._failed:
             self._findings.report(kinds.MISSING_FINISH_REASON if streamed else kinds.EMPTY_ANSWER, None)
+        details = (self.usage or {}).get("completion_tokens_details")
+        billed = isinstance(details, dict) and bool(details.get("reasoning_tokens"))
         for choice in self._choices.values():
             if complete or choice.finish_reason:
-                choice.judge(streamed=streamed, failed=self._failed, accounted=self._ended_with_usage)
+                choice.judge(
+                    streamed=streamed, failed=self._failed, accounted=self._ended_with_usage, billed_reasoning=billed
+                )
 
     def behind_held_text(self, chunk: Json) -> Json:
         """An unrepaired chunk, with whatever is held back put in front of its own content."""

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-import openai
 from openai.types.chat import ChatCompletion
 
 from ..call import Call
 from .endings import Ending
 from .internals import is_async
 from .models import as_received
-from .streams import repaired_stream
+from .streams import is_repairable, repaired_stream
 
 _UNSEEN: Any = object()
 _WHOLE_REPLY = (dict, ChatCompletion, list, str, type(None))
@@ -57,7 +56,7 @@ class Result:
 
     def _repaired_stream(self, stream: Any) -> Any:
         # A second stream, from `parse(to=...)`, would feed the same chunks to the same state.
-        if self._has_stream or not isinstance(stream, openai.Stream | openai.AsyncStream):
+        if self._has_stream or not is_repairable(stream):
             return stream
         self._has_stream = True
         return repaired_stream(stream, self._call, self._ending_for(stream.response))

@@ -12,6 +12,8 @@ from ..call import Call
 from .endings import Ending
 from .shortcuts.replies import chunk_builder
 
+_STREAMS = (openai.Stream, openai.AsyncStream)
+
 
 def repaired_stream(stream: Any, call: Call, ending: Ending) -> Any:
     """A copy of the stream that reads from the original.
@@ -20,11 +22,17 @@ def repaired_stream(stream: Any, call: Call, ending: Ending) -> Any:
     """
     chunks = _Chunks(call, ending, chunk_builder(stream._client, stream._cast_to, stream.response))
     outer = copy.copy(stream)
+    ending.owned_by(outer)
     source = _raw_source(stream)
     is_async = isinstance(stream, openai.AsyncStream)
     outer._iterator = chunks.read_async(source, stream.response) if is_async else chunks.read(source)
-    ending.owned_by(outer)
     return outer
+
+
+def is_repairable(stream: object) -> bool:
+    """A subclass that reads events its own way expects models from its client, where we would give it dicts."""
+    reader = getattr(type(stream), "__stream__", None)
+    return any(isinstance(stream, base) and reader == getattr(base, "__stream__", None) for base in _STREAMS)
 
 
 def _raw_source(stream: Any) -> Any:

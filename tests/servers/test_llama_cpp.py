@@ -33,7 +33,7 @@ def url():
         "--chat-template-file",
         template,
     ]
-    with running(*command, *options, ready=lambda: get(f"http://127.0.0.1:{port}/health")):
+    with running(*command, *options, "--n-predict", 100, ready=lambda: get(f"http://127.0.0.1:{port}/health")):
         yield f"http://127.0.0.1:{port}/v1"
 
 

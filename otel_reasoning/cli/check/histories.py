@@ -11,6 +11,7 @@ from ...history import repair_history
 from ...kinds import Kind
 from ...providers import Provider
 from ...shapes import Json
+from ..terminal import shortened
 from .documents import Document, rewritten
 from .report import Place, Report
 from .source import Source
@@ -38,6 +39,7 @@ class Histories:
     def __init__(self, source: Source, rules: Rules, report: Report, write: Callable[[str], object] | None) -> None:
         self._source, self._rules, self._report, self._write = source, rules, report, write
         self._number = 0
+        self._warned_of_roles = False
         self._window: list[tuple[Json, Document]] = []
         self._window_length = self._offset = 0
 
@@ -115,15 +117,27 @@ class Histories:
         self._window, self._window_length = [], 0
 
     def _repair(self, messages: list[Json], request: Json, line_of: Callable[[int], int]) -> RepairedHistory:
-        if not self._offset and not any(message["role"] in ROLES for message in messages):
-            cause = f"has no message with one of the roles {', '.join(ROLES)}" if messages else "has no messages"
-            raise self._source.bad(line_of(0), f"conversation {self._number} {cause}")
+        self._check_roles(messages, line_of)
         repaired = repair_history(messages, self._rules.for_request(request), self._rules.off)
         for finding in repaired.findings:
             position = finding.position or 0
             place = Place(self._source.name, line_of(position), self._number)
             self._report.finding(place, replace(finding, position=self._offset + position))
         return repaired
+
+    def _check_roles(self, messages: list[Json], line_of: Callable[[int], int]) -> None:
+        if not self._offset and not any(message["role"] in ROLES for message in messages):
+            cause = f"has no message with one of the roles {', '.join(ROLES)}" if messages else "has no messages"
+            raise self._source.bad(line_of(0), f"conversation {self._number} {cause}")
+        for position, message in enumerate(messages):
+            if message["role"] not in ROLES and not self._warned_of_roles:
+                self._warned_of_roles = True
+                where = f"{self._source.name}: line {line_of(position)}: conversation {self._number}"
+                role = shortened(message["role"], 40)
+                self._report.warning(
+                    f'{where}, messages[{self._offset + position}] has the role "{role}", which providers may refuse. '
+                    "Messages with unknown roles are not checked."
+                )
 
     def _begin_conversation(self) -> None:
         self._number += 1

@@ -42,10 +42,13 @@ class Report(ABC):
     def stream(self, file: str, views: Json) -> None:
         self._streams.append({"file": file, **views})
 
-    def error(self, message: str) -> None:
+    def warning(self, message: str) -> None:
         self._progress.clear()
-        self.errors.append(message)
         complain(message)
+
+    def error(self, message: str) -> None:
+        self.errors.append(message)
+        self.warning(message)
 
     def close(self) -> None:
         self._progress.clear()

@@ -33,7 +33,7 @@ def create_without_transform(completions: Any, arguments: dict[str, Any]) -> Cal
 
     None if an instrumentor has wrapped `create`: it would not see the messages.
     """
-    if not is_as_proven(completions, "create"):
+    if not (is_as_proven(completions, "create") and hasattr(completions, "_post")):
         return None
     try:
         skipped = {

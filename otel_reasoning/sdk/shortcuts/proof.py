@@ -11,4 +11,6 @@ PROVEN_VERSIONS = frozenset({"1.58.1", "1.109.1", "2.54.0", "3.76.1"})
 
 def is_as_proven(instance: object, method: str) -> bool:
     """False on another version of the SDK, and if a subclass, an instrumentor or a mock has replaced the method."""
-    return openai.__version__ in PROVEN_VERSIONS and is_sdk_function(class_attribute(instance, method))
+    if openai.__version__ not in PROVEN_VERSIONS or not hasattr(type(instance), method):
+        return False
+    return is_sdk_function(class_attribute(instance, method))
