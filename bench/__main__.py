@@ -11,7 +11,16 @@ import openai
 from . import scaling
 
 CONTENDERS = ("bare", "otel_reasoning", "official", "openinference", "openllmetry")
-TARGETS = {"stream": 0.75, "async stream": 0.75, "200 messages": 0.65, "2,000 messages": 0.65, "small call": 1.5}
+TARGETS = {
+    "stream": 0.75,
+    "async stream": 0.75,
+    "200 messages": 0.65,
+    "2,000 messages": 0.65,
+    "small call": 1.5,
+    "200 text turns": 0.65,
+    "think tags": "none",
+    "gateway details": "none",
+}
 MIB = 1024 * 1024
 
 
@@ -42,7 +51,7 @@ def table(header, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=25)
     parser.add_argument("--quick", action="store_true", help="only the first table, without the peers")
     options = parser.parse_args()
     contenders = CONTENDERS[:2] if options.quick else CONTENDERS
@@ -62,6 +71,7 @@ def main():
     )
     if options.quick:
         return
+    importing, wrapping = scaling.startup_seconds()
     ours = {work: seconds for (work, name), seconds in best.items() if name == "otel_reasoning"}
     table(
         ["Measure", "Target", "Measured"],
@@ -74,7 +84,8 @@ def main():
                 f"{scaling.extra_memory(remembering=True) / MIB:.2f} MiB",
             ],
             ["The same with `memory=None`", "1 MiB", f"{scaling.extra_memory(remembering=False) / MIB:.2f} MiB"],
-            ["`import otel_reasoning`", "30 ms", f"{scaling.import_seconds() * 1000:.0f} ms"],
+            ["`import otel_reasoning`", "30 ms", f"{importing * 1000:.0f} ms"],
+            ["The first `wrap`, which imports the rest", "none", f"{wrapping * 1000:.0f} ms"],
         ],
     )
     table(

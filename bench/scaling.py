@@ -1,8 +1,10 @@
 """Memory on a long stream, import time, and how time grows on hostile input."""
 
 import gc
+import os
 import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
 
@@ -37,12 +39,22 @@ def extra_memory(*, remembering):
     )
 
 
-def import_seconds():
-    program = (
-        "import time, openai, opentelemetry.trace, opentelemetry.metrics\n"
-        "started = time.perf_counter()\nimport otel_reasoning\nprint(time.perf_counter() - started)"
-    )
-    return min(float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(7))
+def startup_seconds():
+    """To import the package, and then for the first `wrap`, which imports the rest of it. With bytecode cached."""
+    program = """
+import time, openai, opentelemetry.trace, opentelemetry.metrics
+client = openai.OpenAI(api_key="unused", base_url="http://127.0.0.1:9")
+client.chat.completions
+started = time.perf_counter()
+import otel_reasoning
+imported = time.perf_counter()
+otel_reasoning.wrap(client)
+print(imported - started, time.perf_counter() - imported)
+"""
+    with tempfile.TemporaryDirectory() as cache:
+        environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
+        runs = [subprocess.check_output([sys.executable, "-c", program], env=environment).split() for _ in range(7)]
+    return [min(map(float, column)) for column in zip(*runs, strict=True)]
 
 
 def _feeding(deltas):
@@ -97,4 +109,4 @@ def growth(name):
         return time.process_time() - started
 
     small, large = build(size // 10), build(size)
-    return min(seconds(large) for _ in range(3)) / min(seconds(small) for _ in range(3))
+    return min(seconds(large) for _ in range(7)) / min(seconds(small) for _ in range(7))

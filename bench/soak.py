@@ -3,12 +3,23 @@
 import asyncio
 import gc
 import sys
+import time
 
 from otel_reasoning import LocalMemory
 from tests.support.soak import Soak, provider
 
 ROUNDS = 10
 ALLOWED_GROWTH = 0.01
+
+
+def settled_blocks():
+    """The provider is in this process too, and takes a moment to let go of its connections."""
+    samples = []
+    for _ in range(3):
+        time.sleep(0.5)
+        gc.collect()
+        samples.append(sys.getallocatedblocks())
+    return min(samples)
 
 
 def main():
@@ -20,10 +31,9 @@ def main():
             asyncio.run(soak.with_tasks(conversations=500))
             if faults := soak.faults():
                 sys.exit(f"Round {number}: {faults[:5]}")
-            gc.collect()
-            blocks.append(sys.getallocatedblocks())
+            blocks.append(settled_blocks())
             print(f"Round {number}: {blocks[-1]:,} blocks allocated", flush=True)
-    growth = blocks[-1] / blocks[ROUNDS // 2 - 1] - 1
+    growth = min(blocks[-2:]) / min(blocks[ROUNDS // 2 - 2 : ROUNDS // 2]) - 1
     print(f"Growth over the second half: {growth:.2%}")
     if growth > ALLOWED_GROWTH:
         sys.exit("Memory does not level off.")

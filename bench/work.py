@@ -54,6 +54,19 @@ def reasoning_events(chunks):
     yield b"data: [DONE]\n\n"
 
 
+def gateway_events(chunks):
+    """As OpenRouter streams: each chunk repeats the role and the detail's format, so each needs repair."""
+    details = [wire.detail(WORD, format="unknown")]
+    return [
+        wire.event(wire.chunk(wire.assistant("", reasoning=WORD, reasoning_details=details), provider="p"))
+    ] * chunks
+
+
+def tagged_events(chunks):
+    """A think block in the content, so each chunk is rewritten."""
+    return [deepseek_event(wire.assistant("<think>")), *[deepseek_event({"content": WORD})] * (chunks - 1)]
+
+
 def history(messages):
     """A tool loop from which a framework has dropped the reasoning, so that every assistant message is repaired."""
     rounds, generator = [], random.Random(0)
@@ -118,5 +131,8 @@ WORKLOADS = {
     "200 messages": (lambda: request(200), 5),
     "2,000 messages": (lambda: request(2_000), 1),
     "small call": (Work, 50),
+    "200 text turns": (lambda: Work(messages=[wire.user(WORD * 20), wire.assistant(WORD * 40)] * 100, tools=TOOLS), 5),
+    "think tags": (lambda: Work(lambda: iter(tagged_events(2_000))), 1),
+    "gateway details": (lambda: Work(lambda: iter(gateway_events(2_000))), 1),
     "20,000 chunks": (lambda: stream(20_000), 1),
 }

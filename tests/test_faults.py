@@ -28,9 +28,9 @@ def fail(*arguments, **options):
         "sdk.hook.read_request",
         "sdk.hook.create_without_transform",
         "sdk.exchange.with_messages",
-        "call.flow.repair_history",
+        "call.outgoing.repair_history",
         "call.flow.Expectations",
-        "call.flow.suspensions_for",
+        "call.outgoing.suspensions_for",
         "call.recollection.Conversation",
         "memory.local.LocalMemory.read",
         "reply.machine.ReplyRepair._read_envelope",
@@ -63,7 +63,7 @@ def test_a_fault_in_mid_stream_loses_no_held_text(rig, monkeypatch):
     rig.reply(stream(" <th", "at> is", " it"))
     chunks = rig.client().chat.completions.create(model="m", messages=[], stream=True)
     first = next(chunks)
-    monkeypatch.setattr(ChoiceRepair, "feed", fail)
+    monkeypatch.setattr(ChoiceRepair, "feed_delta", fail)
     assert "".join(chunk.choices[0].delta.content or "" for chunk in (first, *chunks)) == " <that> is it"
     assert rig.anomalies == {"internal_error": 1}
 

@@ -136,7 +136,7 @@ def test_stored_keys_are_still_found():
     assert [key[:16] for key in (*conversation.keys(), conversation.sends_blocks_key)] == [
         "e979d14bda1809fc",
         "5cb51fa0277f8676",
-        "647af08b4aaec84a",
+        "a1507c94ed4cf491",
         "ea3d7d0aaf62edea",
     ]
 

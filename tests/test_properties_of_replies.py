@@ -4,6 +4,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from otel_reasoning.findings import Findings
+from otel_reasoning.kinds import switched_off
+from otel_reasoning.providers import UNKNOWN
+from otel_reasoning.reply import Expectations, ReplyRepair
 from otel_reasoning.shapes.tags import CLOSING
 from tests.support import strategies, wire
 from tests.support.rig import Rig, read
@@ -108,6 +112,13 @@ def test_mirrored_reasoning_comes_once_however_the_copies_interleave(data, thoug
     assert (seen["reasoning"].strip(), seen["content"]) == (thought.strip(), "Soon.")
 
 
+@given(st.data(), st.text("xyz ", max_size=12))
+def test_so_does_reasoning_under_both_names(data, thought):
+    copies = [[{field: piece} for piece in data.draw(cut(thought))] for field in ("reasoning", "reasoning_content")]
+    order = data.draw(st.permutations([side for side, pieces in enumerate(copies) for _ in pieces]))
+    assert added_up(repaired(wire.stream(*(copies[side].pop(0) for side in order))))["reasoning"] == thought
+
+
 @given(replies(), st.booleans())
 def test_no_text_usage_or_signature_is_lost(pair, streamed):
     message, objects = pair[0]["choices"][0]["message"], repaired(pair[streamed])
@@ -151,3 +162,17 @@ def test_any_json_in_any_field_raises_nothing_that_the_bare_client_would_not(rep
         patch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "SPAN_ONLY" if captures else "")
         assert error_from(rig.client(enable=["extracted_unopened_think"] * captures)) in (None, error_from(rig.bare()))
     assert (len(rig.spans), rig.anomalies["internal_error"]) == (1, 0)
+
+
+@given(replies() | st.tuples(st.none(), strategies.mutated(strategies.BUSY_STREAM)))
+def test_the_fast_path_changes_nothing(pair):
+    def outcome():
+        findings = Findings(switched_off())
+        machine = ReplyRepair(Expectations({}, UNKNOWN), findings, remember_up_to=10_000)
+        return [*map(machine.feed, pair[1]), machine.finish(complete=True)], machine.turns(), findings.counts
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("otel_reasoning.reply.tool_calls._new_id", lambda: "invented")
+        fast = outcome()
+        patch.setattr(ReplyRepair, "_feed_plain", lambda self, chunk: None)
+        assert outcome() == fast

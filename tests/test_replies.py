@@ -129,6 +129,7 @@ def test_an_unopened_block_is_taken_only_when_it_is_one(rig, message, wanted):
         ([{"content": "<think>a b</think>"}, {"reasoning_content": "a b"}], "a b"),
         ([{"reasoning": "I see."}, {"content": "<think>I "}, {"content": "don't.</think>"}], "I see.I don't."),
         ([{"reasoning": "ha"}, {"reasoning": "ha"}], "haha"),
+        ([{"reasoning": "a"}, {"reasoning_content": "a"}, {"reasoning_content": "b"}], "ab"),
         ([{"reasoning_content": "a", "reasoning": " "}], "a "),
     ],
 )

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from ..kinds import Kind
 from ..memory.base import Memory
 
-REFUSED_STATUSES = (400, 422)
 REJECTIONS_IN_A_ROW = 5
 SUSPENSION_SECONDS = 600.0
 _MAX_TARGETS = 1024

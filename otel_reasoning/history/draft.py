@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from ..findings import Finding, finding_of
@@ -18,9 +19,9 @@ class Entry:
     def __init__(self, position: int, message: Any) -> None:
         self.position = position
         self.message = message
-        self.role = message.get("role") if isinstance(message, dict) else None
-        self.is_assistant: bool = self.role == "assistant"
-        self.is_result: bool = self.role == "tool"
+        self.role = role = message.get("role") if isinstance(message, dict) else None
+        self.is_assistant: bool = role == "assistant"
+        self.is_result: bool = role == "tool"
         self.restored = False
 
 
@@ -32,7 +33,7 @@ class Draft:
         self.off = off
         self.recalled = recalled
         self._found: dict[tuple[Kind, int], bool] = {}
-        self.replace([Entry(position, message) for position, message in enumerate(messages)])
+        self.replace(list(map(Entry, range(len(messages)), messages)))
 
     def replace(self, entries: list[Entry]) -> None:
         self.entries = entries
@@ -54,8 +55,8 @@ class Draft:
         return True
 
     def findings(self) -> list[Finding]:
-        ordered = sorted(self._found.items(), key=lambda item: item[0][1])
-        return [finding_of(kind, position, lossy) for (kind, position), lossy in ordered]
+        found = [finding_of(kind, position, lossy) for (kind, position), lossy in self._found.items()]
+        return sorted(found, key=attrgetter("position"))
 
     def silent(self) -> Iterator[tuple[int, Entry]]:
         """Assistant messages that hold at most reasoning, with their index. A prefill is meant to be so."""

@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from ..shapes import Json
@@ -20,6 +21,8 @@ from ..shapes.text import digest_of_answer
 from ..shapes.turn import FinishedTurn, Turn
 
 _RANDOM_LENGTH = 16
+_TEXT_TURN = b"text "
+"""Goes before a digest of fixed length. Every other record starts with a digit."""
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _WORD = re.compile(r"(?:[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})*|[A-Z]+)[0-9]{0,6}")
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
@@ -39,10 +42,15 @@ class Conversation:
         self._candidates: dict[int, list[str]] = {}
         self._open_text_turns: list[int] = []
         for position, message in enumerate(messages):
-            if isinstance(message, dict) and message.get("role") == "assistant":
+            if not isinstance(message, dict):
+                self._close_turn(_record("unknown", repr(message)))
+            elif (role := message.get("role")) == "assistant":
                 self._add_assistant(position, message)
+            elif len(message) == 2 and type(content := message.get("content")) is str:
+                self._close_turn(_record(f"{role}\0\0", content.strip()))
             else:
-                self._add_other(message)
+                labels = f"{role}\0{message.get('name') or ''}\0{message.get('tool_call_id') or ''}"
+                self._close_turn(_record(labels, *_meaning(message.get("content"))))
 
     @property
     def sends_blocks_key(self) -> str:
@@ -50,7 +58,7 @@ class Conversation:
         return hashlib.sha256(self._scope + _record("sends blocks")).hexdigest()
 
     def keys(self) -> list[str]:
-        return list(dict.fromkeys(key for keys in self._candidates.values() for key in keys))
+        return list(dict.fromkeys(chain.from_iterable(self._candidates.values())))
 
     def by_position(self, turns: Mapping[str, Turn]) -> dict[int, Turn]:
         found = {}
@@ -63,12 +71,12 @@ class Conversation:
 
     def key_of_reply(self, finished: FinishedTurn) -> str:
         if not finished.calls:
-            return _extended(self._so_far, _record("text", finished.answer_digest))
+            return _extended(self._so_far, _TEXT_TURN + finished.answer_digest)
         unique, record = self._identify(finished.calls)
         return unique[0] if unique else _extended(self._so_far, record)
 
     def _add_assistant(self, position: int, message: Json) -> None:
-        if calls := calls_of(message):
+        if "tool_calls" in message and (calls := calls_of(message)):
             # The text beside a call is left out: frameworks drop it, trim it, or split it off before the call.
             unique, record = self._identify(calls)
             starts = (self._so_far, self._before_text)
@@ -77,24 +85,13 @@ class Conversation:
                 self._candidates.pop(split_off, None)
             self._close_turn(record)
         elif (text := after_block(text_of(message.get("content")))).strip():
-            record = _record("text", digest_of_answer(text))
             self._before_text = self._before_text or self._so_far.copy()
-            self._so_far.update(record)
+            self._so_far.update(_TEXT_TURN + digest_of_answer(text))
             if self._text_turns or field_reasoning(message):
                 self._candidates[position] = [self._so_far.hexdigest()]
                 self._open_text_turns.append(position)
         elif other := message.get("function_call") or message.get("refusal") or message.get("audio"):
             self._close_turn(_record("other", _canonical(other)))
-
-    def _add_other(self, message: Any) -> None:
-        if not isinstance(message, dict):
-            self._close_turn(_record("unknown", repr(message)))
-            return
-        labels = f"{message.get('role')}\0{message.get('name') or ''}\0{message.get('tool_call_id') or ''}"
-        content = message.get("content")
-        self._close_turn(
-            _record(labels, content.strip()) if type(content) is str else _record(labels, *_meaning(content))
-        )
 
     def _close_turn(self, record: bytes) -> None:
         self._so_far.update(record)
@@ -149,6 +146,8 @@ def _extended(digest: Any, record: bytes) -> str:
 
 def _meaning(content: Any) -> tuple[str, str]:
     """The text, and the rest. A string and text parts mean the same, wherever a framework puts its cache marks."""
+    if isinstance(content, str):
+        return content.strip(), ""
     if not isinstance(content, list):
         return "", "" if content is None else _canonical(content)
     others = [part for part in content if text_of_part(part) is None and not is_thinking(part)]

@@ -54,9 +54,9 @@ class Answer:
         self._read()
         return self._leaked or bool(self._open_tags)
 
-    def digest(self) -> str:
+    def digest(self) -> bytes:
         self._read()
-        return self._digest.hex()
+        return self._digest.value()
 
     def _read(self) -> None:
         if not self._unread:

@@ -34,53 +34,41 @@ class ChoiceRepair:
         self._lists: DeltaLists | None = None
         self._answer = Answer(expected)
         self._recorder = Recorder(remember_up_to, expected.provider)
-        self._passed: list[str] = []
+        self._batched: list[str] = []
         self._may_be_empty = {"content", "refusal"}
         self._has_role = self._has_reasoning = self._has_other_answer = False
         self._failed = self._ended_whole = False
 
-    def lets_pass(self, delta: Json) -> bool:
-        """Takes note of a delta that only continues the answer or the reasoning, as nearly all do.
+    def feed(self, choice: Json) -> Json:
+        repaired = dict(choice)
+        delta = self._open(repaired, "delta")
+        if delta is not None:
+            self._repair_delta(delta, last=bool(choice.get("finish_reason")))
+        self._repair_ending(repaired)
+        return repaired
 
-        False, with nothing noted, if it needs `feed`.
+    def feed_delta(self, delta: Json) -> Json:
+        """For a choice that has nothing but its delta. Returns the same object if that needs no change.
+
+        Nearly all only continue the answer or the reasoning; that text is batched and takes the rules later.
         """
         text = field = None
         for key, value in delta.items():
             if value is None or (value == "" and key in self._may_be_empty):
                 continue
             if text is not None or type(value) is not str:
-                return False
+                return self._repair_delta(dict(delta), last=False)
             text, field = value, key
-        if not text or not self._has_role:
-            return False
-        if field == "content" and not self._tags.active:
-            self._answer.add(text)
-        elif field == self._reasoning.only_field:
-            self._passed.append(text)
-            if len(self._passed) >= BATCH:
-                self._catch_up()
-        else:
-            return False
-        return True
-
-    def feed(self, choice: Json) -> Json:
-        self._catch_up()
-        repaired = dict(choice)
-        delta = self._open(repaired, "delta")
-        if delta is not None:
-            reason = choice.get("finish_reason")
-            thought = self._repair_reasoning(delta, streamed=True)
-            if not self._has_role or not _TEXT_ONLY.issuperset(delta):
-                self._repair_role(delta)
-                self._repair_other_fields(delta, streamed=True)
-            content = delta.get("content")
-            if self._tags.active and (content or reason) and isinstance(content, str | None):
-                thought += self._take_tagged(delta, self._tags.feed(content or "", last=bool(reason)))
-            self._deliver(delta, thought)
-            if reason:
-                self._release_ids(delta)
-        self._repair_ending(repaired)
-        return repaired
+        if text and self._has_role:
+            if field == "content" and not self._tags.active:
+                self._answer.add(text)
+                return delta
+            if field == self._reasoning.only_source and (field != "content" or self._tags.is_plain_thought(text)):
+                self._batched.append(text)
+                if len(self._batched) >= BATCH:
+                    self._catch_up()
+                return {**delta, "content": "", "reasoning_content": text} if field == "content" else delta
+        return self._repair_delta(dict(delta), last=False)
 
     def whole(self, choice: Json) -> Json:
         repaired = dict(choice)
@@ -138,12 +126,26 @@ class ChoiceRepair:
         mirrored = self._reasoning.repeats_content
         return self._recorder.take(self._answer.digest(), self._tags.before, self._tags.after, mirrored=mirrored)
 
+    def _repair_delta(self, delta: Json, *, last: bool) -> Json:
+        if self._batched:
+            self._catch_up()
+        thought = self._repair_reasoning(delta, streamed=True)
+        if not self._has_role or not _TEXT_ONLY.issuperset(delta):
+            self._repair_role(delta)
+            self._repair_other_fields(delta, streamed=True)
+        content = delta.get("content")
+        if self._tags.active and (content or last) and isinstance(content, str | None):
+            thought += self._take_tagged(delta, self._tags.feed(content or "", last=last))
+        self._deliver(delta, thought)
+        if last:
+            self._release_ids(delta)
+        return delta
+
     def _catch_up(self) -> None:
-        """Reasoning that was let pass goes through the rules in one piece, for their state alone."""
-        if self._passed and (field := self._reasoning.only_field):
-            delta = {field: "".join(self._passed)}
-            self._passed.clear()
-            self._repair_reasoning(delta, streamed=True)
+        """Batched reasoning has been delivered already, and goes through the rules for their state alone."""
+        text, self._batched = "".join(self._batched), []
+        if text and (field := self._reasoning.only_source):
+            self._repair_delta({field: text}, last=False)
 
     def _open(self, choice: Json, field: str) -> Json | None:
         """Puts a copy of the delta or message in the choice, for the rules to edit."""
@@ -160,15 +162,18 @@ class ChoiceRepair:
 
     def _repair_reasoning(self, part: Json, *, streamed: bool) -> str:
         """Leaves `content` a string, and returns the reasoning that was in it."""
+        texts = {}
         for field in TEXT_FIELDS:
             text = part.get(field)
             if isinstance(text, str):
                 self._recorder.add_text(field, text)
                 self._may_be_empty.add(field)
                 if text:
-                    self._has_reasoning = True
-                    self._tags.reasoning_came_apart()
-                    self._reasoning.from_field(part, field, text)
+                    texts[field] = text
+        if texts:
+            self._has_reasoning = True
+            self._tags.reasoning_came_apart()
+            self._reasoning.from_fields(part, texts)
         content = part.get("content")
         if content is None or isinstance(content, str):
             return ""

@@ -21,7 +21,7 @@ class Expectations:
         self.calls_forced = _forces_calls(tool_choice)
         # Only references are taken here; the text is searched when a reply turns out to hold markup.
         self._prompt = [
-            text_of(message.get("content"))
+            content if type(content := message.get("content")) is str else text_of(content)
             for message in (messages if isinstance(messages, list) else ())
             if isinstance(message, dict) and message.get("role") in _PROMPT_ROLES
         ]

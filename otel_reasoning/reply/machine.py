@@ -40,8 +40,8 @@ class ReplyRepair:
         if not isinstance(chunk, dict):
             self._findings.report(kinds.UNKNOWN_CONTENT, None)
             return chunk
-        if self._lets_pass(chunk):
-            return chunk
+        if (plain := self._feed_plain(chunk)) is not None:
+            return plain
         repaired = self._repair(chunk, streamed=True)
         if chunk.get("object") != _CHUNK and _is_worth_reading(chunk) and self._tidy():
             repaired["object"] = _CHUNK
@@ -96,15 +96,15 @@ class ReplyRepair:
         """What is worth remembering of the choices that finished, if it is new since the last time of asking."""
         return [turn for choice in self._choices.values() if (turn := choice.take_turn())]
 
-    def _lets_pass(self, chunk: Json) -> bool:
+    def _feed_plain(self, chunk: Json) -> Json | None:
         """The fast path: a chunk of one choice, with nothing to mend or to read outside its delta."""
         try:
             (choice,) = chunk["choices"]
             index, delta = choice["index"], choice["delta"]
             state = self._choices[index]
         except (KeyError, TypeError, ValueError):
-            return False
-        return (
+            return None
+        if not (
             chunk.get("object") == _CHUNK
             and not chunk.get("usage")
             and _WATCHED_IN_CHUNK.isdisjoint(chunk)
@@ -113,8 +113,10 @@ class ReplyRepair:
             and (_PLAIN_CHOICE.issuperset(choice) or not reports_failure(choice))
             and type(index) is int
             and type(delta) is dict
-            and state.lets_pass(delta)
-        )
+        ):
+            return None
+        repaired = state.feed_delta(delta)
+        return chunk if repaired is delta else {**chunk, "choices": [{**choice, "delta": repaired}]}
 
     def _repair(self, reply: Json, *, streamed: bool) -> Json:
         self._read_envelope(reply)

@@ -83,7 +83,7 @@ class ReasoningOnce:
     """Writes a delta's reasoning so that no text is delivered twice. Consumers add the two fields together."""
 
     def __init__(self, position: int, findings: Findings) -> None:
-        self.only_field: str | None = None
+        self.only_source: str | None = None
         """Set while all the reasoning has come in this one field, so that none can be a repeat."""
         self._position, self._findings = position, findings
         self._enabled = kinds.DEDUPLICATED_REASONING not in findings.off
@@ -94,23 +94,30 @@ class ReasoningOnce:
     def repeats_content(self) -> bool:
         return self._with_content.matching
 
-    def from_field(self, part: Json, field: str, text: str) -> None:
-        self.only_field = field if not self._first_field or self.only_field == field else None
-        fresh = text
-        if self._enabled and (fresh := self._between_fields.fresh(field == "reasoning", text)):
-            fresh = self._with_content.fresh(0, fresh)
-        target = self._target(field, self._between_fields.matching or self._with_content.matching)
-        if fresh != text or target != field:
+    def from_fields(self, part: Json, texts: dict[str, str]) -> None:
+        """`texts` are the part's own reasoning fields that are not empty."""
+        delivered: Json = {}
+        for field, text in texts.items():
+            self._note_source(field)
+            fresh = text
+            if self._enabled and (fresh := self._between_fields.fresh(field == "reasoning", text)):
+                fresh = self._with_content.fresh(0, fresh)
+            _append(delivered, self._target(field, self._between_fields.matching or self._with_content.matching), fresh)
+        if delivered != texts:
             self._findings.report(kinds.DEDUPLICATED_REASONING, self._position)
-            del part[field]
-            _append(part, target, fresh)
+            for field in texts:
+                del part[field]
+            part.update(delivered)
 
     def from_content(self, part: Json, text: str) -> None:
-        self.only_field = None
+        self._note_source("content")
         fresh = self._with_content.fresh(1, text) if self._enabled else text
         if fresh != text:
             self._findings.report(kinds.DEDUPLICATED_REASONING, self._position)
         _append(part, self._target("reasoning_content", self._with_content.matching), fresh)
+
+    def _note_source(self, field: str) -> None:
+        self.only_source = field if not self._first_field or self.only_source == field else None
 
     def _target(self, field: str, mirrored: bool) -> str:
         self._first_field = self._first_field or field

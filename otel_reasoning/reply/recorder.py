@@ -88,7 +88,7 @@ class Recorder:
                 call.arguments.add(arguments)
                 call.fields.update(fields)
 
-    def take(self, answer_digest: str, before: str, after: str, *, mirrored: bool) -> FinishedTurn | None:
+    def take(self, answer_digest: bytes, before: str, after: str, *, mirrored: bool) -> FinishedTurn | None:
         """`before` and `after` surrounded a think block; `mirrored` says that a field only repeated the content."""
         if not self.active or self._room == self._room_when_taken:
             return None

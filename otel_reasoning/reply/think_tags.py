@@ -14,6 +14,7 @@ from .limits import MAX_LEADING_SPACE
 _LONGEST_TAG = max(map(len, CLOSING.values()))
 _UNOPENED = ("<think>", "<mm:think>", "[THINK]", "◁think▷")
 _KINDS = frozenset({kinds.EXTRACTED_THINK_TAGS, kinds.EXTRACTED_UNOPENED_THINK})
+_TAG_START = re.compile("|".join({re.escape(closing[0]) for closing in CLOSING.values()}))
 _NOT_SPACE = re.compile(r"\S")
 
 
@@ -45,6 +46,10 @@ class ThinkTags:
     def reasoning_came_apart(self) -> None:
         """The server parsed the block itself, so the text does not start inside one."""
         self._may_be_unopened = False
+
+    def is_plain_thought(self, text: str) -> bool:
+        """Whether `feed` would give the text straight back as reasoning."""
+        return self._state is _State.INSIDE and not self._prefix and _TAG_START.search(text) is None
 
     def held(self) -> str:
         return "".join(self._space) + self._prefix

@@ -76,7 +76,7 @@ class Exchange:
 
     def _repaired_options(self) -> Any:
         if (messages := self._call.repaired_messages()) is not None:
-            with self._call.guard("the SDK hook"):
+            with self._call.faults.guard("the SDK hook"):
                 return self._options_with(with_messages(self._options, messages))
         return self._options_with({})
 
@@ -89,9 +89,8 @@ class Exchange:
 
     def _was_rescued(self, result: Any, error: openai.APIStatusError) -> bool:
         if result is _REFUSED:
-            with self._call.guard("reading an error"):
-                # Not `error.message`: providers also put the cause in `param`, `metadata` or a bare array.
-                self._call.refused(error.status_code, str(error.body))
+            # Not `error.message`: providers also put the cause in `param`, `metadata` or a bare array.
+            self._call.refused(error.status_code, error.body)
         else:
             self._call.accepted(resent=True)
         return result is not _REFUSED

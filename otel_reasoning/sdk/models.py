@@ -37,9 +37,13 @@ def _is_model(value: Any) -> bool:
 
 def plain_messages(messages: Iterable[Any]) -> list[Any]:
     """Messages as dicts. Those in `extra_body` or given to `post` have not been through the SDK's transform."""
-    return [
-        message if type(message) is dict and _has_plain_lists(message) else _plain(message, 3) for message in messages
-    ]
+    plain = list(messages)
+    for position, message in enumerate(plain):
+        is_dict = type(message) is dict
+        is_only_text = is_dict and type(message.get("content")) is str and "tool_calls" not in message
+        if not (is_only_text or (is_dict and _has_plain_lists(message))):
+            plain[position] = _plain(message, 3)
+    return plain
 
 
 def _has_plain_lists(message: dict[str, Any]) -> bool:

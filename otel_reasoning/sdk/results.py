@@ -27,7 +27,7 @@ class Result:
         """The unstreamed reply's JSON once it is seen: None if it needs no change."""
 
     def parse(self, parsed: Any) -> Any:
-        with self._call.guard("the SDK hook"):
+        with self._call.faults.guard("the SDK hook"):
             parsed = self._repaired_stream(parsed) if self._streamed else self._repaired_completion(parsed)
         return self._their_parser(parsed) if callable(self._their_parser) else parsed
 
@@ -35,7 +35,7 @@ class Result:
         """A raw response may never be parsed, and its call must still be counted and ended."""
         if self._has_stream or self._repaired is not _UNSEEN:
             return
-        with self._call.guard("the SDK hook"):
+        with self._call.faults.guard("the SDK hook"):
             response = getattr(result, "http_response", result)
             if not hasattr(response, "is_stream_consumed"):
                 return

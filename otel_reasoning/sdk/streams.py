@@ -111,12 +111,12 @@ class _Chunks:
     def _unrepaired(self, data: Any, error: Exception) -> Any:
         """If the SDK refuses the provider's own data too, the error is the caller's to see."""
         chunk = self._build(data)
-        self._call.fault("building a chunk", error)
+        self._call.faults.report("building a chunk", error)
         return chunk
 
     def _last(self, *, complete: bool) -> list[Any]:
         held = self._call.finish_stream(complete=complete)
-        with self._call.guard("building a chunk"):
+        with self._call.faults.guard("building a chunk"):
             return [] if held is None else [self._build(held)]
         return []
 

@@ -42,7 +42,7 @@ def join_details(details: list[Any]) -> list[Any]:
         return details
     # Only once it is whole can a detail be seen to repeat another.
     joined = {_signed_text(detail) or place: detail for place, detail in enumerate(joiner.joined())}
-    return list(joined.values())
+    return join_details(list(joined.values()))
 
 
 def _signed_text(detail: Json) -> tuple[str, str] | None:

@@ -36,9 +36,9 @@ def name_and_arguments(call: Json) -> tuple[Any, Any]:
 
 
 def text_of(content: Any) -> str:
-    if isinstance(content, list):
-        return "".join(text_of_part(part) or "" for part in content)
-    return content if isinstance(content, str) else ""
+    if isinstance(content, str):
+        return content
+    return "".join(text_of_part(part) or "" for part in content) if isinstance(content, list) else ""
 
 
 def blocks_of(message: Json) -> list[Json]:
@@ -79,7 +79,8 @@ def is_blank_content(content: Any) -> bool:
 
 def says_something(message: Json) -> bool:
     """Whether it holds anything besides reasoning. A field or a shape that we do not know counts as something."""
-    if message.get("tool_calls") or not is_blank_content(message.get("content")):
+    content = message.get("content")
+    if message.get("tool_calls") or (content.strip() if type(content) is str else not is_blank_content(content)):
         return True
     for key, value in message.items():
         if not value or key == "content" or key in _LABELS:

@@ -26,7 +26,7 @@ def opening_of(text: str) -> str | None:
 
 def after_block(text: str) -> str:
     """The text without the closed block that opens it, if there is one."""
-    opening = opening_of(text.lstrip())
+    opening = None if text[:1].isalnum() else opening_of(text.lstrip())
     if opening is None:
         return text
     _, closed, answer = text.partition(CLOSING[opening])

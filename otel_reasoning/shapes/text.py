@@ -49,10 +49,10 @@ class AnswerDigest:
     def add(self, text: str) -> None:
         self._hash.update(utf8(text).translate(None, _SPACE))
 
-    def hex(self) -> str:
-        return self._hash.hexdigest()
+    def value(self) -> bytes:
+        return self._hash.digest()
 
 
-def digest_of_answer(text: str) -> str:
+def digest_of_answer(text: str) -> bytes:
     """What an AnswerDigest of the whole text gives."""
-    return hashlib.sha256(utf8(text).translate(None, _SPACE)).hexdigest()
+    return hashlib.sha256(utf8(text).translate(None, _SPACE)).digest()

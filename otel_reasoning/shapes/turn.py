@@ -31,4 +31,4 @@ class FinishedTurn(NamedTuple):
 
     turn: Turn
     calls: list[Json]
-    answer_digest: str
+    answer_digest: bytes

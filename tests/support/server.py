@@ -49,6 +49,8 @@ def serving(handler):
             while await _send(handler(await _receive(reader)), reader, writer):
                 pass
         writer.transport.abort()
+        with suppress(ConnectionError, asyncio.CancelledError):
+            await writer.wait_closed()
         connections.discard(asyncio.current_task())
 
     async def stop():

@@ -97,7 +97,11 @@ def _filled(options: Any, skipped: dict[str, Any]) -> Any:
 def _plain_copy(value: Any) -> Any:
     """A copy, as the transform makes: the caller may edit its history while a retry waits."""
     if type(value) is dict:
-        return {key: item if type(item) in SCALARS else _plain_copy(item) for key, item in value.items()}
+        copy = value.copy()
+        for key, item in value.items():
+            if type(item) not in SCALARS:
+                copy[key] = _plain_copy(item)
+        return copy
     if type(value) is list:
         return [item if type(item) in SCALARS else _plain_copy(item) for item in value]
     raise _NotPlainError
