@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from .kinds import Direction, Kind
 
-MAX_POSITIONS = 64
+MAX_POSITIONS = 32
+_KIND_AND_LOSS = attrgetter("kind", "lossy")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +63,14 @@ class Findings:
             self.add(finding_of(kind, position, False))
         return True
 
-    def add(self, finding: Finding) -> None:
-        key = (finding.kind, finding.lossy)
-        self.counts[key] = self.counts.get(key, 0) + 1
-        positions = self.positions.setdefault(finding.kind, {})
-        if finding.position is not None and len(positions) < MAX_POSITIONS:
-            positions[finding.position] = None
+    def add(self, *found: Finding) -> None:
+        for key, run in groupby(found, _KIND_AND_LOSS):
+            alike = list(run)
+            self.counts[key] = self.counts.get(key, 0) + len(alike)
+            positions = self.positions.setdefault(key[0], {})
+            for finding in alike[: MAX_POSITIONS - len(positions)]:
+                if finding.position is not None:
+                    positions[finding.position] = None
         if self._listener is not None:
-            self._listener(finding)
+            for finding in found:
+                self._listener(finding)

@@ -41,8 +41,7 @@ class Outgoing:
         if self._has_net:
             self._suspended = suspensions_for(self._settings.memory).suspended(self._target)
         repaired = repair_history(self.original, provider, self._settings.off | self._suspended, recalled)
-        for finding in repaired.findings:
-            self._findings.add(finding)
+        self._findings.add(*repaired.findings)
         if self._settings.mode == "repair":
             found = (kinds.KINDS[name] for name in {finding.kind for finding in repaired.findings})
             self._made = {kind for kind in found if not kind.anomaly}

@@ -25,7 +25,7 @@ class Recollection:
         """The provider's rules in the light of what was found, and the turns by position in the history."""
         sends_blocks = self._learns_blocks and self._conversation.sends_blocks_key in stored
         provider = replace(self._provider, reads="blocks") if sends_blocks else self._provider
-        return provider, self._conversation.by_position(stored)
+        return provider, self._conversation.by_position(stored) if stored else {}
 
     def entries(self, finished: Iterable[FinishedTurn]) -> dict[str, Turn]:
         entries = {}

@@ -37,10 +37,17 @@ class Draft:
 
     def replace(self, entries: list[Entry]) -> None:
         self.entries = entries
-        self.assistants = [entry for entry in entries if entry.is_assistant]
-        self._silent = [
-            index for index, entry in enumerate(entries) if entry.is_assistant and not says_something(entry.message)
-        ]
+        self.assistants: list[Entry] = []
+        self.has_parts = False
+        """Whether any assistant message's content is a list."""
+        self._silent: list[int] = []
+        for index, entry in enumerate(entries):
+            if entry.is_assistant:
+                self.assistants.append(entry)
+                content = entry.message.get("content")
+                self.has_parts = self.has_parts or isinstance(content, list)
+                if not (type(content) is str and content.strip()) and not says_something(entry.message):
+                    self._silent.append(index)
 
     def drop(self, dropped: Collection[Entry]) -> None:
         if dropped:

@@ -57,7 +57,7 @@ def remove_unsigned_details(draft: Draft) -> None:
 
 def convert_lone_blocks(draft: Draft) -> None:
     """Once converted, a message of nothing but blocks is a reasoning item, so this goes before the merge."""
-    if not draft.provider.refuses_blocks:
+    if not (draft.provider.refuses_blocks and draft.has_parts):
         return
     lone = [
         entry

@@ -17,11 +17,12 @@ def pad_reasoning(draft: Draft) -> None:
     provider = draft.provider
     if provider.demands_reasoning == "none":
         return
+    prefill = next(filter(draft.is_prefill, draft.assistants[-1:]), None)
     for entry in draft.assistants:
         own = entry.message.get("reasoning_content")
         missing = own is None or (own == "" and provider.empty_is_missing)
         demanded = provider.demands_reasoning == "all" or entry.message.get("tool_calls")
-        if missing and demanded and not draft.is_prefill(entry) and draft.report(kinds.PADDED_REASONING, entry):
+        if missing and demanded and entry is not prefill and draft.report(kinds.PADDED_REASONING, entry):
             entry.message = {**entry.message, "reasoning_content": PAD}
 
 

@@ -27,6 +27,8 @@ from .draft import Draft, Entry
 
 def remove_nested_reasoning(draft: Draft) -> None:
     """Some frameworks copy the reasoning into a text part, where strict hosts refuse it and none reads it."""
+    if not draft.has_parts:
+        return
     changed = False
     for index, entry in enumerate(draft.entries):
         if not entry.is_assistant or not isinstance(content := entry.message.get("content"), list):

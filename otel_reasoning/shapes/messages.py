@@ -79,8 +79,7 @@ def is_blank_content(content: Any) -> bool:
 
 def says_something(message: Json) -> bool:
     """Whether it holds anything besides reasoning. A field or a shape that we do not know counts as something."""
-    content = message.get("content")
-    if message.get("tool_calls") or (content.strip() if type(content) is str else not is_blank_content(content)):
+    if message.get("tool_calls") or not is_blank_content(message.get("content")):
         return True
     for key, value in message.items():
         if not value or key == "content" or key in _LABELS:
