@@ -135,6 +135,7 @@ def test_other_sdks_spellings_are_understood(check, tmp_path):
         ("2026-01-01 log line\n", "line 1"),
         (b"\x89PNG\r\n\x1a\n", "line 1, column 1: not valid UTF-8"),
         (lines([user()], [user("é")]).encode("cp1252"), "line 2, column 31: not valid UTF-8"),
+        ('[\r\n{"role": "user",\r\n"content": "é"}]'.encode("cp1252"), "line 3, column 13: not valid UTF-8"),
         (lines([user()]).encode("utf-16")[:-3], "not valid UTF-16-LE: the file is cut"),
         ('{"name": "package"}', "line 1: this is not a chat history"),
         (json.dumps(wire.completion()), "this is a reply, not a chat history"),

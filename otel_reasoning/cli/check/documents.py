@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..terminal import BadInputError
-from .source import Source
+from .source import Source, line_ends, place_of
 
 MAX_DEPTH = 200
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"\s*")
-_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class Document(NamedTuple):
@@ -30,10 +29,9 @@ class UnfinishedError(BadInputError):
 
 def documents(source: Source) -> Iterator[Document]:
     """Holds one line at a time if the first line is a whole value."""
-    lines = iter(source)
     previous: Document | None = None
     blank = io.StringIO(newline="")
-    for line in lines:
+    for line in source:
         if not line.strip():
             source.check_length(blank.tell() + blank.write(line), source.line_number)
             continue
@@ -43,7 +41,7 @@ def documents(source: Source) -> Iterator[Document]:
         except UnfinishedError:
             if previous is not None:
                 raise
-            found = list(parse(source, _with_the_rest(source, line, lines), start))
+            found = list(parse(source, source.with_the_rest(line), start))
         found[0] = found[0]._replace(text=blank.getvalue() + found[0].text)
         blank = io.StringIO(newline="")
         yield from ([previous] if previous else []) + found[:-1]
@@ -56,7 +54,7 @@ def parse(source: Source, text: str, line: int) -> Iterator[Document]:
     """`line` is where the text starts."""
     start, first_line = 0, line
     while (begin := _skip_space(text, start)) < len(text):
-        line += len(_LINE_END.findall(text, start, begin))
+        line += line_ends(text, start, begin)
         try:
             value, end = _DECODER.raw_decode(text, begin)
         except json.JSONDecodeError as error:
@@ -69,7 +67,7 @@ def parse(source: Source, text: str, line: int) -> Iterator[Document]:
             raise _too_deep(source, line)
         end = _skip_space(text, end)
         yield Document(value, text[start:end], line)
-        line += len(_LINE_END.findall(text, begin, end))
+        line += line_ends(text, begin, end)
         start = end
 
 
@@ -85,19 +83,9 @@ def rewritten(original: str, value: Any) -> str:
     return before + (text.replace("\n", indented[1]) if indented else text) + after
 
 
-def _with_the_rest(source: Source, first: str, lines: Iterator[str]) -> str:
-    start, text = source.line_number, bytearray(first.encode())
-    length = len(first)
-    for line in lines:
-        source.check_length(length := length + len(line), start)
-        text += line.encode()
-    return text.decode()
-
-
 def _not_json(source: Source, text: str, first_line: int, error: json.JSONDecodeError) -> BadInputError:
     at = min(error.pos, len(text.rstrip()))
-    line = first_line + len(_LINE_END.findall(text, 0, at))
-    column = at - max(text.rfind("\n", 0, at), text.rfind("\r", 0, at))
+    line, column = place_of(at, text, first_line)
     if at == len(text.rstrip()) or error.msg.startswith("Unterminated"):
         return UnfinishedError(source.bad(line, "the JSON stops before it is complete; is the file cut?", column))
     if at == _skip_space(text, 0):

@@ -7,7 +7,7 @@ import io
 import re
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, BinaryIO
 
@@ -58,6 +58,13 @@ class Source:
             self.check_length(length := length + len(line) + 64, self._lines_read)
         raise BadInputError(f"{self.name}: the file is empty")
 
+    def with_the_rest(self, line: str) -> str:
+        """The line that was handed out last and all after it, read in bulk so that a refusal is quick."""
+        text = line + self._read(self._text.read, self.line_number).replace(f"\n{_BYTE_ORDER_MARK}", "\n")
+        self.check_length(len(text), self.line_number)
+        self._check_decoded(text, self.line_number)
+        return text
+
     def bad(self, line: int, cause: str, column: int | None = None) -> BadInputError:
         return BadInputError(f"{self.name}: line {line}{f', column {column}' if column else ''}: {cause}")
 
@@ -66,22 +73,39 @@ class Source:
             raise self.bad(line, f"too large: the limit for one document or line is {MAX_LENGTH:,} characters")
 
     def _read_line(self) -> str:
-        try:
-            line = self._text.readline(MAX_LENGTH + 1)
-        except OSError as error:
-            raise self.bad(self._lines_read + 1, f"cannot be read: {error.strerror}") from error
         self._lines_read += 1
-        self.check_length(len(line), self._lines_read)
+        line = self._read(self._text.readline, self._lines_read)
         # Files that were concatenated have a mark in the middle too.
         if line.startswith(_BYTE_ORDER_MARK):
             self.has_mark |= self._lines_read == 1
             line = line[1:]
-        if (at := line.find(_UNDECODABLE)) >= 0:
-            cause = f"not valid {self.encoding.upper()}: the file is cut, is not text, or needs saving as UTF-8"
-            raise self.bad(self._lines_read, cause, at + 1)
+        self._check_decoded(line, self._lines_read)
         if self._lines_read % 256 == 0:
             self._progress.show(f"{self.name}: {counted(self._lines_read, 'line')}")
         return line
+
+    def _read(self, read: Callable[[int], str], line: int) -> str:
+        try:
+            text = read(MAX_LENGTH + 1)
+        except OSError as error:
+            raise self.bad(line, f"cannot be read: {error.strerror}") from error
+        self.check_length(len(text), line)
+        return text
+
+    def _check_decoded(self, text: str, first_line: int) -> None:
+        if (at := text.find(_UNDECODABLE)) >= 0:
+            line, column = place_of(at, text, first_line)
+            cause = f"not valid {self.encoding.upper()}: the file is cut, is not text, or needs saving as UTF-8"
+            raise self.bad(line, cause, column)
+
+
+def line_ends(text: str, start: int, end: int) -> int:
+    return text.count("\n", start, end) + text.count("\r", start, end) - text.count("\r\n", start, end)
+
+
+def place_of(at: int, text: str, first_line: int) -> tuple[int, int]:
+    """The line and column of an offset."""
+    return first_line + line_ends(text, 0, at), at - max(text.rfind("\n", 0, at), text.rfind("\r", 0, at))
 
 
 class _Rejoined(io.RawIOBase):
