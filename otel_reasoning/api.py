@@ -102,7 +102,9 @@ def repair_messages(
 
 
 def _check_client(function: str, client: object) -> None:
-    if not isinstance(client, openai.OpenAI | openai.AsyncOpenAI):
+    from .sdk import is_client
+
+    if not is_client(client):
         given = f"the class {client.__name__}" if isinstance(client, type) else type(client).__name__
         raise TypeError(
             f"{function}() takes an instance of openai.OpenAI, AsyncOpenAI, AzureOpenAI or AsyncAzureOpenAI, "

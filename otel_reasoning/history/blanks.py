@@ -26,7 +26,7 @@ def drop_empty_messages(draft: Draft) -> None:
         before = draft.assistant_at(index - 1)
         if before not in dropped:
             follows_assistant = before is not None
-        if any(field in entry.message for field in REASONING_FIELDS):
+        if _has_reasoning_field(entry):
             continue
         needless = follows_assistant or draft.assistant_at(index + 1) is not None
         if (needless or _is_refused(draft, entry)) and draft.report(kinds.DROPPED_EMPTY_MESSAGE, entry):
@@ -49,7 +49,11 @@ def remove_stranded_reasoning(draft: Draft) -> None:
 
 
 def _is_empty_reasoning(entry: Entry) -> bool:
-    return any(field in entry.message for field in REASONING_FIELDS) and not has_reasoning(entry.message)
+    return _has_reasoning_field(entry) and not has_reasoning(entry.message)
+
+
+def _has_reasoning_field(entry: Entry) -> bool:
+    return any(field in entry.message for field in REASONING_FIELDS)
 
 
 def _is_refused(draft: Draft, entry: Entry) -> bool:

@@ -16,12 +16,13 @@ from ..shapes.messages import (
     has_reasoning,
     holds_reasoning,
     is_blank_content,
+    opens_with_tag,
     says_something,
     text_of,
     text_of_blocks,
     without,
 )
-from ..shapes.tags import opening_of, with_tagged
+from ..shapes.tags import with_tagged
 from ..shapes.text import is_words
 from .draft import Draft, Entry
 
@@ -147,7 +148,7 @@ def _is_in_form(message: Json, form: Form) -> bool:
     if form == "blocks":
         return bool(blocks_of(message))
     if form == "tags":
-        return opening_of(text_of(message.get("content")).lstrip()) is not None
+        return opens_with_tag(message)
     return holds_reasoning(message.get(form))
 
 
@@ -166,8 +167,7 @@ def _is_still_in(message: Json, value: object) -> bool:
         value = text_of_blocks(value) or text_of_details(value)
     if not isinstance(value, str) or not value:
         return False
-    content = text_of(message.get("content"))
-    tagged = content if opening_of(content.lstrip()) else ""
+    tagged = text_of(message["content"]) if opens_with_tag(message) else ""
     return any(
         value.strip() in place for place in (field_reasoning(message), text_of_blocks(blocks_of(message)), tagged)
     )

@@ -16,11 +16,12 @@ from ..shapes.messages import (
     calls_of,
     field_reasoning,
     holds_reasoning,
+    opens_with_tag,
     text_of,
     text_of_blocks,
     without,
 )
-from ..shapes.tags import opening_of, with_tagged
+from ..shapes.tags import with_tagged
 from ..shapes.turn import Turn
 from .draft import Draft, Entry
 from .placeholders import has_real_signature
@@ -69,7 +70,7 @@ def _convert_echo(draft: Draft, entry: Entry, turn: Turn) -> None:
 def _has_inline(message: Json, turn: Turn) -> bool:
     text = text_of(message.get("content"))
     unopened = turn.tagged is not None and not turn.tagged.before.strip() and turn.tagged.text.strip() in text
-    return bool(blocks_of(message) or opening_of(text.lstrip()) or unopened)
+    return bool(blocks_of(message) or opens_with_tag(message) or unopened)
 
 
 def _with_inline(message: Json, turn: Turn) -> Json:

@@ -9,7 +9,7 @@ from typing import Any
 from ..providers import Provider
 from ..shapes import Json
 from ..shapes.blocks import BlockJoiner, read_thought
-from ..shapes.details import DetailJoiner
+from ..shapes.details import DETAIL_LABELS, DetailJoiner
 from ..shapes.messages import holds_reasoning, name_and_arguments
 from ..shapes.text import TextBuffer
 from ..shapes.turn import FinishedTurn, Tagged, Turn
@@ -17,7 +17,6 @@ from ..shapes.turn import FinishedTurn, Tagged, Turn
 OPAQUE_FIELDS = ("extra_content", "thought_signature")
 """Gemini's signature, on a message or on a call."""
 _CALL_FIELDS = (*OPAQUE_FIELDS, "provider_specific_fields")
-_LABELS = ("type", "format", "index", "id")
 _ITEM_COST = 64
 _TAGGED = "<tagged>"
 
@@ -143,5 +142,5 @@ class Recorder:
 def _size(value: Any) -> int:
     """Roughly; the memory measures the finished turn properly."""
     if isinstance(value, dict):
-        return sum(len(item) if isinstance(item, str) else 8 for key, item in value.items() if key not in _LABELS)
+        return sum(len(item) if isinstance(item, str) else 8 for key, item in value.items() if key not in DETAIL_LABELS)
     return len(value) if isinstance(value, str) else 8

@@ -2,7 +2,7 @@
 
 from .attaching import attach
 from .hook import detach, settings_of
-from .internals import Client
+from .internals import Client, is_client
 from .models import plain_messages
 
-__all__ = ["Client", "attach", "detach", "plain_messages", "settings_of"]
+__all__ = ["Client", "attach", "detach", "is_client", "plain_messages", "settings_of"]

@@ -8,6 +8,7 @@ from typing import Any
 import openai
 
 Client = openai.OpenAI | openai.AsyncOpenAI
+_AZURE = (openai.AzureOpenAI, openai.AsyncAzureOpenAI)
 _OPTION_FIELDS = ("method", "url", "headers", "params", "json_data", "extra_json", "post_parser", "idempotency_key")
 _STREAM_ATTRIBUTES = ("_iterator", "_client", "_cast_to", "response")
 
@@ -18,6 +19,10 @@ def is_client(candidate: object) -> bool:
 
 def is_async(client: object) -> bool:
     return isinstance(client, openai.AsyncOpenAI)
+
+
+def is_azure(client: object) -> bool:
+    return isinstance(client, _AZURE)
 
 
 def missing_internals(client: Client) -> list[str]:

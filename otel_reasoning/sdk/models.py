@@ -31,7 +31,7 @@ def as_received(value: Any) -> Any:
 
 
 def _is_model(value: Any) -> bool:
-    """`isinstance` would go through pydantic's metaclass, which is ten times slower."""
+    """`isinstance` would go through pydantic's metaclass, which is slow."""
     return pydantic.BaseModel in type(value).__mro__
 
 

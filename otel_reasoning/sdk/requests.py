@@ -10,13 +10,11 @@ from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
-import openai
-
 from ..call import Request
+from .internals import is_azure
 from .models import plain_messages
 
 _PATH = "chat/completions"
-_AZURE = (openai.AzureOpenAI, openai.AsyncAzureOpenAI)
 _MAPPING = (dict, Mapping)
 _SEQUENCE = (list, tuple)
 _SECRET_NAME = re.compile(r"auth|key|token|cookie|secret|credential", re.IGNORECASE)
@@ -40,8 +38,7 @@ def read_request(client: Any, options: Any) -> Request | None:
         body["messages"] = plain_messages(body["messages"])
     prefix = url[: -len(_PATH)]
     endpoint = prefix if "://" in prefix else str(client.base_url) + prefix.lstrip("/")
-    is_azure = isinstance(client, _AZURE)
-    return Request(body, endpoint, *_located(endpoint), is_azure, partial(_credential, client, options))
+    return Request(body, endpoint, *_located(endpoint), is_azure(client), partial(_credential, client, options))
 
 
 def with_messages(options: Any, messages: list[Any]) -> dict[str, Any]:

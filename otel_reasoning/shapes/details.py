@@ -9,7 +9,7 @@ from . import Json
 from .text import TextBuffer, is_words, utf8
 
 _TEXT_FIELD = {"reasoning.text": "text", "reasoning.summary": "summary"}
-_LABELS = ("type", "index", "id", "format")
+DETAIL_LABELS = ("type", "index", "id", "format")
 
 
 def seal_of(detail: Any) -> str | None:
@@ -21,7 +21,7 @@ def seal_of(detail: Any) -> str | None:
 def is_blank_detail(detail: Any) -> bool:
     if not isinstance(detail, dict):
         return not detail
-    payload = [value for key, value in detail.items() if value and key not in _LABELS]
+    payload = [value for key, value in detail.items() if value and key not in DETAIL_LABELS]
     return not any(is_words(value) or not isinstance(value, str) for value in payload)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from . import Json
 from .blocks import is_thinking, read_thought, text_of_part
 from .details import is_blank_detail
+from .tags import opening_of
 from .text import is_words
 
 TEXT_FIELDS = ("reasoning_content", "reasoning")
@@ -50,6 +51,10 @@ def text_of_blocks(blocks: Any) -> str:
     if not isinstance(blocks, list):
         return ""
     return "".join(read_thought(block).text for block in blocks if is_thinking(block))
+
+
+def opens_with_tag(message: Json) -> bool:
+    return opening_of(text_of(message.get("content")).lstrip()) is not None
 
 
 def field_reasoning(message: Json) -> str:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import openai
-
+from ..internals import is_azure
 from .proof import is_as_proven
 
 _PATH = "/chat/completions"
@@ -14,7 +13,7 @@ _PATH = "/chat/completions"
 
 def may_keep_url(client: Any) -> bool:
     """Azure's depends on more than the base URL."""
-    return not isinstance(client, openai.AzureOpenAI | openai.AsyncAzureOpenAI) and is_as_proven(client, "_prepare_url")
+    return not is_azure(client) and is_as_proven(client, "_prepare_url")
 
 
 class KeptUrl:
