@@ -9,9 +9,9 @@ import time
 import tracemalloc
 
 from otel_reasoning import LocalMemory, kinds, repair_messages, wrap
+from otel_reasoning.chat.reply import Expectations, ReplyRepair
 from otel_reasoning.findings import Findings
-from otel_reasoning.providers import UNKNOWN
-from otel_reasoning.reply import Expectations, ReplyRepair
+from otel_reasoning.rules.providers import UNKNOWN
 from tests.support import wire
 
 from . import work

@@ -90,8 +90,8 @@ def repair_messages(
 
     `request` is the rest of the request, such as `model` and `tools`, on which some rules depend.
     """
-    from .history import repair_history
-    from .providers import UNKNOWN, provider_named
+    from .chat.history import repair_history
+    from .rules.providers import UNKNOWN, provider_named
     from .sdk import plain_messages
 
     if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):

@@ -62,4 +62,4 @@ class _Constructors:
                 sdk.attach(client, settings)
                 self._clients.add(client)
             except Exception as error:
-                settings.report_fault("wrapping a new client", error)
+                settings.record_fault("wrapping a new client", error)

@@ -8,7 +8,7 @@ from pathlib import Path
 import openai
 import pytest
 
-from otel_reasoning.shapes.details import text_of_details
+from otel_reasoning.reasoning.details import text_of_details
 from tests.support.wire import added_up
 
 CASES = sorted((Path(__file__).parent / "cases").glob("*/*.json"))

@@ -12,7 +12,7 @@ import pytest
 from otel_reasoning import wrap
 from otel_reasoning.cli import main
 from otel_reasoning.kinds import KINDS
-from otel_reasoning.providers import PROVIDERS
+from otel_reasoning.rules.providers import PROVIDERS
 from tests.support import wire
 from tests.support.manual import PAGES, code_blocks
 from tests.support.processes import ROOT, python

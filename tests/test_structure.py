@@ -10,11 +10,14 @@ from tests.support.processes import ROOT, python
 PACKAGE = ROOT / "otel_reasoning"
 # Each may import only from the layers before it.
 LAYERS = [
-    {"version", "kinds", "providers", "shapes"},
-    {"findings"},
-    {"history", "reply", "memory", "telemetry"},
+    {"version", "jsontypes", "kinds"},
+    {"findings", "reasoning", "rules", "framing"},
+    {"memory"},
+    {"wire_format"},
+    {"chat", "responses"},
+    {"telemetry"},
     {"call"},
-    {"sdk"},
+    {"sdk", "proxy"},
     {"api"},
     {"__init__", "cli", "zero_code"},
     {"__main__"},
@@ -23,6 +26,9 @@ THIRD_PARTY = {
     "memory": {"redis"},
     "telemetry": {"opentelemetry"},
     "sdk": {"openai", "pydantic", "wrapt"},
+    "proxy": {"aiohttp", "multidict", "yarl", "opentelemetry"},
+    "rules": {"tomli", "tomllib"},
+    "call": {"tomli", "tomllib"},
     "api": {"openai", "opentelemetry"},
     "cli": {"openai", "opentelemetry"},
     "zero_code": {"openai", "opentelemetry", "wrapt"},
@@ -46,7 +52,7 @@ def imported_by(path):
 def test_imports_point_inward(path):
     part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
     (depth,) = (number for number, layer in enumerate(LAYERS) if part in layer)
-    allowed = {part}.union(*LAYERS[:depth]) - ({"telemetry", "history", "reply", "memory"} if part == "sdk" else set())
+    allowed = {part}.union(*LAYERS[:depth]) - ({"telemetry", "memory"} if part == "sdk" else set())
     for top, *rest in imported_by(path):
         if top == "otel_reasoning":
             assert rest[0] in allowed

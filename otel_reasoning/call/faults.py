@@ -24,7 +24,7 @@ class Faults:
     def guard(self, place: str) -> _Guard:
         return _Guard(self, place)
 
-    def report(self, place: str, error: Exception) -> None:
+    def record(self, place: str, error: Exception) -> None:
         if place not in self._places and INTERNAL_ERROR not in self._findings.off:
             self._places.add(place)
             log_once(place, error)
@@ -45,7 +45,7 @@ class _Guard:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if isinstance(error, Exception):
-            self._faults.report(self._place, error)
+            self._faults.record(self._place, error)
         return isinstance(error, Exception)
 
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ..chat.reply import Expectations, ReplyRepair
 from ..findings import Finding, Findings
+from ..jsontypes import Json
 from ..memory.base import Recalled
-from ..providers import PROVIDERS, UNKNOWN, provider_at
-from ..reply import Expectations, ReplyRepair
-from ..shapes import Json
-from ..shapes.turn import Turn
+from ..reasoning.saved import SavedReasoning
+from ..rules.providers import PROVIDERS, UNKNOWN, provider_at
 from ..telemetry import CallTelemetry, Summary
 from .faults import Faults
 from .outgoing import Outgoing
@@ -47,7 +47,7 @@ class Call:
         limit = settings.memory.max_entry_bytes if settings.memory is not None else 0
         self._reply = ReplyRepair(Expectations(request.body, self._provider), self._findings, remember_up_to=limit)
         self._recollection: Recollection | None = None
-        self._stored: Mapping[str, Turn] = {}
+        self._stored: Mapping[str, SavedReasoning] = {}
         self._repairing = self._awaits_first_chunk = self._awaits_finish = True
         self._unended = threading.Lock()
         self._telemetry = CallTelemetry(settings.telemetry, provider, model, request.host, request.port)
@@ -114,7 +114,7 @@ class Call:
         try:
             repaired = self._reply.feed(chunk)
         except Exception as error:
-            self.faults.report("a reply repair", error)
+            self.faults.record("a reply repair", error)
             return self._give_up(chunk)
         if self._reply.settled and self._awaits_finish:
             # Now, not at the end: a caller may stop at the finish reason and send the next turn at once.
@@ -138,7 +138,7 @@ class Call:
         """Returns the same object if there is nothing to change."""
         self._repairing, self.faults.direction = False, "incoming"
         with self.faults.guard("a reply repair"):
-            repaired = self._reply.whole(completion)
+            repaired = self._reply.repair_body(completion)
             self.has_turns_to_remember = True
             self._capture_reply(repaired)
             if self._changes_data and repaired != completion:
@@ -173,7 +173,7 @@ class Call:
         reply = self._reply
         if self._repairing:
             with self.faults.guard("a reply repair"):
-                reply.judge(complete=False)
+                reply.report_anomalies(complete=False)
         summary = Summary(self._findings, reply.envelope, reply.usage, reply.finish_reasons(), error_type)
         with self.faults.guard("telemetry"):
             self._telemetry.end_span(summary)
@@ -188,9 +188,9 @@ class Call:
     def _recalled(self, recalled: Recalled) -> None:
         self._stored = recalled.turns
         if recalled.fault is not None:
-            self.faults.report("the memory", recalled.fault)
+            self.faults.record("the memory", recalled.fault)
 
-    def _take_entries(self) -> dict[str, Turn]:
+    def _take_entries(self) -> dict[str, SavedReasoning]:
         due, self.has_turns_to_remember = self.has_turns_to_remember, False
         return self._recollection.entries(self._reply.turns()) if due and self._recollection else {}
 

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import kinds
+from ..chat.history import has_turns, repair_history
+from ..chat.history.refusals import explain_refusal
 from ..findings import Findings, RepairedHistory
-from ..history import has_turns, repair_history
-from ..history.refusals import explain_refusal
-from ..providers import Provider
-from ..shapes import Json
-from ..shapes.turn import Turn
+from ..jsontypes import Json
+from ..reasoning.saved import SavedReasoning
+from ..rules.providers import Provider
 from .faults import logger
 from .safety_net import suspensions_for
 from .settings import Settings
@@ -35,7 +35,7 @@ class Outgoing:
     def sent(self) -> list[Any]:
         return self.repaired.messages if self.repaired else self.original
 
-    def repair(self, provider: Provider, recalled: Mapping[int, Turn]) -> None:
+    def repair(self, provider: Provider, recalled: Mapping[int, SavedReasoning]) -> None:
         if not has_turns(self.original):
             return
         if self._has_net:

@@ -12,7 +12,7 @@ from typing import Any
 from ..findings import Finding
 from ..kinds import INTERNAL_ERROR, Kind, switched_off
 from ..memory.base import Memory
-from ..providers import Provider, provider_named
+from ..rules.providers import Provider, provider_named
 from ..telemetry import Telemetry
 from .faults import log_once
 
@@ -29,7 +29,7 @@ class Settings:
     on_finding: Callable[[Finding], object] | None
     telemetry: Telemetry
 
-    def report_fault(self, place: str, error: Exception | None) -> None:
+    def record_fault(self, place: str, error: Exception | None) -> None:
         """For a fault outside any call. With no `error`, it has been logged already."""
         if INTERNAL_ERROR not in self.off:
             if error is not None:

@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from ..providers import PROVIDERS
+from ..rules.providers import PROVIDERS
 from ..version import __version__
 from .terminal import BadInputError, complain
 

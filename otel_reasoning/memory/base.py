@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from ..shapes.turn import Turn
+from ..reasoning.saved import SavedReasoning
 
 DAY = 24 * 60 * 60.0
 
 
 class Recalled(NamedTuple):
-    turns: dict[str, Turn]
+    turns: dict[str, SavedReasoning]
     fault: Exception | None = None
     """Why some entries that exist could not be read."""
 
@@ -28,13 +28,13 @@ class Memory(ABC):
         """Reading an entry renews its lifetime."""
 
     @abstractmethod
-    def write(self, turns: Mapping[str, Turn]) -> None:
+    def write(self, turns: Mapping[str, SavedReasoning]) -> None:
         """An entry that is too big is skipped."""
 
     async def read_async(self, keys: Sequence[str]) -> Recalled:
         return self.read(keys)
 
-    async def write_async(self, turns: Mapping[str, Turn]) -> None:
+    async def write_async(self, turns: Mapping[str, SavedReasoning]) -> None:
         self.write(turns)
 
 

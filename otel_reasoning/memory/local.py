@@ -12,14 +12,14 @@ from datetime import timedelta
 from time import monotonic
 from typing import NamedTuple
 
-from ..shapes.turn import Turn
+from ..reasoning.saved import SavedReasoning
 from .base import DAY, Memory, Recalled, positive
 
 _BOOKKEEPING_BYTES = 900
 
 
 class _Entry(NamedTuple):
-    turn: Turn
+    turn: SavedReasoning
     size: int
     used_at: float
 
@@ -52,7 +52,7 @@ class LocalMemory(Memory):
                     turns[key] = entry.turn
         return Recalled(turns)
 
-    def write(self, turns: Mapping[str, Turn]) -> None:
+    def write(self, turns: Mapping[str, SavedReasoning]) -> None:
         sizes = {key: _BOOKKEEPING_BYTES + _size(turn) for key, turn in turns.items()}
         with self._lock:
             now = monotonic()
@@ -78,7 +78,7 @@ class LocalMemory(Memory):
             self._entries, self._bytes, self._lock = OrderedDict(), 0, threading.Lock()
 
 
-def _size(turn: Turn) -> int:
+def _size(turn: SavedReasoning) -> int:
     total, pending = 0, [*turn.fields.values(), *turn.calls, *turn.blocks, *(turn.tagged or ())]
     while pending:
         value = pending.pop()

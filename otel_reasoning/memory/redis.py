@@ -11,8 +11,8 @@ from datetime import timedelta
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from ..shapes.turn import Turn
-from . import entries
+from ..reasoning.saved import SavedReasoning
+from . import codec
 from .base import DAY, Memory, Recalled, positive
 from .workers import Workers
 
@@ -60,10 +60,10 @@ class RedisMemory(Memory):
     async def read_async(self, keys: Sequence[str]) -> Recalled:
         return _decoded(keys, await self._run_async(self._reads(keys)))
 
-    def write(self, turns: Mapping[str, Turn]) -> None:
+    def write(self, turns: Mapping[str, SavedReasoning]) -> None:
         _raise_any(self._run(self._writes(turns)))
 
-    async def write_async(self, turns: Mapping[str, Turn]) -> None:
+    async def write_async(self, turns: Mapping[str, SavedReasoning]) -> None:
         _raise_any(await self._run_async(self._writes(turns)))
 
     def _reads(self, keys: Sequence[str]) -> _Commands:
@@ -73,10 +73,10 @@ class RedisMemory(Memory):
 
         return commands
 
-    def _writes(self, turns: Mapping[str, Turn]) -> _Commands:
+    def _writes(self, turns: Mapping[str, SavedReasoning]) -> _Commands:
         def commands(pipeline: Any) -> None:
             for key, turn in turns.items():
-                if len(stored := entries.encode(turn)) <= self.max_entry_bytes:
+                if len(stored := codec.encode(turn)) <= self.max_entry_bytes:
                     pipeline.set(self._prefix + key, stored, px=self._lifetime_ms)
 
         return commands
@@ -137,7 +137,7 @@ def _decoded(keys: Sequence[str], replies: list[Any]) -> Recalled:
             fault = reply
         elif reply is not None:
             try:
-                turns[key] = entries.decode(reply)
+                turns[key] = codec.decode(reply)
             except (ValueError, RecursionError) as error:
                 fault = error
     return Recalled(turns, fault)

@@ -76,7 +76,7 @@ class _Hook:
             try:
                 shortcut = create_without_transform(patch.owner, kwargs)
             except Exception as error:
-                settings.report_fault("a shortcut", error)
+                settings.record_fault("a shortcut", error)
         if shortcut is not None:
             return shortcut()
         return patch.below()(*args, **kwargs)
@@ -107,7 +107,7 @@ class _Hook:
             try:
                 install(copy, settings)
             except Exception as error:
-                settings.report_fault("wrapping a copy", error)
+                settings.record_fault("wrapping a copy", error)
         return copy
 
     def _reduce(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
@@ -130,7 +130,7 @@ class _Hook:
                 return None
             return Exchange(self.client, Call(settings, request), options, streamed=bool(kwargs.get("stream")))
         except Exception as error:
-            settings.report_fault("the SDK hook", error)
+            settings.record_fault("the SDK hook", error)
             return None
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from openai.types.chat import ChatCompletion
 
 from ..call import Call
-from .endings import Ending
 from .internals import is_async
+from .lifetime import Lifetime
 from .models import as_received
 from .streams import is_repairable, repaired_stream
 
@@ -21,7 +21,7 @@ class Result:
 
     def __init__(self, client: Any, call: Call, their_parser: Any, streamed: bool) -> None:
         self._client, self._call, self._their_parser, self._streamed = client, call, their_parser, streamed
-        self._ending: Ending | None = None
+        self._lifetime: Lifetime | None = None
         self._has_stream = False
         self._repaired: Any = _UNSEEN
         """The unstreamed reply's JSON once it is seen: None if it needs no change."""
@@ -42,16 +42,16 @@ class Result:
             if not self._streamed and response.is_closed:
                 self._see_body(response)
                 return
-            ending = self._ending_for(response)
-            ending.owned_by(result)
+            lifetime = self._lifetime_of(response)
+            lifetime.owned_by(result)
             if not self._streamed:
-                ending.on_body(lambda: self._see_body(response))
+                lifetime.on_body(lambda: self._see_body(response))
 
     def fail(self, error: BaseException) -> None:
-        (self._ending or self._call).end(error)
+        (self._lifetime or self._call).end(error)
 
     def end_if_read(self) -> None:
-        if self._ending is None:
+        if self._lifetime is None:
             self._call.end()
 
     def _repaired_stream(self, stream: Any) -> Any:
@@ -59,7 +59,7 @@ class Result:
         if self._has_stream or not is_repairable(stream):
             return stream
         self._has_stream = True
-        return repaired_stream(stream, self._call, self._ending_for(stream.response))
+        return repaired_stream(stream, self._call, self._lifetime_of(stream.response))
 
     def _repaired_completion(self, completion: Any) -> Any:
         if self._repaired is _UNSEEN and isinstance(completion, _WHOLE_REPLY):
@@ -81,7 +81,7 @@ class Result:
         repaired = self._call.whole(data)
         self._repaired = None if repaired is data else repaired
 
-    def _ending_for(self, response: Any) -> Ending:
-        if self._ending is None:
-            self._ending = Ending(self._call, response, is_async=is_async(self._client))
-        return self._ending
+    def _lifetime_of(self, response: Any) -> Lifetime:
+        if self._lifetime is None:
+            self._lifetime = Lifetime(self._call, response, is_async=is_async(self._client))
+        return self._lifetime

@@ -9,20 +9,20 @@ from typing import Any
 import openai
 
 from ..call import Call
-from .endings import Ending
+from .lifetime import Lifetime
 from .shortcuts.replies import chunk_builder
 
 _STREAMS = (openai.Stream, openai.AsyncStream)
 
 
-def repaired_stream(stream: Any, call: Call, ending: Ending) -> Any:
+def repaired_stream(stream: Any, call: Call, lifetime: Lifetime) -> Any:
     """A copy of the stream that reads from the original.
 
     The original may be in a reference cycle with its generator. The copy is not, so dropping it ends the call at once.
     """
-    chunks = _Chunks(call, ending, chunk_builder(stream._client, stream._cast_to, stream.response))
+    chunks = _Chunks(call, lifetime, chunk_builder(stream._client, stream._cast_to, stream.response))
     outer = copy.copy(stream)
-    ending.owned_by(outer)
+    lifetime.owned_by(outer)
     source = _raw_source(stream)
     is_async = isinstance(stream, openai.AsyncStream)
     outer._iterator = chunks.read_async(source, stream.response) if is_async else chunks.read(source)
@@ -56,13 +56,13 @@ class _RawData:
 class _Chunks:
     """The two loops differ only in their awaits."""
 
-    def __init__(self, call: Call, ending: Ending, build: Callable[[Any], Any]) -> None:
-        self._call, self._ending, self._build = call, ending, build
+    def __init__(self, call: Call, lifetime: Lifetime, build: Callable[[Any], Any]) -> None:
+        self._call, self._lifetime, self._build = call, lifetime, build
 
     def read(self, source: Iterator[Any]) -> Iterator[Any]:
-        call, ending, build, whoever = self._call, self._ending, self._build, self._ending.whoever
+        call, lifetime, build, whoever = self._call, self._lifetime, self._build, self._lifetime.whoever
         try:
-            ending.reader = whoever()
+            lifetime.reader = whoever()
             for data in source:
                 try:
                     chunk = build(call.feed(data))
@@ -70,21 +70,21 @@ class _Chunks:
                     chunk = self._unrepaired(data, error)
                 if call.has_turns_to_remember:
                     call.remember()
-                ending.reader = None
+                lifetime.reader = None
                 yield chunk
-                ending.reader = whoever()
+                lifetime.reader = whoever()
             last = self._last(complete=True)
             call.remember()
         except BaseException as error:
             yield from self._interrupted(error)
             raise
-        ending.end()
+        lifetime.end()
         yield from last
 
     async def read_async(self, source: Any, response: Any) -> AsyncIterator[Any]:
-        call, ending, build, whoever = self._call, self._ending, self._build, self._ending.whoever
+        call, lifetime, build, whoever = self._call, self._lifetime, self._build, self._lifetime.whoever
         try:
-            ending.reader = whoever()
+            lifetime.reader = whoever()
             async for data in source:
                 try:
                     chunk = build(call.feed(data))
@@ -92,9 +92,9 @@ class _Chunks:
                     chunk = self._unrepaired(data, error)
                 if call.has_turns_to_remember:
                     await call.remember_async()
-                ending.reader = None
+                lifetime.reader = None
                 yield chunk
-                ending.reader = whoever()
+                lifetime.reader = whoever()
             last = self._last(complete=True)
             await call.remember_async()
         except BaseException as error:
@@ -104,14 +104,14 @@ class _Chunks:
             if response.is_closed and not source.ag_running:
                 await source.aclose()
             raise
-        ending.end()
+        lifetime.end()
         for chunk in last:
             yield chunk
 
     def _unrepaired(self, data: Any, error: Exception) -> Any:
         """If the SDK refuses the provider's own data too, the error is the caller's to see."""
         chunk = self._build(data)
-        self._call.faults.report("building a chunk", error)
+        self._call.faults.record("building a chunk", error)
         return chunk
 
     def _last(self, *, complete: bool) -> list[Any]:
@@ -123,8 +123,8 @@ class _Chunks:
     def _interrupted(self, error: BaseException) -> list[Any]:
         """Ends the call. Returns what was held back if there is still a reader to take it before the error."""
         if isinstance(error, GeneratorExit):
-            self._ending.abandon()
+            self._lifetime.abandon()
             return []
         last = self._last(complete=False) if isinstance(error, Exception) else []
-        self._ending.end(error)
+        self._lifetime.end(error)
         return last

@@ -12,7 +12,7 @@ from opentelemetry import context, metrics, trace
 
 from ..findings import Findings
 from ..kinds import INTERNAL_ERROR, KINDS
-from ..providers import UNKNOWN, Provider
+from ..rules.providers import UNKNOWN, Provider
 from ..version import __version__
 from . import attributes, content, names
 from .attributes import Attributes, printable

@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..shapes import Json
-from ..shapes.details import text_of_details
-from ..shapes.messages import blocks_of, calls_of, name_and_arguments, text_of, text_of_blocks
+from ..chat.messages import blocks_of, calls_of, name_and_arguments, text_of, text_of_blocks
+from ..jsontypes import Json
+from ..reasoning.details import text_of_details
 from . import names
 from .attributes import Attributes, printable, well_formed
 

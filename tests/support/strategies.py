@@ -5,8 +5,8 @@ import json
 
 from hypothesis import strategies as st
 
-from otel_reasoning.providers import PROVIDERS
-from otel_reasoning.shapes.tags import CLOSING
+from otel_reasoning.reasoning.tags import CLOSING
+from otel_reasoning.rules.providers import PROVIDERS
 
 from . import wire
 

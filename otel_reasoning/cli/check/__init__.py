@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 
 from ... import kinds
-from ...providers import UNKNOWN, provider_named
+from ...rules.providers import UNKNOWN, provider_named
 from ..terminal import BadInputError, Progress
 from .captures import check_capture, is_capture
 from .documents import documents

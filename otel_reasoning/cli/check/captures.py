@@ -12,10 +12,10 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletionChunk
 
 from ... import kinds
+from ...chat.reply import Expectations, ReplyRepair
 from ...findings import Findings
-from ...reply import Expectations, ReplyRepair
-from ...shapes import Json
-from ...shapes.details import text_of_details
+from ...jsontypes import Json
+from ...reasoning.details import text_of_details
 from .documents import UnfinishedError, parse
 from .histories import Rules
 from .report import Place, Report

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from ...chat.history import repair_history
 from ...findings import RepairedHistory
-from ...history import repair_history
+from ...jsontypes import Json
 from ...kinds import Kind
-from ...providers import Provider
-from ...shapes import Json
+from ...rules.providers import Provider
 from ..terminal import shortened
 from .documents import Document, rewritten
 from .report import Place, Report

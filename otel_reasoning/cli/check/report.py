@@ -9,8 +9,8 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from ...findings import Finding
+from ...jsontypes import Json
 from ...kinds import KINDS
-from ...shapes import Json
 from ..terminal import Progress, complain, counted, safe, shortened
 
 _VIEW_TITLES = {"bare": "Bare, in a loop", "bare_helper": "Bare, with the .stream() helper", "repaired": "Repaired"}

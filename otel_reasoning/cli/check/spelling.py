@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...shapes import Json
+from ...jsontypes import Json
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _NESTING = ("content", "tool_calls", "function", "reasoning_details", "thinking", "summary")

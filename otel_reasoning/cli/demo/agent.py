@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import openai
 
-from ...shapes import Json
+from ...jsontypes import Json
 from .script import TIDE_TOOL, TOOL
 
 _MAX_STEPS = 3

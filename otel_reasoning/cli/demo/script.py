@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...shapes import Json
-from ...shapes.blocks import thinking_block
+from ...jsontypes import Json
+from ...reasoning.blocks import thinking_block
 
 TIDE_TOOL: Json = {
     "type": "function",

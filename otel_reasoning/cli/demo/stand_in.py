@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from ...shapes import Json
-from ...shapes.blocks import as_parts
+from ...jsontypes import Json
+from ...reasoning.blocks import as_parts
 from .script import AFTER_TOOL, REPLIES, Reply
 
 _MISSING_REASONING = "The reasoning_content must be passed back to the API."

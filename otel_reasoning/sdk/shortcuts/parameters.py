@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..internals import class_attribute
 from ..models import SCALARS, changed_copy
-from .proof import is_as_proven
+from .self_check import is_as_proven
 
 _SKIPPED_PARAMETERS = ("messages", "tools")
 _MAX_PREPARED = 256

@@ -10,7 +10,7 @@ import pydantic
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from ..models import IS_PYDANTIC_2
-from .proof import is_as_proven
+from .self_check import is_as_proven
 
 _MISSES_IN_A_ROW = 4
 # The SDK passes a dict's keys to `construct` as arguments, where these mean something else.

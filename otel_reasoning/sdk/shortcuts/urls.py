@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..internals import is_azure
-from .proof import is_as_proven
+from .self_check import is_as_proven
 
 _PATH = "/chat/completions"
 

@@ -1,0 +1,1 @@
+"""The Chat Completions wire format: repairs to its histories and replies."""

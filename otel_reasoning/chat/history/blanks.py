@@ -1,0 +1,61 @@
+"""Assistant messages that say nothing."""
+
+from __future__ import annotations
+
+from ... import kinds
+from ..messages import REASONING_FIELDS, has_reasoning
+from .draft import Draft, Entry
+
+
+def drop_empty_reasoning(draft: Draft) -> None:
+    """Frameworks store an item for reasoning that the model never produced, and it is replayed as a turn."""
+    draft.drop(
+        [
+            entry
+            for _, entry in draft.silent()
+            if _is_empty_reasoning(entry) and draft.report(kinds.DROPPED_EMPTY_REASONING, entry)
+        ]
+    )
+
+
+def drop_empty_messages(draft: Draft) -> None:
+    """Where it is accepted, a lone blank message stays: some chat templates demand alternating roles."""
+    dropped: set[Entry] = set()
+    follows_assistant = False
+    for index, entry in draft.silent():
+        before = draft.assistant_at(index - 1)
+        if before not in dropped:
+            follows_assistant = before is not None
+        if _has_reasoning_field(entry):
+            continue
+        needless = follows_assistant or draft.assistant_at(index + 1) is not None
+        if (needless or _is_refused(draft, entry)) and draft.report(kinds.DROPPED_EMPTY_MESSAGE, entry):
+            dropped.add(entry)
+    draft.drop(dropped)
+
+
+def remove_stranded_reasoning(draft: Draft) -> None:
+    """Reasoning with no answer after it is a blank message to the hosts that refuse those."""
+    draft.drop(
+        [
+            entry
+            for index, entry in draft.silent()
+            if has_reasoning(entry.message)
+            and _is_refused(draft, entry)
+            and not draft.assistant_at(index + 1)
+            and draft.report(kinds.REMOVED_REASONING, entry)
+        ]
+    )
+
+
+def _is_empty_reasoning(entry: Entry) -> bool:
+    return _has_reasoning_field(entry) and not has_reasoning(entry.message)
+
+
+def _has_reasoning_field(entry: Entry) -> bool:
+    return any(field in entry.message for field in REASONING_FIELDS)
+
+
+def _is_refused(draft: Draft, entry: Entry) -> bool:
+    rule = draft.provider.refuses_blank
+    return rule == "always" or (rule == "without_content" and entry.message.get("content") is None)

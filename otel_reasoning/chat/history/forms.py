@@ -1,0 +1,179 @@
+"""Putting reasoning into the form that the host reads, and taking out what it refuses."""
+
+from __future__ import annotations
+
+from ... import kinds
+from ...jsontypes import Json
+from ...reasoning.blocks import is_thinking, text_of_part, thinking_block, with_blocks
+from ...reasoning.details import join_details, seal_of, text_of_details
+from ...reasoning.tags import with_tagged
+from ...reasoning.text import is_words
+from ...rules.providers import Form, Provider
+from ..messages import (
+    REASONING_FIELDS,
+    SIGNATURE_FIELD,
+    TEXT_FIELDS,
+    blocks_of,
+    field_reasoning,
+    has_reasoning,
+    holds_reasoning,
+    is_blank_content,
+    opens_with_tag,
+    says_something,
+    text_of,
+    text_of_blocks,
+    without,
+)
+from .draft import Draft, Entry
+
+
+def join_reasoning_details(draft: Draft) -> None:
+    """A signature covers a whole detail, so the fragments that it was streamed in fail the provider's check."""
+    for entry in draft.assistants:
+        details = entry.message.get("reasoning_details")
+        if isinstance(details, list):
+            joined = join_details(details)
+            if joined is not details and draft.report(kinds.JOINED_REASONING_DETAILS, entry):
+                entry.message = {**entry.message, "reasoning_details": joined}
+
+
+def remove_unsigned_details(draft: Draft) -> None:
+    """Claude refuses thinking whose signature is lost, and accepts a turn without thinking."""
+    if not draft.provider.refuses_unsigned_details:
+        return
+    trimmed = []
+    for entry in draft.assistants:
+        details = entry.message.get("reasoning_details")
+        if not isinstance(details, list):
+            continue
+        # Fragments are judged as the detail that they make, of which only the last piece is signed.
+        whole = join_details(details)
+        kept = [d for d in whole if seal_of(d) or not (isinstance(d, dict) and d.get("type") == "reasoning.text")]
+        if len(kept) < len(whole) and draft.report(kinds.REMOVED_REASONING, entry):
+            message = without(entry.message, [*TEXT_FIELDS, "reasoning_details"])
+            entry.message = {**message, "reasoning_details": kept} if kept else message
+            trimmed.append(entry)
+    _drop_if_emptied(draft, trimmed)
+
+
+def convert_lone_blocks(draft: Draft) -> None:
+    """Once converted, a message of nothing but blocks is a reasoning item, so this goes before the merge."""
+    if not (draft.provider.refuses_blocks and draft.has_parts):
+        return
+    lone = [
+        entry
+        for entry in draft.assistants
+        if blocks_of(entry.message) and is_blank_content(_without_blocks(entry.message["content"]))
+    ]
+    if lone:
+        _convert(draft, lone)
+        draft.replace(draft.entries)
+
+
+def convert_reasoning(draft: Draft) -> None:
+    """A host ignores or refuses reasoning that is not in its own form. What cannot be moved is removed."""
+    if draft.provider.reads is not None or draft.provider.refuses:
+        _convert(draft, draft.assistants)
+
+
+def _convert(draft: Draft, entries: list[Entry]) -> None:
+    provider, refused, trimmed = draft.provider, frozenset(draft.provider.refuses), []
+    foreign = refused.union(REASONING_FIELDS) - {provider.reads}
+    for entry in entries:
+        if foreign.isdisjoint(entry.message) and not isinstance(entry.message.get("content"), list):
+            continue
+        if provider.reads is not None and not _move(draft, entry, provider.reads):
+            continue
+        has_refused = not refused.isdisjoint(entry.message) or _refused_blocks(entry.message, provider)
+        if has_refused and _remove_refused(draft, entry):
+            trimmed.append(entry)
+    _drop_if_emptied(draft, trimmed)
+
+
+def _drop_if_emptied(draft: Draft, trimmed: list[Entry]) -> None:
+    """A removal must not leave a blank message of our own making."""
+    draft.drop(
+        [
+            entry
+            for entry in trimmed
+            if not (says_something(entry.message) or has_reasoning(entry.message) or draft.is_prefill(entry))
+        ]
+    )
+
+
+def _move(draft: Draft, entry: Entry, form: Form) -> bool:
+    """False if there is reasoning to move and the repair is off: it must then not be removed either."""
+    message = entry.message
+    if _is_in_form(message, form):
+        return True
+    blocks = _refused_blocks(message, draft.provider)
+    text = field_reasoning(message) or text_of_blocks(blocks) or _listed_reasoning(message)
+    if not is_words(text):
+        return True
+    if not _report_conversion(draft, entry):
+        return False
+    moved = without(message, [field for field in TEXT_FIELDS if message.get(field) == text])
+    if form == "blocks":
+        block = thinking_block(text, moved.pop(SIGNATURE_FIELD, None))
+        entry.message = with_blocks(moved, [block])
+    elif form == "tags":
+        entry.message = with_tagged(moved, f"<think>{text}</think>")
+    else:
+        entry.message = {**moved, form: text}
+    return True
+
+
+def _remove_refused(draft: Draft, entry: Entry) -> bool:
+    message, provider = entry.message, draft.provider
+    blocks = _refused_blocks(message, provider)
+    kept = without(message, provider.refuses)
+    if blocks:
+        kept["content"] = _without_blocks(message["content"])
+    removed = [blocks, *(message.get(field) for field in provider.refuses)]
+    if any(holds_reasoning(value) and not _is_still_in(kept, value) for value in removed):
+        allowed = draft.report(kinds.REMOVED_REASONING, entry)
+    else:
+        allowed = _report_conversion(draft, entry)
+    if allowed:
+        entry.message = kept
+    return allowed
+
+
+def _report_conversion(draft: Draft, entry: Entry) -> bool:
+    """Restoring reasoning in the host's form is one repair, not two."""
+    return entry.restored or draft.report(kinds.CONVERTED_REASONING, entry)
+
+
+def _is_in_form(message: Json, form: Form) -> bool:
+    if form == "blocks":
+        return bool(blocks_of(message))
+    if form == "tags":
+        return opens_with_tag(message)
+    return holds_reasoning(message.get(form))
+
+
+def _refused_blocks(message: Json, provider: Provider) -> list[Json]:
+    return blocks_of(message) if provider.refuses_blocks and provider.reads != "blocks" else []
+
+
+def _listed_reasoning(message: Json) -> str:
+    return text_of_details(message.get("reasoning_details")) or text_of_blocks(message.get("thinking_blocks"))
+
+
+def _is_still_in(message: Json, value: object) -> bool:
+    if isinstance(value, list):
+        if any(seal_of(item) for item in value):
+            return False
+        value = text_of_blocks(value) or text_of_details(value)
+    if not isinstance(value, str) or not value:
+        return False
+    tagged = text_of(message["content"]) if opens_with_tag(message) else ""
+    return any(
+        value.strip() in place for place in (field_reasoning(message), text_of_blocks(blocks_of(message)), tagged)
+    )
+
+
+def _without_blocks(content: list[object]) -> object:
+    """Hosts that refuse blocks tend to refuse any list, so what is left becomes a string where it can."""
+    parts = [part for part in content if not is_thinking(part)]
+    return text_of(parts) if all(text_of_part(part) is not None for part in parts) else parts

@@ -1,0 +1,138 @@
+"""Giving a provider back what it sent, in the form that it sent it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ... import kinds
+from ...jsontypes import Json
+from ...reasoning.blocks import as_parts, with_blocks
+from ...reasoning.details import seal_of, text_of_details
+from ...reasoning.saved import SavedReasoning
+from ...reasoning.tags import with_tagged
+from ..messages import (
+    SIGNATURE_FIELD,
+    TEXT_FIELDS,
+    UNKNOWN_FIELD,
+    blocks_of,
+    calls_of,
+    field_reasoning,
+    holds_reasoning,
+    opens_with_tag,
+    text_of,
+    text_of_blocks,
+    without,
+)
+from .draft import Draft, Entry
+from .placeholders import has_real_signature
+
+
+def restore_reasoning(draft: Draft) -> None:
+    """Most frameworks drop reasoning and signatures, which many providers need to go on with a tool loop."""
+    if not draft.recalled:
+        return
+    for entry in draft.assistants:
+        turn = draft.recalled.get(entry.position)
+        if turn is None:
+            continue
+        _convert_echo(draft, entry, turn)
+        if entry.message.get("tool_calls") or draft.provider.wants_text_turns:
+            restored = _with_call_fields(_with_fields(_with_dropped_inline(entry.message, turn), turn), turn)
+            if restored is not entry.message and draft.report(kinds.RESTORED_REASONING, entry):
+                entry.message, entry.restored = restored, True
+
+
+def return_unknown_content(draft: Draft) -> None:
+    """`unknown_content` is our field. A caller that echoes the whole message must not be refused for it."""
+    for entry in draft.assistants:
+        if UNKNOWN_FIELD in entry.message and draft.report(kinds.CONVERTED_REASONING, entry):
+            unknown, message = entry.message[UNKNOWN_FIELD], without(entry.message, [UNKNOWN_FIELD])
+            if isinstance(unknown, list):
+                blocks = [without(block, ["index"]) if isinstance(block, dict) else block for block in unknown]
+                message["content"] = [*as_parts(message.get("content")), *blocks]
+            elif unknown is not None:
+                own = message.get("content")
+                message["content"] = [*as_parts(own), unknown] if own else unknown
+            entry.message = message
+
+
+def _convert_echo(draft: Draft, entry: Entry, turn: SavedReasoning) -> None:
+    """The caller sent back the `reasoning_content` that we made out of tags or blocks."""
+    if not (turn.blocks or turn.tagged) or _has_inline(entry.message, turn):
+        return
+    echoed = field_reasoning(entry.message).strip()
+    extracted = text_of_blocks(turn.blocks) + (turn.tagged.text if turn.tagged else "")
+    if echoed and echoed == extracted.strip() and draft.report(kinds.CONVERTED_REASONING, entry):
+        ours = [field for field in TEXT_FIELDS if str(entry.message.get(field) or "").strip() in ("", echoed)]
+        entry.message = _with_inline(without(entry.message, [*ours, SIGNATURE_FIELD]), turn)
+
+
+def _has_inline(message: Json, turn: SavedReasoning) -> bool:
+    text = text_of(message.get("content"))
+    unopened = turn.tagged is not None and not turn.tagged.before.strip() and turn.tagged.text.strip() in text
+    return bool(blocks_of(message) or opens_with_tag(message) or unopened)
+
+
+def _with_inline(message: Json, turn: SavedReasoning) -> Json:
+    if turn.tagged:
+        message = with_tagged(message, "".join(turn.tagged))
+    return with_blocks(message, turn.blocks) if turn.blocks else message
+
+
+def _with_dropped_inline(message: Json, turn: SavedReasoning) -> Json:
+    if not (turn.blocks or turn.tagged) or field_reasoning(message) or _has_inline(message, turn):
+        return message
+    return _with_inline(without(message, [*TEXT_FIELDS, SIGNATURE_FIELD]), turn)
+
+
+def _with_fields(message: Json, turn: SavedReasoning) -> Json:
+    missing = {field: value for field, value in turn.fields.items() if _is_dropped(message, field, value)}
+    return {**message, **missing} if missing else message
+
+
+def _is_dropped(message: Json, field: str, sent: Any) -> bool:
+    own = message.get(field)
+    if field in TEXT_FIELDS:
+        # OpenRouter's `reasoning` only repeats the text of its details.
+        in_details = field == "reasoning" and text_of_details(message.get("reasoning_details")) == sent
+        if own == sent or field_reasoning(message) or in_details:
+            return False
+    if not holds_reasoning(sent):
+        return own is None
+    if isinstance(own, list) and isinstance(sent, list) and holds_reasoning(own):
+        return _lost_a_part(own, sent)
+    return not holds_reasoning(own)
+
+
+def _lost_a_part(own: list[Any], sent: list[Any]) -> bool:
+    """A seal; or a label, which a stream delivers once and pydantic-ai takes from the last fragment."""
+    if {seal_of(item) for item in sent} - {seal_of(item) for item in own} - {None}:
+        return True
+    return bool(_labels(sent) - _labels(own)) and text_of_details(own) == text_of_details(sent)
+
+
+def _labels(details: list[Any]) -> set[str]:
+    values = (item.get(label) for item in details if isinstance(item, dict) for label in ("format", "id"))
+    return {value for value in values if value and isinstance(value, str)}
+
+
+def _with_call_fields(message: Json, turn: SavedReasoning) -> Json:
+    if not turn.calls or not calls_of(message):
+        return message
+    # Reversed, so that of calls which share an id, the first gets what the first had.
+    sent = {call["id"]: call for call in reversed(turn.calls)}
+    calls = [_with_signature(call, sent) for call in message["tool_calls"]]
+    return {**message, "tool_calls": calls} if calls != message["tool_calls"] else message
+
+
+def _with_signature(call: Any, sent: dict[str, Json]) -> Any:
+    if not isinstance(call, dict) or not isinstance(call.get("id"), str) or call["id"] not in sent:
+        return call
+    restored = dict(call)
+    for field, value in sent.pop(call["id"]).items():
+        own = call.get(field)
+        if not own:
+            restored[field] = value
+        elif field == "extra_content" and not has_real_signature(call) and isinstance(own, dict):
+            restored[field] = {**own, **value} if isinstance(value, dict) else own
+    return restored

@@ -1,0 +1,182 @@
+"""One provider message that a framework stored as several items."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from ... import kinds
+from ...jsontypes import Json
+from ...reasoning.blocks import as_parts, text_of_part
+from ...reasoning.details import join_details, seal_of
+from ..messages import (
+    LIST_FIELDS,
+    REASONING_FIELDS,
+    TEXT_FIELDS,
+    calls_of,
+    field_reasoning,
+    has_reasoning,
+    holds_reasoning,
+    is_blank_content,
+    says_something,
+    without,
+)
+from .draft import Draft, Entry
+
+
+def remove_nested_reasoning(draft: Draft) -> None:
+    """Some frameworks copy the reasoning into a text part, where strict hosts refuse it and none reads it."""
+    if not draft.has_parts:
+        return
+    changed = False
+    for index, entry in enumerate(draft.entries):
+        if not entry.is_assistant or not isinstance(content := entry.message.get("content"), list):
+            continue
+        parts = [part for part in content if _nests_reasoning(part)]
+        if not parts:
+            continue
+        nested = _joined_reasoning(_distinct([_reasoning_of(part) for part in parts]))
+        before = draft.assistant_at(index - 1)
+        item = before.message if before and not says_something(before.message) else {}
+        fresh = {
+            field: value
+            for field, value in nested.items()
+            if holds_reasoning(value) and not (_holds(entry.message, field, value) or _holds(item, field, value))
+        }
+        merged, lost = _with_reasoning(entry.message, fresh)
+        if draft.report(kinds.REMOVED_NESTED_REASONING, entry, lossy=bool(lost)):
+            cleaned = [without(part, REASONING_FIELDS) if _nests_reasoning(part) else part for part in content]
+            entry.message, changed = {**merged, "content": cleaned}, True
+    if changed:
+        draft.replace(draft.entries)
+
+
+def merge_reasoning_items(draft: Draft) -> None:
+    """Replayed as its own turn, reasoning costs tokens, breaks role alternation and is missing where it is needed."""
+    if kinds.MERGED_REASONING_ITEM in draft.off:
+        return
+    movable = {
+        index
+        for index, entry in draft.silent()
+        if has_reasoning(entry.message) and _same_speaker(entry, draft.assistant_at(index + 1))
+    }
+    for items, target in _runs(draft, movable):
+        messages = [item.message for item in items]
+        if says_something(target.message):
+            target.message, lost = _with_reasoning(target.message, _joined_reasoning(messages))
+        else:
+            target.message, lost = {**target.message, **_joined_reasoning([*messages, target.message])}, set()
+        for item in items:
+            lossy = any(holds_reasoning(item.message.get(field)) for field in lost)
+            draft.report(kinds.MERGED_REASONING_ITEM, item, lossy=lossy)
+    draft.drop([draft.entries[index] for index in movable])
+
+
+def merge_text_into_calls(draft: Draft) -> None:
+    """A host that demands reasoning on a tool turn refuses the half of a split turn that has none."""
+    if draft.provider.demands_reasoning == "none" or kinds.MERGED_SPLIT_TURN in draft.off:
+        return
+    movable: set[int] = set()
+    for index in range(len(draft.entries) - 2, -1, -1):
+        entry, after = draft.entries[index], draft.entries[index + 1]
+        if (
+            entry.is_assistant
+            and after.is_assistant
+            and _is_text_turn(entry.message)
+            and _same_speaker(entry, after)
+            and (index + 1 in movable or (calls_of(after.message) and _is_mergeable(after.message)))
+        ):
+            movable.add(index)
+    for items, target in _runs(draft, movable):
+        messages = [entry.message for entry in (*items, target)]
+        merged: Json = {}
+        for message in messages:
+            merged.update({key: value for key, value in message.items() if value or key not in merged})
+        reasoning = _joined_reasoning(_distinct([_reasoning_of(message) for message in messages]))
+        target.message = {**merged, **reasoning, "content": _joined_content(messages)}
+        for item in items:
+            draft.report(kinds.MERGED_SPLIT_TURN, item)
+    draft.drop([draft.entries[index] for index in movable])
+
+
+def _runs(draft: Draft, indexes: set[int]) -> Iterator[tuple[list[Entry], Entry]]:
+    """Each run of consecutive entries, with the entry after it."""
+    for _, run in groupby(enumerate(sorted(indexes)), key=lambda pair: pair[1] - pair[0]):
+        members = [index for _, index in run]
+        yield [draft.entries[index] for index in members], draft.entries[members[-1] + 1]
+
+
+def _same_speaker(entry: Entry, after: Entry | None) -> bool:
+    return after is not None and entry.message.get("name") in (None, "", after.message.get("name"))
+
+
+def _is_mergeable(message: Json) -> bool:
+    return isinstance(message.get("content"), str | list | None) and not says_something(_reasoning_of(message))
+
+
+def _is_text_turn(message: Json) -> bool:
+    has_calls = message.get("tool_calls") or message.get("function_call")
+    return not has_calls and _is_mergeable(message) and not is_blank_content(message.get("content"))
+
+
+def _nests_reasoning(part: Any) -> bool:
+    if not isinstance(part, dict) or text_of_part(part) is None:
+        return False
+    reasoning = _reasoning_of(part)
+    return bool(reasoning) and not says_something(reasoning)
+
+
+def _reasoning_of(holder: Json) -> Json:
+    return {field: holder[field] for field in REASONING_FIELDS if field in holder}
+
+
+def _distinct(holders: list[Json]) -> list[Json]:
+    return [holder for holder, _ in groupby(holder for holder in holders if holder)]
+
+
+def _holds(message: Json, field: str, value: Any) -> bool:
+    return bool(value == (field_reasoning(message) if field in TEXT_FIELDS else message.get(field)))
+
+
+def _joined_reasoning(holders: list[Json]) -> Json:
+    joined: Json = {}
+    for field in REASONING_FIELDS:
+        wanted = str if field in TEXT_FIELDS else list
+        values: list[Any] = [holder[field] for holder in holders if isinstance(holder.get(field), wanted)]
+        if values:
+            joined[field] = "".join(values) if field in TEXT_FIELDS else [item for value in values for item in value]
+    return joined
+
+
+def _with_reasoning(target: Json, reasoning: Json) -> tuple[Json, set[str]]:
+    """The target's own wins, but nothing signed is discarded. Also returns the fields that lost something."""
+    merged, lost = dict(target), set()
+    for field, value in reasoning.items():
+        own = target.get(field)
+        if not holds_reasoning(own):
+            if own is None or holds_reasoning(value):
+                merged[field] = value
+        elif field in LIST_FIELDS and isinstance(own, list):
+            whole = join_details(own)
+            known = {_identity(item) for item in whole}
+            others = [item for item in join_details(value) if _identity(item) not in known]
+            merged[field] = [*filter(seal_of, others), *own]
+            if holds_reasoning([item for item in others if not seal_of(item)]):
+                lost.add(field)
+        elif value != own and holds_reasoning(value):
+            lost.add(field)
+    return merged, lost
+
+
+def _identity(item: Any) -> str:
+    if not isinstance(item, dict):
+        return repr(item)
+    return repr((seal_of(item), item.get("text") or item.get("summary") or seal_of(item) or item))
+
+
+def _joined_content(messages: list[Json]) -> Any:
+    contents = [message["content"] for message in messages if not is_blank_content(message.get("content"))]
+    if all(isinstance(content, str) for content in contents):
+        return "\n\n".join(text for text, _ in groupby(contents))
+    return [part for content in contents for part in as_parts(content)]

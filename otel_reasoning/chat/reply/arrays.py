@@ -1,0 +1,37 @@
+"""`content` that is not a string."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ...jsontypes import Json
+from ...reasoning.blocks import is_thinking, read_thought, text_of_part
+
+
+class Unpacked(NamedTuple):
+    text: str
+    reasoning: str
+    signature: str
+    blocks: list[Json]
+    unknown: list[Any]
+
+
+def unpack(content: list[Any]) -> Unpacked:
+    """Mistral and Databricks send typed blocks. One of an unknown type is set aside, never coerced to text."""
+    texts, thoughts, blocks, unknown = [], [], [], []
+    for block in content:
+        if (text := text_of_part(block)) is not None:
+            texts.append(text)
+        elif is_thinking(block):
+            thoughts.append(read_thought(block))
+            blocks.append(block)
+            unknown += thoughts[-1].unknown
+        else:
+            unknown.append(block)
+    return Unpacked(
+        "".join(texts),
+        "".join(thought.text for thought in thoughts),
+        "".join(thought.signature for thought in thoughts),
+        blocks,
+        unknown,
+    )

@@ -1,0 +1,1 @@
+"""The forms that reasoning takes on the wire: tags, blocks and details."""

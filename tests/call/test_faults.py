@@ -1,0 +1,87 @@
+"""Our own failure, a callback's or an exporter's never reaches the caller."""
+
+import pytest
+
+from otel_reasoning.chat.reply.choice import ChoiceRepair
+from tests.support.wire import (
+    MERGED_HISTORY,
+    SPLIT_HISTORY,
+    added_up,
+    assistant,
+    calling,
+    completion,
+    result,
+    stream,
+)
+
+
+def fail(*arguments, **options):
+    raise RuntimeError("SECRET\nforged line")
+
+
+@pytest.mark.parametrize(
+    "reply", [completion(calling(content="Soon.", reasoning="Hm.")), stream("So", "on.")], ids=["whole", "streamed"]
+)
+@pytest.mark.parametrize(
+    "target",
+    [
+        "sdk.hook.read_request",
+        "sdk.hook.create_without_transform",
+        "sdk.exchange.with_messages",
+        "call.outgoing.repair_history",
+        "call.flow.Expectations",
+        "call.outgoing.suspensions_for",
+        "call.recollection.Conversation",
+        "memory.local.LocalMemory.read",
+        "chat.reply.machine.ReplyRepair._read_envelope",
+        "chat.reply.machine.ReplyRepair.report_anomalies",
+        "chat.reply.machine.ReplyRepair.turns",
+        "telemetry.attributes.of_request",
+        "telemetry.attributes.of_reply",
+    ],
+)
+def test_a_fault_in_our_code_lets_the_data_through(rig, way, monkeypatch, caplog, target, reply):
+    client = rig.client(way=way)
+    monkeypatch.setattr(f"otel_reasoning.{target}", fail)
+    tail = [calling(), result()]
+    for _ in range(2):
+        assert added_up(rig.ask(client, SPLIT_HISTORY + tail, reply))["content"] == "Soon."
+        assert rig.sent in ([SPLIT_HISTORY + tail], [MERGED_HISTORY + tail])
+    assert rig.anomalies["internal_error"] >= 2
+    lines = [record.getMessage() for record in caplog.records]
+    assert 1 <= len(lines) == len(set(lines))
+    assert not any("SECRET" in line or "\n" in line for line in lines)
+
+
+def test_a_failed_history_repair_counts_no_repairs(rig, monkeypatch):
+    monkeypatch.setattr("otel_reasoning.chat.history.tool_calls._match", fail)
+    rig.ask(rig.client(), SPLIT_HISTORY)
+    assert (rig.sent, rig.repairs, rig.anomalies) == ([SPLIT_HISTORY], {}, {"internal_error": 1})
+
+
+def test_a_fault_in_mid_stream_loses_no_held_text(rig, monkeypatch):
+    rig.reply(stream(" <th", "at> is", " it"))
+    chunks = rig.client().chat.completions.create(model="m", messages=[], stream=True)
+    first = next(chunks)
+    monkeypatch.setattr(ChoiceRepair, "feed_delta", fail)
+    assert "".join(chunk.choices[0].delta.content or "" for chunk in (first, *chunks)) == " <that> is it"
+    assert rig.anomalies == {"internal_error": 1}
+
+
+def test_a_failing_callback_does_not_stop_the_repairs(rig, way):
+    seen = added_up(rig.ask(rig.client(way=way, on_finding=fail), SPLIT_HISTORY, stream("<think>Hm.</think>Soon.")))
+    assert (seen["content"], rig.sent, rig.anomalies) == ("Soon.", [MERGED_HISTORY], {"internal_error": 1})
+
+
+@pytest.mark.parametrize("moment", ["on_start", "on_end"])
+def test_a_failing_span_processor_is_counted(rig, monkeypatch, moment):
+    # Recent SDKs stop a single processor's error themselves; this is the one that holds them all.
+    monkeypatch.setattr(rig.tracer_provider._active_span_processor, moment, fail)
+    assert added_up(rig.ask(rig.client(), SPLIT_HISTORY, completion(assistant("Soon."))))["content"] == "Soon."
+    assert (rig.sent, rig.anomalies) == ([MERGED_HISTORY], {"internal_error": 1})
+
+
+def test_a_failing_meter_is_logged(rig, monkeypatch, caplog):
+    monkeypatch.setattr(rig.meter_provider._measurement_consumer, "consume_measurement", fail)
+    assert added_up(rig.ask(rig.client(), None, stream("Soon.")))["content"] == "Soon."
+    assert "internal_error in telemetry" in caplog.text

@@ -1,0 +1,157 @@
+"""The stores themselves. servers/test_redis.py has RedisMemory on a real server."""
+
+import os
+import signal
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+import redis.asyncio
+
+from otel_reasoning import LocalMemory, RedisMemory
+from otel_reasoning.chat.keys import Conversation
+from otel_reasoning.memory import codec, local
+from otel_reasoning.reasoning.saved import SavedReasoning, Tagged
+from tests.support.wire import RANDOM_ID, assistant, call, calling, result, thinking, user
+
+
+def turn(text="Hm."):
+    return SavedReasoning({"reasoning": text})
+
+
+def test_the_least_recently_used_go_first():
+    memory = LocalMemory(max_bytes=50_000)
+    for number in range(20):
+        memory.write({str(number): turn("x" * 10_000)})
+        memory.read(["0"])
+    assert list(memory.read([str(number) for number in range(20)]).turns) == ["0", "17", "18", "19"]
+
+
+def test_the_bound_is_one_on_real_bytes():
+    tracemalloc.start()
+    memory = LocalMemory(max_bytes=200_000)
+    for number in range(2000):
+        memory.write({f"{number:064}": turn(f"é😀 {number}")})
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert 50_000 < held <= 200_000
+
+
+def test_an_entry_that_is_too_big_pushes_nothing_out():
+    memory = LocalMemory(max_bytes=20_000)
+    memory.write({"small": turn(), "big": turn("x" * 19_000)})
+    assert list(memory.read(["small", "big"]).turns) == ["small"]
+
+
+def test_the_lifetime_counts_from_the_last_use(monkeypatch):
+    memory = LocalMemory(lifetime=timedelta(seconds=10))
+    monkeypatch.setattr(local, "monotonic", iter([0, 9, 18, 28]).__next__)
+    memory.write({"used": turn(), "unused": turn()})
+    memory.read(["used"])
+    assert list(memory.read(["used", "unused"]).turns) == ["used"]
+    assert memory.read(["used"]).turns == {}
+
+
+def test_threads_keep_the_accounts_straight():
+    memory = LocalMemory(max_bytes=30_000)
+
+    def churn(worker):
+        for number in range(300):
+            key = str((worker + number) % 50)
+            memory.write({key: turn(key * number)})
+            assert all(set(each.fields["reasoning"]) <= set(key) for each in memory.read([key]).turns.values())
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(churn, range(8)))
+    assert memory._bytes == sum(entry.size for entry in memory._entries.values()) <= 30_000
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("locked", [False, True])
+def test_a_forked_child_has_a_working_memory(locked):
+    memory = LocalMemory()
+    memory.write({"parent": turn()})
+    if locked:
+        memory._lock.acquire()
+    if (child := os.fork()) == 0:
+        signal.alarm(10)
+        memory.write({"child": turn()})
+        os._exit(len(memory.read(["parent", "child"]).turns))
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == (1 if locked else 2)
+
+
+@pytest.mark.parametrize(
+    ("make", "error"),
+    [
+        (lambda: LocalMemory(max_bytes=0), ValueError),
+        (lambda: LocalMemory(lifetime="1h"), TypeError),
+        (lambda: LocalMemory(lifetime=float("nan")), ValueError),
+        (lambda: RedisMemory(6379), TypeError),
+        (lambda: RedisMemory("http://127.0.0.1"), ValueError),
+        (lambda: RedisMemory("redis://127.0.0.1", namespace=""), ValueError),
+        (lambda: RedisMemory("redis://127.0.0.1", timeout=-1), ValueError),
+    ],
+)
+def test_bad_settings_fail_at_once(make, error):
+    with pytest.raises(error):
+        make()
+
+
+def test_without_redis_py_the_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "redis", None)
+    with pytest.raises(ImportError, match=r"\[redis\] extra"):
+        RedisMemory("redis://127.0.0.1")
+
+
+def test_an_asyncio_redis_client_is_refused_for_a_sync_client(rig):
+    with pytest.raises(TypeError, match="only async clients"):
+        rig.client(memory=RedisMemory(redis.asyncio.Redis(host="127.0.0.1")))
+
+
+# Users have these in their Redis. Add a version's entries when it is released, and never edit them.
+STORED = {
+    b'{"version":1,"fields":{"reasoning":"\\u00e9\\ud83d"},"calls":[{"id":"a","extra_content":{"s":1}}],'
+    b'"blocks":[{"type":"thinking","thinking":[{"type":"text","text":"Hm."}]}],'
+    b'"tagged":["<think>","So.","</think>\\n"]}': SavedReasoning(
+        {"reasoning": "é\ud83d"},
+        [{"id": "a", "extra_content": {"s": 1}}],
+        [thinking("Hm.")],
+        Tagged("<think>", "So.", "</think>\n"),
+    ),
+    b'{"version":1,"fields":{},"calls":[],"blocks":[],"tagged":null}': SavedReasoning(),
+}
+
+
+@pytest.mark.parametrize("stored", STORED)
+def test_stored_entries_open_whole(stored):
+    assert codec.decode(stored) == STORED[stored] == codec.decode(codec.encode(STORED[stored]))
+
+
+def test_stored_keys_are_still_found():
+    history = [user(), calling(), result(), calling(call(RANDOM_ID)), result(RANDOM_ID), assistant("Soon.")]
+    conversation = Conversation("https://api.deepseek.com/", "m", "key", history, text_turns=True)
+    assert [key[:16] for key in (*conversation.keys(), conversation.sends_blocks_key)] == [
+        "e979d14bda1809fc",
+        "5cb51fa0277f8676",
+        "a1507c94ed4cf491",
+        "ea3d7d0aaf62edea",
+    ]
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        b"",
+        b"\x80\x04pickle",
+        b"[]",
+        b'{"version":2}',
+        b'{"version":1}',
+        b'{"version":1,"fields":{},"calls":[{}],"blocks":[]}',
+    ],
+)
+def test_anything_else_is_refused(stored):
+    with pytest.raises(ValueError, match=r"entry|Expecting|decode"):
+        codec.decode(stored)
