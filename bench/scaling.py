@@ -11,7 +11,7 @@ import tracemalloc
 from otel_reasoning import LocalMemory, kinds, repair_messages, wrap
 from otel_reasoning.chat.reply import Expectations, ReplyRepair
 from otel_reasoning.findings import Findings
-from otel_reasoning.rules.providers import UNKNOWN
+from otel_reasoning.rules.names import Rules
 from tests.support import wire
 
 from . import work
@@ -61,11 +61,11 @@ def _feeding(deltas):
     chunks = wire.stream(*deltas)
 
     def run():
-        machine = ReplyRepair(Expectations({}, UNKNOWN), Findings(kinds.switched_off()), remember_up_to=2**24)
+        machine = ReplyRepair(Expectations({}, Rules()), Findings(kinds.switched_off()), remember_up_to=2**24)
         for chunk in chunks:
             machine.feed(chunk)
         machine.finish(complete=True)
-        machine.turns()
+        machine.take_turns()
 
     return run
 

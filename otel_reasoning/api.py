@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-import openai
-
 from .findings import Finding, RepairedHistory
 from .kinds import switched_off
 from .memory.base import Memory
 from .memory.local import LocalMemory
 
 if TYPE_CHECKING:
+    import openai
     from opentelemetry.metrics import MeterProvider
     from opentelemetry.trace import TracerProvider
 
-ClientT = TypeVar("ClientT", bound=openai.OpenAI | openai.AsyncOpenAI)
+ClientT = TypeVar("ClientT", bound="openai.OpenAI | openai.AsyncOpenAI")
 
 SHARED_MEMORY = LocalMemory()
 
@@ -98,7 +97,7 @@ def repair_messages(
         raise TypeError(f"repair_messages() takes a list of messages, not {type(messages).__name__}")
     rules = UNKNOWN if provider is None else provider_named(provider)
     body = {**request, **(request.get("extra_body") or {})}
-    return repair_history(plain_messages(messages), rules.for_request(body), switched_off(enable, disable))
+    return repair_history(plain_messages(messages), rules.rules_for(body), switched_off(enable, disable))
 
 
 def _check_client(function: str, client: object) -> None:

@@ -60,7 +60,10 @@ def test_every_provider_is_listed_with_its_hosts_and_the_field_it_reads():
         name: [re.findall("`(.*?)`", cell) for cell in "|".join(cells).split("|")[1:3]]
         for name, cells in rows("providers.md").items()
     }
-    assert listed == {name: [list(each.hosts), [each.reads] if each.reads else []] for name, each in PROVIDERS.items()}
+    assert listed == {
+        name: [list(each.hosts), [form] if (form := each.rules_for({}).reads) else []]
+        for name, each in PROVIDERS.items()
+    }
 
 
 def test_every_setting_and_metric_is_listed(rig):

@@ -1,6 +1,19 @@
-"""One call from request to end: where the repairs, the memory, the safety net and telemetry meet."""
+"""One call from request to end. `core` says what happens in it, and `driver` does its I/O."""
 
-from .flow import Call, Request
+from . import driver
+from .attempts import Attempt, Failure
+from .core import Call
+from .request import Credentials, Request, format_at
 from .settings import Settings, checked_settings
 
-__all__ = ["Call", "Request", "Settings", "checked_settings"]
+__all__ = [
+    "Attempt",
+    "Call",
+    "Credentials",
+    "Failure",
+    "Request",
+    "Settings",
+    "checked_settings",
+    "driver",
+    "format_at",
+]

@@ -10,11 +10,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..findings import Finding
+from ..jsontypes import Json
 from ..kinds import INTERNAL_ERROR, Kind, switched_off
 from ..memory.base import Memory
-from ..rules.providers import Provider, provider_named
+from ..rules.names import Rules
+from ..rules.provider import Provider
+from ..rules.providers import PROVIDERS, UNKNOWN, provider_at, provider_named
 from ..telemetry import Telemetry
 from .faults import log_once
+from .request import Address
 
 MODE_VARIABLE = "OTEL_REASONING_MODE"
 _MODES = ("repair", "observe", "off")
@@ -28,6 +32,13 @@ class Settings:
     memory: Memory | None
     on_finding: Callable[[Finding], object] | None
     telemetry: Telemetry
+
+    def route(self, address: Address, body: Json, *, is_azure: bool) -> tuple[Provider, Rules]:
+        """Who serves this request, and the rules that are known for it without the memory."""
+        provider = self.provider or provider_at(address.host)
+        if provider is UNKNOWN and is_azure:
+            provider = PROVIDERS["azure"]
+        return provider, provider.rules_for(body, address.path)
 
     def record_fault(self, place: str, error: Exception | None) -> None:
         """For a fault outside any call. With no `error`, it has been logged already."""

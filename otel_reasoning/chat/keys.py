@@ -14,10 +14,14 @@ from itertools import chain
 from typing import Any
 
 from ..jsontypes import Json
+from ..memory.base import Entry
 from ..reasoning.blocks import is_thinking, text_of_part
 from ..reasoning.saved import FinishedTurn, SavedReasoning
 from ..reasoning.tags import after_block
 from ..reasoning.text import digest_of_answer
+from ..rules import names
+from ..rules.names import Rules
+from ..wire_format import Scope
 from .messages import calls_of, field_reasoning, name_and_arguments, text_of
 
 _RANDOM_LENGTH = 16
@@ -31,14 +35,13 @@ _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
 class Conversation:
     """The keys of a history's turns, and of the reply that will follow it."""
 
-    def __init__(
-        self, endpoint: str, model: str, credential: str, messages: Sequence[Any], *, text_turns: bool
-    ) -> None:
-        """`text_turns`: look up every text turn, and not only those that echo reasoning."""
-        self._scope = _record("scope", endpoint, model)
-        self._so_far = hashlib.sha256(self._scope + _record("credential", credential))
+    def __init__(self, scope: Scope, body: Json, rules: Rules) -> None:
+        messages = body["messages"] if scope.keeps_reasoning and isinstance(body.get("messages"), list) else []
+        self._scope = _record("scope", scope.endpoint, scope.model)
+        self._so_far = hashlib.sha256(self._scope + _record("credential", scope.caller or ""))
+        self._takes_blocks_back = names.TAKES_BLOCKS_BACK in rules
         self._before_text: Any = None
-        self._text_turns = text_turns
+        self._text_turns = names.WANTS_TEXT_TURNS in rules
         self._candidates: dict[int, list[str]] = {}
         self._open_text_turns: list[int] = []
         for position, message in enumerate(messages):
@@ -58,18 +61,31 @@ class Conversation:
         return hashlib.sha256(self._scope + _record("sends blocks")).hexdigest()
 
     def keys(self) -> list[str]:
-        return list(dict.fromkeys(chain.from_iterable(self._candidates.values())))
+        keys = list(dict.fromkeys(chain.from_iterable(self._candidates.values())))
+        return [*keys, self.sends_blocks_key] if keys and self._takes_blocks_back else keys
 
-    def by_position(self, turns: Mapping[str, SavedReasoning]) -> dict[int, SavedReasoning]:
+    def by_position(self, entries: Mapping[str, Entry]) -> dict[int, SavedReasoning]:
+        """The saved reasoning of each turn, by its position in the history."""
         found = {}
-        for position, keys in self._candidates.items():
+        for position, keys in self._candidates.items() if entries else ():
             for key in keys:
-                if key in turns:
-                    found[position] = turns[key]
+                if isinstance(entry := entries.get(key), SavedReasoning):
+                    found[position] = entry
                     break
         return found
 
-    def key_of_reply(self, finished: FinishedTurn) -> str:
+    def has_sent_blocks(self, entries: Mapping[str, Entry]) -> bool:
+        return self._takes_blocks_back and self.sends_blocks_key in entries
+
+    def entries_for(self, turns: Sequence[FinishedTurn]) -> dict[str, Entry]:
+        entries: dict[str, Entry] = {}
+        for finished in turns:
+            entries[self._key_of_reply(finished)] = finished.turn
+            if finished.turn.blocks and self._takes_blocks_back:
+                entries[self.sends_blocks_key] = SavedReasoning()
+        return entries
+
+    def _key_of_reply(self, finished: FinishedTurn) -> str:
         if not finished.calls:
             return _extended(self._so_far, _TEXT_TURN + finished.answer_digest)
         unique, record = self._identify(finished.calls)

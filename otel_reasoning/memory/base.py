@@ -8,13 +8,19 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
+from ..jsontypes import Json
 from ..reasoning.saved import SavedReasoning
 
 DAY = 24 * 60 * 60.0
 
+Entry = SavedReasoning | Json
+"""A chat turn's reasoning, or any JSON object. Nobody edits one after it is written or read."""
+
 
 class Recalled(NamedTuple):
-    turns: dict[str, SavedReasoning]
+    """What a read found."""
+
+    entries: dict[str, Entry]
     fault: Exception | None = None
     """Why some entries that exist could not be read."""
 
@@ -28,14 +34,14 @@ class Memory(ABC):
         """Reading an entry renews its lifetime."""
 
     @abstractmethod
-    def write(self, turns: Mapping[str, SavedReasoning]) -> None:
+    def write(self, entries: Mapping[str, Entry]) -> None:
         """An entry that is too big is skipped."""
 
     async def read_async(self, keys: Sequence[str]) -> Recalled:
         return self.read(keys)
 
-    async def write_async(self, turns: Mapping[str, SavedReasoning]) -> None:
-        self.write(turns)
+    async def write_async(self, entries: Mapping[str, Entry]) -> None:
+        self.write(entries)
 
 
 def positive(name: str, value: float | timedelta) -> float:

@@ -6,20 +6,25 @@ import json
 from typing import Any
 
 from ..reasoning.saved import SavedReasoning, Tagged
+from .base import Entry
 
 VERSION = 1
 
 
-def encode(turn: SavedReasoning) -> bytes:
+def encode(turn: Entry) -> bytes:
+    if isinstance(turn, dict):
+        return json.dumps({"version": VERSION, "record": turn}, separators=(",", ":")).encode()
     entry = {"version": VERSION, "fields": turn.fields, "calls": turn.calls, "blocks": turn.blocks}
     return json.dumps({**entry, "tagged": turn.tagged}, separators=(",", ":")).encode()
 
 
-def decode(stored: bytes | str) -> SavedReasoning:
+def decode(stored: bytes | str) -> Entry:
     """Raises ValueError for anything that `encode` did not write."""
     entry = json.loads(stored)
     if not isinstance(entry, dict) or entry.get("version") != VERSION:
         raise ValueError("not an entry of a known version")
+    if isinstance(record := entry.get("record"), dict):
+        return record
     fields, calls, blocks, tagged = (entry.get(key) for key in ("fields", "calls", "blocks", "tagged"))
     if not (isinstance(fields, dict) and isinstance(calls, list) and isinstance(blocks, list)):
         raise ValueError("an entry with parts missing")

@@ -13,13 +13,13 @@ from time import monotonic
 from typing import NamedTuple
 
 from ..reasoning.saved import SavedReasoning
-from .base import DAY, Memory, Recalled, positive
+from .base import DAY, Entry, Memory, Recalled, positive
 
 _BOOKKEEPING_BYTES = 900
 
 
 class _Entry(NamedTuple):
-    turn: SavedReasoning
+    turn: Entry
     size: int
     used_at: float
 
@@ -52,7 +52,7 @@ class LocalMemory(Memory):
                     turns[key] = entry.turn
         return Recalled(turns)
 
-    def write(self, turns: Mapping[str, SavedReasoning]) -> None:
+    def write(self, turns: Mapping[str, Entry]) -> None:
         sizes = {key: _BOOKKEEPING_BYTES + _size(turn) for key, turn in turns.items()}
         with self._lock:
             now = monotonic()
@@ -78,8 +78,11 @@ class LocalMemory(Memory):
             self._entries, self._bytes, self._lock = OrderedDict(), 0, threading.Lock()
 
 
-def _size(turn: SavedReasoning) -> int:
-    total, pending = 0, [*turn.fields.values(), *turn.calls, *turn.blocks, *(turn.tagged or ())]
+def _size(entry: Entry) -> int:
+    total = 0
+    pending: list[object] = [entry]
+    if isinstance(entry, SavedReasoning):
+        pending = [*entry.fields.values(), *entry.calls, *entry.blocks, *(entry.tagged or ())]
     while pending:
         value = pending.pop()
         total += sys.getsizeof(value)

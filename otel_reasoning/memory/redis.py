@@ -11,9 +11,8 @@ from datetime import timedelta
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from ..reasoning.saved import SavedReasoning
 from . import codec
-from .base import DAY, Memory, Recalled, positive
+from .base import DAY, Entry, Memory, Recalled, positive
 from .workers import Workers
 
 if TYPE_CHECKING:
@@ -60,10 +59,10 @@ class RedisMemory(Memory):
     async def read_async(self, keys: Sequence[str]) -> Recalled:
         return _decoded(keys, await self._run_async(self._reads(keys)))
 
-    def write(self, turns: Mapping[str, SavedReasoning]) -> None:
+    def write(self, turns: Mapping[str, Entry]) -> None:
         _raise_any(self._run(self._writes(turns)))
 
-    async def write_async(self, turns: Mapping[str, SavedReasoning]) -> None:
+    async def write_async(self, turns: Mapping[str, Entry]) -> None:
         _raise_any(await self._run_async(self._writes(turns)))
 
     def _reads(self, keys: Sequence[str]) -> _Commands:
@@ -73,7 +72,7 @@ class RedisMemory(Memory):
 
         return commands
 
-    def _writes(self, turns: Mapping[str, SavedReasoning]) -> _Commands:
+    def _writes(self, turns: Mapping[str, Entry]) -> _Commands:
         def commands(pipeline: Any) -> None:
             for key, turn in turns.items():
                 if len(stored := codec.encode(turn)) <= self.max_entry_bytes:

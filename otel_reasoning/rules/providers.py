@@ -6,84 +6,23 @@ The rules come from documents, source code and bug reports; none was tried again
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any, Literal
 
-Form = Literal["reasoning_content", "reasoning", "blocks", "tags"]
-Turns = Literal["none", "tool_calls", "all"]
-Condition = Callable[[Mapping[str, Any], str], bool]
-"""Takes the request's body and the base URL's path."""
+from . import names
+from .names import refuses_field
+from .provider import Provider, When
 
-
-@dataclass(frozen=True)
-class Provider:
-    """The defaults describe an unknown host, which gets only the repairs that are safe everywhere."""
-
-    name: str
-    source: str
-    hosts: tuple[str, ...] = ()
-    """Each also matches its subdomains."""
-    conventional_name: str = ""
-    """The GenAI conventions' name for it, where that differs."""
-    reads: Form | None = None
-    """The one form of reasoning that it takes from a history."""
-    learns_blocks: bool = False
-    """It reads blocks for any model that has sent them."""
-    refuses: tuple[str, ...] = ()
-    """Fields of an assistant message that make it refuse the request."""
-    refuses_blocks: bool = False
-    refuses_blank: Literal["never", "without_content", "always"] = "never"
-    refuses_unsigned_details: bool = False
-    wants_text_turns: bool = False
-    """Remembered reasoning goes back on every turn, not only on those with tool calls."""
-    wants_empty_details: bool = False
-    demands_reasoning: Turns = "none"
-    empty_is_missing: bool = False
-    demands_call_signature: bool = False
-    call_id_pattern: str | None = None
-    call_id_length: int = 0
-    """Of an id that is rewritten to fit the pattern."""
-    never_tags_reasoning: bool = False
-    variants: tuple[tuple[Condition, Mapping[str, Any]], ...] = ()
-    """Changes to the above for some requests, applied in order."""
-
-    def for_request(self, body: Mapping[str, Any], path: str = "") -> Provider:
-        changes: dict[str, Any] = {}
-        for applies, change in self.variants:
-            if applies(body, path):
-                changes.update(change)
-        return replace(self, **changes) if changes else self
-
-    @property
-    def can_want_text_turns(self) -> bool:
-        return self.wants_text_turns or any(change.get("wants_text_turns") for _, change in self.variants)
-
-
-def _model(*patterns: str) -> Condition:
-    return lambda body, _: isinstance(model := body.get("model"), str) and _matches(model.lower(), patterns)
-
-
-def _parameter(dotted_name: str, test: Callable[[Any], bool]) -> Condition:
-    def applies(body: Mapping[str, Any], _: str) -> bool:
-        value: Any = body
-        for name in dotted_name.split("."):
-            value = value.get(name) if isinstance(value, Mapping) else None
-        return test(value)
-
-    return applies
-
-
-def _matches(name: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
-
-
-_THINKING_OFF = (_parameter("thinking.type", lambda value: value == "disabled"), {"demands_reasoning": "none"})
-_EVERY_TURN = {"wants_text_turns": True, "demands_reasoning": "all"}
-_GATEWAY_FIELDS = ("reasoning_details", "thinking_blocks", "reasoning_items", "reasoning_signature")
-_ALL_FIELDS = ("reasoning_content", "reasoning", *_GATEWAY_FIELDS)
+_THINKING_OFF = When(
+    parameter="thinking.type",
+    is_one_of=("disabled",),
+    drop=(names.DEMANDS_REASONING_ON_CALLS, names.DEMANDS_REASONING_ON_TEXT),
+)
+_EVERY_TURN = (names.WANTS_TEXT_TURNS, names.DEMANDS_REASONING_ON_TEXT)
+_NO_GATEWAY_FIELDS = tuple(
+    map(refuses_field, ("reasoning_details", "thinking_blocks", "reasoning_items", "reasoning_signature"))
+)
+_NO_FIELDS = (refuses_field("reasoning_content"), refuses_field("reasoning"), *_NO_GATEWAY_FIELDS)
 
 UNKNOWN = Provider("unknown", source="")
 
@@ -92,39 +31,40 @@ _TABLE = (
         "openai",
         source="agentgateway/agentgateway#3342; BerriAI/litellm#11392",
         hosts=("api.openai.com",),
-        call_id_pattern=r"(?s).{0,40}",
-        call_id_length=32,
-        never_tags_reasoning=True,
+        rules=(names.DEMANDS_SHORT_IDS, names.NEVER_TAGS_REASONING),
     ),
     Provider(
         "azure",
         source="As OpenAI, but it also serves models that think in tags: openai/openai-python#1677",
         hosts=("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"),
         conventional_name="azure.ai.openai",
-        call_id_pattern=r"(?s).{0,40}",
-        call_id_length=32,
+        rules=(names.DEMANDS_SHORT_IDS,),
     ),
     Provider(
         "deepseek",
         source="api-docs.deepseek.com/guides/thinking_mode; theopenco/llmgateway#2092",
         hosts=("api.deepseek.com",),
-        reads="reasoning_content",
-        refuses_blocks=True,
-        refuses_blank="always",
-        demands_reasoning="tool_calls",
-        variants=((_parameter("tools", bool), _EVERY_TURN), _THINKING_OFF),
+        rules=(
+            names.READS_REASONING_CONTENT,
+            names.REFUSES_BLOCKS,
+            names.REFUSES_BLANK_MESSAGES,
+            names.DEMANDS_REASONING_ON_CALLS,
+        ),
+        variants=(When(parameter="tools", add=_EVERY_TURN), _THINKING_OFF),
     ),
     Provider(
         "moonshot",
         source="MoonshotAI/kimi-cli#2498; theopenco/llmgateway#2093",
         hosts=("api.moonshot.ai", "api.moonshot.cn", "api.kimi.com"),
-        reads="reasoning_content",
-        refuses_blank="always",
-        demands_reasoning="tool_calls",
-        empty_is_missing=True,
+        rules=(
+            names.READS_REASONING_CONTENT,
+            names.REFUSES_BLANK_MESSAGES,
+            names.DEMANDS_REASONING_ON_CALLS,
+            names.REFUSES_EMPTY_REASONING,
+        ),
         variants=(
-            (_model("kimi-k2-thinking*"), {"empty_is_missing": False}),
-            (_parameter("thinking.keep", lambda value: value == "all"), _EVERY_TURN),
+            When(models=("kimi-k2-thinking*",), drop=(names.REFUSES_EMPTY_REASONING,)),
+            When(parameter="thinking.keep", is_one_of=("all",), add=_EVERY_TURN),
             _THINKING_OFF,
         ),
     ),
@@ -132,33 +72,31 @@ _TABLE = (
         "zai",
         source="The thinking-mode pages of docs.z.ai and docs.bigmodel.cn",
         hosts=("api.z.ai", "open.bigmodel.cn"),
-        reads="reasoning_content",
+        rules=(names.READS_REASONING_CONTENT,),
         variants=(
-            (lambda _, path: "/coding/" in path, {"wants_text_turns": True}),
-            (_parameter("thinking.clear_thinking", lambda value: value is False), {"wants_text_turns": True}),
-            (_parameter("thinking.clear_thinking", lambda value: value is True), {"wants_text_turns": False}),
+            When(in_path="/coding/", add=(names.WANTS_TEXT_TURNS,)),
+            When(parameter="thinking.clear_thinking", is_one_of=(False,), add=(names.WANTS_TEXT_TURNS,)),
+            When(parameter="thinking.clear_thinking", is_one_of=(True,), drop=(names.WANTS_TEXT_TURNS,)),
         ),
     ),
     Provider(
         "dashscope",
         source="Model Studio's deep-thinking page; QwenLM/qwen-code#5637",
         hosts=("dashscope.aliyuncs.com", "dashscope-intl.aliyuncs.com", "dashscope-us.aliyuncs.com"),
-        reads="reasoning_content",
-        variants=((_parameter("preserve_thinking", bool), {"wants_text_turns": True}),),
+        rules=(names.READS_REASONING_CONTENT,),
+        variants=(When(parameter="preserve_thinking", add=(names.WANTS_TEXT_TURNS,)),),
     ),
     Provider(
         "minimax",
         source="The README of MiniMax-AI/MiniMax-M2",
         hosts=("api.minimax.io", "api.minimaxi.com"),
-        wants_text_turns=True,
+        rules=(names.WANTS_TEXT_TURNS,),
     ),
     Provider(
         "xiaomi",
         source="Xiaomi's notice, reposted in VicBilibily/GCMP#171; zed-industries/zed#56600",
         hosts=("xiaomimimo.com",),
-        reads="reasoning_content",
-        demands_reasoning="tool_calls",
-        empty_is_missing=True,
+        rules=(names.READS_REASONING_CONTENT, names.DEMANDS_REASONING_ON_CALLS, names.REFUSES_EMPTY_REASONING),
         variants=(_THINKING_OFF,),
     ),
     Provider(
@@ -166,9 +104,9 @@ _TABLE = (
         source="OpenRouter's reasoning-tokens page; the source of OpenRouterTeam/ai-sdk-provider",
         hosts=("openrouter.ai",),
         variants=(
-            (_model("moonshotai/*"), {"refuses_blank": "always"}),
-            (_model("anthropic/*"), {"refuses_unsigned_details": True}),
-            (_model("deepseek/*"), {"wants_empty_details": True}),
+            When(models=("moonshotai/*",), add=(names.REFUSES_BLANK_MESSAGES,)),
+            When(models=("anthropic/*",), add=(names.REFUSES_UNSIGNED_DETAILS,)),
+            When(models=("deepseek/*",), add=(names.WANTS_EMPTY_DETAILS,)),
         ),
     ),
     Provider(
@@ -176,38 +114,35 @@ _TABLE = (
         source="reasoning.md in mistralai/platform-docs-public; mistralai/client-python; decolua/9router#1649",
         hosts=("api.mistral.ai", "codestral.mistral.ai"),
         conventional_name="mistral_ai",
-        learns_blocks=True,
-        refuses=_ALL_FIELDS,
-        refuses_blank="always",
-        wants_text_turns=True,
-        call_id_pattern=r"[A-Za-z0-9]{9}",
-        call_id_length=9,
+        rules=(
+            names.TAKES_BLOCKS_BACK,
+            *_NO_FIELDS,
+            names.REFUSES_BLANK_MESSAGES,
+            names.WANTS_TEXT_TURNS,
+            names.DEMANDS_NINE_CHARACTER_IDS,
+        ),
         variants=(
             # A model that is on neither list may be new: blocks that the caller wrote for it stay.
-            (
-                _model("codestral*", "devstral*", "ministral*", "pixtral*", "open-*", "mistral-large*"),
-                {"refuses_blocks": True},
+            When(
+                models=("codestral*", "devstral*", "ministral*", "pixtral*", "open-*", "mistral-large*"),
+                add=(names.REFUSES_BLOCKS,),
             ),
-            (_model("magistral*"), {"reads": "blocks"}),
-            (_parameter("reasoning_effort", lambda value: value not in (None, "none")), {"reads": "blocks"}),
+            When(models=("magistral*",), add=(names.READS_BLOCKS,)),
+            When(parameter="reasoning_effort", is_none_of=("none",), add=(names.READS_BLOCKS,)),
         ),
     ),
     Provider(
         "groq",
         source="The types of groq/groq-python; janhq/jan#8136",
         hosts=("api.groq.com",),
-        reads="reasoning",
-        refuses=("reasoning_content", *_GATEWAY_FIELDS),
-        refuses_blocks=True,
+        rules=(names.READS_REASONING, refuses_field("reasoning_content"), *_NO_GATEWAY_FIELDS, names.REFUSES_BLOCKS),
     ),
     Provider(
         "cerebras",
         source="The types of Cerebras's SDK; QwenLM/qwen-code#11045; pydantic-ai's Cerebras provider",
         hosts=("api.cerebras.ai",),
-        reads="reasoning",
-        refuses=("reasoning_content", *_GATEWAY_FIELDS),
-        refuses_blocks=True,
-        variants=((_model("*glm*"), {"reads": "tags"}),),
+        rules=(names.READS_REASONING, refuses_field("reasoning_content"), *_NO_GATEWAY_FIELDS, names.REFUSES_BLOCKS),
+        variants=(When(models=("*glm*",), add=(names.READS_TAGS,)),),
     ),
     Provider(
         "together",
@@ -218,53 +153,58 @@ _TABLE = (
         "fireworks",
         source="docs.fireworks.ai/guides/reasoning; the types of the fireworks-ai package",
         hosts=("api.fireworks.ai",),
-        reads="reasoning_content",
-        refuses=("reasoning", *_GATEWAY_FIELDS),
-        variants=((_parameter("reasoning_history", lambda value: value == "preserved"), {"wants_text_turns": True}),),
+        rules=(names.READS_REASONING_CONTENT, refuses_field("reasoning"), *_NO_GATEWAY_FIELDS),
+        variants=(When(parameter="reasoning_history", is_one_of=("preserved",), add=(names.WANTS_TEXT_TURNS,)),),
     ),
-    Provider("xai", source="The best-practices page of docs.x.ai", hosts=("api.x.ai",), conventional_name="x_ai"),
+    Provider(
+        "xai",
+        source="The best-practices page of docs.x.ai",
+        hosts=("api.x.ai",),
+        conventional_name="x_ai",
+    ),
     Provider(
         "gemini",
         source="The thought-signatures page of ai.google.dev; pydantic/pydantic-ai#3881",
         hosts=("generativelanguage.googleapis.com", "aiplatform.googleapis.com", "*-aiplatform.googleapis.com"),
         conventional_name="gcp.gemini",
-        demands_call_signature=True,
+        rules=(names.DEMANDS_CALL_SIGNATURE,),
         variants=(
             # Vertex also serves other makers' models, as `maker/model`.
-            (_model("*/*"), {"demands_call_signature": False}),
-            (_model("*gemini*"), {"demands_call_signature": True}),
-            (_model("*gemini-[12].*"), {"demands_call_signature": False}),
+            When(models=("*/*",), drop=(names.DEMANDS_CALL_SIGNATURE,)),
+            When(models=("*gemini*",), add=(names.DEMANDS_CALL_SIGNATURE,)),
+            When(models=("*gemini-[12].*",), drop=(names.DEMANDS_CALL_SIGNATURE,)),
         ),
     ),
     Provider(
         "databricks",
         source="LiteLLM's Databricks adapter; BerriAI/litellm#9700",
         hosts=("databricks.com", "azuredatabricks.net"),
-        refuses=_ALL_FIELDS,
-        refuses_blank="always",
+        rules=(*_NO_FIELDS, names.REFUSES_BLANK_MESSAGES),
     ),
     Provider(
         "vllm",
         source="The reasoning-outputs page of docs.vllm.ai; vllm-project/vllm#38488",
-        reads="reasoning",
-        refuses=("reasoning_content",),
+        rules=(names.READS_REASONING, refuses_field("reasoning_content")),
     ),
-    Provider("sglang", source="protocol.py in the sglang package, which accepts both field names"),
+    Provider(
+        "sglang",
+        source="protocol.py in the sglang package, which accepts both field names",
+    ),
     Provider(
         "llamacpp",
         source="common/chat.cpp in ggml-org/llama.cpp; nibor1896/Crow#60",
-        reads="reasoning_content",
-        refuses_blocks=True,
-        refuses_blank="without_content",
-        wants_text_turns=True,
+        rules=(
+            names.READS_REASONING_CONTENT,
+            names.REFUSES_BLOCKS,
+            names.REFUSES_NULL_MESSAGES,
+            names.WANTS_TEXT_TURNS,
+        ),
     ),
     Provider(
         "ollama",
         source="openai/openai.go in ollama/ollama",
         hosts=("ollama.com",),
-        reads="reasoning",
-        refuses_blocks=True,
-        refuses_blank="without_content",
+        rules=(names.READS_REASONING, names.REFUSES_BLOCKS, names.REFUSES_NULL_MESSAGES),
     ),
 )
 PROVIDERS = {provider.name: provider for provider in _TABLE}
@@ -280,6 +220,6 @@ def provider_named(name: str) -> Provider:
 def provider_at(host: str) -> Provider:
     dotted = "." + host.lower().rstrip(".")
     for provider in _TABLE:
-        if _matches(dotted, tuple(f"*.{known}" for known in provider.hosts)):
+        if any(fnmatchcase(dotted, f"*.{known}") for known in provider.hosts):
             return provider
     return UNKNOWN

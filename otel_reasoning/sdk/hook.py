@@ -128,7 +128,7 @@ class _Hook:
             request = read_request(self.client, options)
             if request is None:
                 return None
-            return Exchange(self.client, Call(settings, request), options, streamed=bool(kwargs.get("stream")))
+            return Exchange(self.client, Call(settings, request), request, options, streamed=bool(kwargs.get("stream")))
         except Exception as error:
             settings.record_fault("the SDK hook", error)
             return None

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ..call import Call
+from ..call import Call, driver
 from . import finalizers
 
 _closing: set[asyncio.Task[None]] = set()
@@ -52,11 +52,13 @@ class Lifetime:
     def abandon(self) -> None:
         """The caller dropped it. This is the one ending that is safe in a finalizer."""
         self._detach()
-        if self._call.claim_end():
-            if not self._response.is_closed:
-                # Not closed now: the caller may have kept `stream.response`, to read it raw.
-                self._response.otel_reasoning_closer = _CloseWhenCollected(self._response, self._loop, self._is_async)
-            finalizers.run_elsewhere(partial(self._context.run, self._call.report))
+        self._call.end(run=self._end_elsewhere)
+
+    def _end_elsewhere(self, record: Callable[[], None]) -> None:
+        if not self._response.is_closed:
+            # Not closed now: the caller may have kept `stream.response`, to read it raw.
+            self._response.otel_reasoning_closer = _CloseWhenCollected(self._response, self._loop, self._is_async)
+        finalizers.run_elsewhere(partial(self._context.run, record))
 
     def _close(self, close: Callable[[], None]) -> None:
         try:
@@ -80,7 +82,7 @@ class Lifetime:
             body = read()
             self._detach()
             see()
-            self._call.remember()
+            driver.save(self._call)
         except BaseException as error:
             self.end(error)
             raise
@@ -93,7 +95,7 @@ class Lifetime:
             body = await read()
             self._detach()
             see()
-            await self._call.remember_async()
+            await driver.save_async(self._call)
         except BaseException as error:
             self.end(error)
             raise

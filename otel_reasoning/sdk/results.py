@@ -31,28 +31,32 @@ class Result:
             parsed = self._repaired_stream(parsed) if self._streamed else self._repaired_completion(parsed)
         return self._their_parser(parsed) if callable(self._their_parser) else parsed
 
-    def follow(self, result: Any) -> None:
-        """A raw response may never be parsed, and its call must still be counted and ended."""
-        if self._has_stream or self._repaired is not _UNSEEN:
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Ends the call, unless its reply is still to be read."""
+        if error is not None or self._lifetime is None:
+            (self._lifetime or self._call).end(error)
+
+    def follow(self, result: Any) -> Any:
+        """Returns the result. A raw response may never be parsed, and its call must still be counted and ended."""
+        if not self._has_stream and self._repaired is _UNSEEN:
+            with self._call.faults.guard("the SDK hook"):
+                self._follow_raw(result)
+        return result
+
+    def _follow_raw(self, result: Any) -> None:
+        response = getattr(result, "http_response", result)
+        if not hasattr(response, "is_stream_consumed"):
             return
-        with self._call.faults.guard("the SDK hook"):
-            response = getattr(result, "http_response", result)
-            if not hasattr(response, "is_stream_consumed"):
-                return
-            if not self._streamed and response.is_closed:
-                self._see_body(response)
-                return
-            lifetime = self._lifetime_of(response)
-            lifetime.owned_by(result)
-            if not self._streamed:
-                lifetime.on_body(lambda: self._see_body(response))
-
-    def fail(self, error: BaseException) -> None:
-        (self._lifetime or self._call).end(error)
-
-    def end_if_read(self) -> None:
-        if self._lifetime is None:
-            self._call.end()
+        if not self._streamed and response.is_closed:
+            self._see_body(response)
+            return
+        lifetime = self._lifetime_of(response)
+        lifetime.owned_by(result)
+        if not self._streamed:
+            lifetime.on_body(lambda: self._see_body(response))
 
     def _repaired_stream(self, stream: Any) -> Any:
         # A second stream, from `parse(to=...)`, would feed the same chunks to the same state.
@@ -78,7 +82,7 @@ class Result:
         self._see(data)
 
     def _see(self, data: Any) -> None:
-        repaired = self._call.whole(data)
+        repaired = self._call.repair_body(data)
         self._repaired = None if repaired is data else repaired
 
     def _lifetime_of(self, response: Any) -> Lifetime:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import Any
 
 import openai
 
-from ..call import Call
+from ..call import Call, Failure, driver
+from .errors import failure_of
 from .lifetime import Lifetime
 from .shortcuts.replies import chunk_builder
 
@@ -60,71 +61,62 @@ class _Chunks:
         self._call, self._lifetime, self._build = call, lifetime, build
 
     def read(self, source: Iterator[Any]) -> Iterator[Any]:
-        call, lifetime, build, whoever = self._call, self._lifetime, self._build, self._lifetime.whoever
+        call, lifetime, whoever = self._call, self._lifetime, self._lifetime.whoever
         try:
             lifetime.reader = whoever()
             for data in source:
-                try:
-                    chunk = build(call.feed(data))
-                except Exception as error:
-                    chunk = self._unrepaired(data, error)
-                if call.has_turns_to_remember:
-                    call.remember()
-                lifetime.reader = None
-                yield chunk
-                lifetime.reader = whoever()
-            last = self._last(complete=True)
-            call.remember()
+                for chunk in self._built(driver.feed(call, data), data):
+                    lifetime.reader = None
+                    yield chunk
+                    lifetime.reader = whoever()
+            held = driver.finish(call)
         except BaseException as error:
-            yield from self._interrupted(error)
+            held = driver.finish(call, _failure(error)) if isinstance(error, Exception) else ()
+            yield from self._end(held, error)
             raise
-        lifetime.end()
-        yield from last
+        yield from self._end(held)
 
     async def read_async(self, source: Any, response: Any) -> AsyncIterator[Any]:
-        call, lifetime, build, whoever = self._call, self._lifetime, self._build, self._lifetime.whoever
+        call, lifetime, whoever = self._call, self._lifetime, self._lifetime.whoever
         try:
             lifetime.reader = whoever()
             async for data in source:
-                try:
-                    chunk = build(call.feed(data))
-                except Exception as error:
-                    chunk = self._unrepaired(data, error)
-                if call.has_turns_to_remember:
-                    await call.remember_async()
-                lifetime.reader = None
-                yield chunk
-                lifetime.reader = whoever()
-            last = self._last(complete=True)
-            await call.remember_async()
+                for chunk in self._built(await driver.feed_async(call, data), data):
+                    lifetime.reader = None
+                    yield chunk
+                    lifetime.reader = whoever()
+            held = await driver.finish_async(call)
         except BaseException as error:
-            for chunk in self._interrupted(error):
+            held = await driver.finish_async(call, _failure(error)) if isinstance(error, Exception) else ()
+            for chunk in self._end(held, error):
                 yield chunk
             # With the response still open, closing could suspend; that is left to the event loop's own finalizer.
             if response.is_closed and not source.ag_running:
                 await source.aclose()
             raise
-        lifetime.end()
-        for chunk in last:
+        for chunk in self._end(held):
             yield chunk
 
-    def _unrepaired(self, data: Any, error: Exception) -> Any:
+    def _built(self, events: Sequence[Any], unrepaired: Any) -> list[Any]:
         """If the SDK refuses the provider's own data too, the error is the caller's to see."""
-        chunk = self._build(data)
-        self._call.faults.record("building a chunk", error)
-        return chunk
+        try:
+            return list(map(self._build, events))
+        except Exception as error:
+            chunk = self._build(unrepaired)
+            self._call.faults.record("building a chunk", error)
+            return [chunk]
 
-    def _last(self, *, complete: bool) -> list[Any]:
-        held = self._call.finish_stream(complete=complete)
-        with self._call.faults.guard("building a chunk"):
-            return [] if held is None else [self._build(held)]
-        return []
-
-    def _interrupted(self, error: BaseException) -> list[Any]:
-        """Ends the call. Returns what was held back if there is still a reader to take it before the error."""
+    def _end(self, held: Sequence[Any], error: BaseException | None = None) -> list[Any]:
+        """Ends the call. Returns the chunks that were held back, which go before any error."""
         if isinstance(error, GeneratorExit):
             self._lifetime.abandon()
             return []
-        last = self._last(complete=False) if isinstance(error, Exception) else []
+        chunks = []
+        with self._call.faults.guard("building a chunk"):
+            chunks = list(map(self._build, held))
         self._lifetime.end(error)
-        return last
+        return chunks
+
+
+def _failure(error: Exception) -> Failure:
+    return failure_of(error) or Failure(error)

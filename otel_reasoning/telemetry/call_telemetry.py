@@ -12,8 +12,10 @@ from opentelemetry import context, metrics, trace
 
 from ..findings import Findings
 from ..kinds import INTERNAL_ERROR, KINDS
-from ..rules.providers import UNKNOWN, Provider
+from ..rules.provider import Provider
+from ..rules.providers import UNKNOWN
 from ..version import __version__
+from ..wire_format import WireFormat
 from . import attributes, content, names
 from .attributes import Attributes, printable
 from .instruments import OVERFLOW, instruments_for
@@ -50,9 +52,11 @@ class Telemetry:
 
 
 class CallTelemetry:
-    def __init__(self, telemetry: Telemetry, provider: Provider, model: str, host: str, port: int | None) -> None:
+    def __init__(
+        self, telemetry: Telemetry, wire_format: WireFormat, provider: Provider, model: str, host: str, port: int | None
+    ) -> None:
         self.content: content.Content | None = None
-        self._telemetry = telemetry
+        self._telemetry, self._format = telemetry, wire_format
         self._provider = provider.conventional_name or provider.name
         self._model = printable(model)
         self._server: Attributes = {names.SERVER_ADDRESS: printable(host)} if host else {}

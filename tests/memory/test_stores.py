@@ -14,6 +14,8 @@ from otel_reasoning import LocalMemory, RedisMemory
 from otel_reasoning.chat.keys import Conversation
 from otel_reasoning.memory import codec, local
 from otel_reasoning.reasoning.saved import SavedReasoning, Tagged
+from otel_reasoning.rules.names import Rules
+from otel_reasoning.wire_format import Scope
 from tests.support.wire import RANDOM_ID, assistant, call, calling, result, thinking, user
 
 
@@ -26,7 +28,7 @@ def test_the_least_recently_used_go_first():
     for number in range(20):
         memory.write({str(number): turn("x" * 10_000)})
         memory.read(["0"])
-    assert list(memory.read([str(number) for number in range(20)]).turns) == ["0", "17", "18", "19"]
+    assert list(memory.read([str(number) for number in range(20)]).entries) == ["0", "17", "18", "19"]
 
 
 def test_the_bound_is_one_on_real_bytes():
@@ -42,7 +44,7 @@ def test_the_bound_is_one_on_real_bytes():
 def test_an_entry_that_is_too_big_pushes_nothing_out():
     memory = LocalMemory(max_bytes=20_000)
     memory.write({"small": turn(), "big": turn("x" * 19_000)})
-    assert list(memory.read(["small", "big"]).turns) == ["small"]
+    assert list(memory.read(["small", "big"]).entries) == ["small"]
 
 
 def test_the_lifetime_counts_from_the_last_use(monkeypatch):
@@ -50,8 +52,8 @@ def test_the_lifetime_counts_from_the_last_use(monkeypatch):
     monkeypatch.setattr(local, "monotonic", iter([0, 9, 18, 28]).__next__)
     memory.write({"used": turn(), "unused": turn()})
     memory.read(["used"])
-    assert list(memory.read(["used", "unused"]).turns) == ["used"]
-    assert memory.read(["used"]).turns == {}
+    assert list(memory.read(["used", "unused"]).entries) == ["used"]
+    assert memory.read(["used"]).entries == {}
 
 
 def test_threads_keep_the_accounts_straight():
@@ -61,7 +63,7 @@ def test_threads_keep_the_accounts_straight():
         for number in range(300):
             key = str((worker + number) % 50)
             memory.write({key: turn(key * number)})
-            assert all(set(each.fields["reasoning"]) <= set(key) for each in memory.read([key]).turns.values())
+            assert all(set(each.fields["reasoning"]) <= set(key) for each in memory.read([key]).entries.values())
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(churn, range(8)))
@@ -79,7 +81,7 @@ def test_a_forked_child_has_a_working_memory(locked):
     if (child := os.fork()) == 0:
         signal.alarm(10)
         memory.write({"child": turn()})
-        os._exit(len(memory.read(["parent", "child"]).turns))
+        os._exit(len(memory.read(["parent", "child"]).entries))
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == (1 if locked else 2)
 
 
@@ -132,7 +134,9 @@ def test_stored_entries_open_whole(stored):
 
 def test_stored_keys_are_still_found():
     history = [user(), calling(), result(), calling(call(RANDOM_ID)), result(RANDOM_ID), assistant("Soon.")]
-    conversation = Conversation("https://api.deepseek.com/", "m", "key", history, text_turns=True)
+    conversation = Conversation(
+        Scope("https://api.deepseek.com/", "m", "key", True), {"messages": history}, Rules(["wants_text_turns"])
+    )
     assert [key[:16] for key in (*conversation.keys(), conversation.sends_blocks_key)] == [
         "e979d14bda1809fc",
         "5cb51fa0277f8676",

@@ -85,7 +85,7 @@ class Soak:
 
     def live_calls(self):
         gc.collect()
-        return sum(type(each) is Call and each._settings.memory is self.rig.memory for each in gc.get_objects())
+        return sum(type(each) is Call and each.memory is self.rig.memory for each in gc.get_objects())
 
     @contextmanager
     def _conversation(self):

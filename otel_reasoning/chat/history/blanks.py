@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ... import kinds
+from ...rules import names
 from ..messages import REASONING_FIELDS, has_reasoning
 from .draft import Draft, Entry
 
@@ -57,5 +58,5 @@ def _has_reasoning_field(entry: Entry) -> bool:
 
 
 def _is_refused(draft: Draft, entry: Entry) -> bool:
-    rule = draft.provider.refuses_blank
-    return rule == "always" or (rule == "without_content" and entry.message.get("content") is None)
+    is_null = entry.message.get("content") is None
+    return names.REFUSES_BLANK_MESSAGES in draft.rules or (is_null and names.REFUSES_NULL_MESSAGES in draft.rules)

@@ -9,7 +9,7 @@ from typing import Any
 from ...findings import Finding, finding_of
 from ...kinds import Kind
 from ...reasoning.saved import SavedReasoning
-from ...rules.providers import Provider
+from ...rules.names import Rules
 from ..messages import says_something
 
 
@@ -27,9 +27,9 @@ class Entry:
 
 class Draft:
     def __init__(
-        self, messages: Sequence[Any], provider: Provider, off: frozenset[Kind], recalled: Mapping[int, SavedReasoning]
+        self, messages: Sequence[Any], rules: Rules, off: frozenset[Kind], recalled: Mapping[int, SavedReasoning]
     ) -> None:
-        self.provider = provider
+        self.rules = rules
         self.off = off
         self.recalled = recalled
         self._found: dict[tuple[Kind, int], bool] = {}

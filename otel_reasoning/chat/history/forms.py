@@ -8,7 +8,8 @@ from ...reasoning.blocks import is_thinking, text_of_part, thinking_block, with_
 from ...reasoning.details import join_details, seal_of, text_of_details
 from ...reasoning.tags import with_tagged
 from ...reasoning.text import is_words
-from ...rules.providers import Form, Provider
+from ...rules import names
+from ...rules.names import Rules
 from ..messages import (
     REASONING_FIELDS,
     SIGNATURE_FIELD,
@@ -39,7 +40,7 @@ def join_reasoning_details(draft: Draft) -> None:
 
 def remove_unsigned_details(draft: Draft) -> None:
     """Claude refuses thinking whose signature is lost, and accepts a turn without thinking."""
-    if not draft.provider.refuses_unsigned_details:
+    if names.REFUSES_UNSIGNED_DETAILS not in draft.rules:
         return
     trimmed = []
     for entry in draft.assistants:
@@ -58,7 +59,7 @@ def remove_unsigned_details(draft: Draft) -> None:
 
 def convert_lone_blocks(draft: Draft) -> None:
     """Once converted, a message of nothing but blocks is a reasoning item, so this goes before the merge."""
-    if not (draft.provider.refuses_blocks and draft.has_parts):
+    if not (names.REFUSES_BLOCKS in draft.rules and draft.has_parts):
         return
     lone = [
         entry
@@ -72,19 +73,19 @@ def convert_lone_blocks(draft: Draft) -> None:
 
 def convert_reasoning(draft: Draft) -> None:
     """A host ignores or refuses reasoning that is not in its own form. What cannot be moved is removed."""
-    if draft.provider.reads is not None or draft.provider.refuses:
+    if draft.rules.reads is not None or draft.rules.refused_fields:
         _convert(draft, draft.assistants)
 
 
 def _convert(draft: Draft, entries: list[Entry]) -> None:
-    provider, refused, trimmed = draft.provider, frozenset(draft.provider.refuses), []
-    foreign = refused.union(REASONING_FIELDS) - {provider.reads}
+    rules, refused, trimmed = draft.rules, draft.rules.refused_fields, []
+    foreign = refused.union(REASONING_FIELDS) - {rules.reads}
     for entry in entries:
         if foreign.isdisjoint(entry.message) and not isinstance(entry.message.get("content"), list):
             continue
-        if provider.reads is not None and not _move(draft, entry, provider.reads):
+        if rules.reads is not None and not _move(draft, entry, rules.reads):
             continue
-        has_refused = not refused.isdisjoint(entry.message) or _refused_blocks(entry.message, provider)
+        has_refused = not refused.isdisjoint(entry.message) or _refused_blocks(entry.message, rules)
         if has_refused and _remove_refused(draft, entry):
             trimmed.append(entry)
     _drop_if_emptied(draft, trimmed)
@@ -101,12 +102,12 @@ def _drop_if_emptied(draft: Draft, trimmed: list[Entry]) -> None:
     )
 
 
-def _move(draft: Draft, entry: Entry, form: Form) -> bool:
+def _move(draft: Draft, entry: Entry, form: str) -> bool:
     """False if there is reasoning to move and the repair is off: it must then not be removed either."""
     message = entry.message
     if _is_in_form(message, form):
         return True
-    blocks = _refused_blocks(message, draft.provider)
+    blocks = _refused_blocks(message, draft.rules)
     text = field_reasoning(message) or text_of_blocks(blocks) or _listed_reasoning(message)
     if not is_words(text):
         return True
@@ -124,12 +125,12 @@ def _move(draft: Draft, entry: Entry, form: Form) -> bool:
 
 
 def _remove_refused(draft: Draft, entry: Entry) -> bool:
-    message, provider = entry.message, draft.provider
-    blocks = _refused_blocks(message, provider)
-    kept = without(message, provider.refuses)
+    message, rules = entry.message, draft.rules
+    blocks = _refused_blocks(message, rules)
+    kept = without(message, rules.refused_fields)
     if blocks:
         kept["content"] = _without_blocks(message["content"])
-    removed = [blocks, *(message.get(field) for field in provider.refuses)]
+    removed = [blocks, *(message.get(field) for field in rules.refused_fields)]
     if any(holds_reasoning(value) and not _is_still_in(kept, value) for value in removed):
         allowed = draft.report(kinds.REMOVED_REASONING, entry)
     else:
@@ -144,7 +145,7 @@ def _report_conversion(draft: Draft, entry: Entry) -> bool:
     return entry.restored or draft.report(kinds.CONVERTED_REASONING, entry)
 
 
-def _is_in_form(message: Json, form: Form) -> bool:
+def _is_in_form(message: Json, form: str) -> bool:
     if form == "blocks":
         return bool(blocks_of(message))
     if form == "tags":
@@ -152,8 +153,8 @@ def _is_in_form(message: Json, form: Form) -> bool:
     return holds_reasoning(message.get(form))
 
 
-def _refused_blocks(message: Json, provider: Provider) -> list[Json]:
-    return blocks_of(message) if provider.refuses_blocks and provider.reads != "blocks" else []
+def _refused_blocks(message: Json, rules: Rules) -> list[Json]:
+    return blocks_of(message) if names.REFUSES_BLOCKS in rules and rules.reads != "blocks" else []
 
 
 def _listed_reasoning(message: Json) -> str:

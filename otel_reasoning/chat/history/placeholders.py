@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ... import kinds
 from ...jsontypes import Json
+from ...rules import names
 from .draft import Draft
 
 PAD = " "
@@ -14,21 +15,21 @@ SIGNATURE_BYPASS = "skip_thought_signature_validator"
 
 def pad_reasoning(draft: Draft) -> None:
     """DeepSeek, Kimi and MiMo answer 400 to a turn that has no `reasoning_content`."""
-    provider = draft.provider
-    if provider.demands_reasoning == "none":
+    rules = draft.rules
+    if not rules.demands_reasoning:
         return
     prefill = next(filter(draft.is_prefill, draft.assistants[-1:]), None)
     for entry in draft.assistants:
         own = entry.message.get("reasoning_content")
-        missing = own is None or (own == "" and provider.empty_is_missing)
-        demanded = provider.demands_reasoning == "all" or entry.message.get("tool_calls")
-        if missing and demanded and entry is not prefill and draft.report(kinds.PADDED_REASONING, entry):
+        missing = own is None or (own == "" and names.REFUSES_EMPTY_REASONING in rules)
+        rule = names.DEMANDS_REASONING_ON_CALLS if entry.message.get("tool_calls") else names.DEMANDS_REASONING_ON_TEXT
+        if missing and rule in rules and entry is not prefill and draft.report(kinds.PADDED_REASONING, entry):
             entry.message = {**entry.message, "reasoning_content": PAD}
 
 
 def pad_call_signatures(draft: Draft) -> None:
     """Gemini checks the first call of each step since the last user message. Parallel calls are never signed."""
-    if not draft.provider.demands_call_signature:
+    if names.DEMANDS_CALL_SIGNATURE not in draft.rules:
         return
     for entry in reversed(draft.entries):
         if entry.role == "user":

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from ... import kinds
 from ...findings import RepairedHistory
 from ...rules.providers import PROVIDERS
+from ...wire_format import Diagnosis
 from ..messages import is_assistant
 from .steps import repair_history
 
@@ -35,22 +36,13 @@ _COMPLAINTS = (
 _POSITION = r"(?:messages\W{1,4}|(?:index|position) )(\d{1,9})"
 
 
-class Refusal(NamedTuple):
-    position: int
-    provider: str | None
-    """Whose error this is, by its wording."""
-
-    def advice(self, current_provider: str, *, repairing: bool) -> str:
-        if self.provider is None:
-            return "If a gateway stands in front of the model's provider, name that one with wrap(provider=...)."
-        if self.provider != current_provider:
-            return f'The error is worded like one that wrap(client, provider="{self.provider}") would fix.'
-        if not repairing:
-            return f'The rules of provider="{self.provider}" were only observed; mode="repair" applies them.'
-        return f'The rules of provider="{self.provider}" already apply, so they are switched off or out of date.'
+def _advice(provider: str | None) -> str:
+    if provider is None:
+        return "If a gateway stands in front of the model's provider, name that one with wrap(provider=...)."
+    return f'The error is worded like one that wrap(client, provider="{provider}") would fix.'
 
 
-def explain_refusal(error: str, body: Mapping[str, Any], sent: RepairedHistory) -> Refusal | None:
+def diagnose(error: str, body: Mapping[str, Any], sent: RepairedHistory) -> Diagnosis | None:
     """None if the error is about something else. Positions are those of the caller's history."""
     if not any(is_assistant(message) for message in sent.messages):
         return None
@@ -58,7 +50,7 @@ def explain_refusal(error: str, body: Mapping[str, Any], sent: RepairedHistory) 
     for pattern, provider in _COMPLAINTS:
         if re.search(pattern, error, re.IGNORECASE):
             index = _blamed_index(error, body, sent.messages, provider)
-            return Refusal(sent.positions[index], provider)
+            return Diagnosis((), sent.positions[index], _advice(provider))
     return None
 
 
@@ -68,7 +60,7 @@ def _blamed_index(error: str, body: Mapping[str, Any], messages: list[Any], prov
     if named and int(named[1]) < len(messages) and is_assistant(messages[int(named[1])]):
         return int(named[1])
     if provider is not None:
-        for finding in repair_history(messages, PROVIDERS[provider].for_request(body), kinds.switched_off()).findings:
+        for finding in repair_history(messages, PROVIDERS[provider].rules_for(body), kinds.switched_off()).findings:
             if not kinds.KINDS[finding.kind].anomaly and finding.position is not None:
                 return finding.position
     return max(index for index, message in enumerate(messages) if is_assistant(message))

@@ -10,6 +10,7 @@ from ...reasoning.blocks import as_parts, with_blocks
 from ...reasoning.details import seal_of, text_of_details
 from ...reasoning.saved import SavedReasoning
 from ...reasoning.tags import with_tagged
+from ...rules import names
 from ..messages import (
     SIGNATURE_FIELD,
     TEXT_FIELDS,
@@ -36,7 +37,7 @@ def restore_reasoning(draft: Draft) -> None:
         if turn is None:
             continue
         _convert_echo(draft, entry, turn)
-        if entry.message.get("tool_calls") or draft.provider.wants_text_turns:
+        if entry.message.get("tool_calls") or names.WANTS_TEXT_TURNS in draft.rules:
             restored = _with_call_fields(_with_fields(_with_dropped_inline(entry.message, turn), turn), turn)
             if restored is not entry.message and draft.report(kinds.RESTORED_REASONING, entry):
                 entry.message, entry.restored = restored, True

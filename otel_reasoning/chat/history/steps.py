@@ -8,7 +8,7 @@ from typing import Any
 from ...findings import RepairedHistory
 from ...kinds import Kind
 from ...reasoning.saved import SavedReasoning
-from ...rules.providers import Provider
+from ...rules.names import Rules
 from . import blanks, forms, placeholders, restoring, split_turns, tool_calls
 from .draft import Draft
 
@@ -36,12 +36,12 @@ _STEPS = (
 
 def repair_history(
     messages: Sequence[Any],
-    provider: Provider,
+    rules: Rules,
     off: frozenset[Kind],
     recalled: Mapping[int, SavedReasoning] | None = None,
 ) -> RepairedHistory:
     """`recalled` maps a message's position to what the provider sent with that turn."""
-    draft = Draft(messages, provider, off, recalled or {})
+    draft = Draft(messages, rules, off, recalled or {})
     for step in _STEPS:
         step(draft)
     return RepairedHistory(

@@ -10,8 +10,15 @@ from typing import Any
 
 from ... import kinds
 from ...reasoning.text import utf8
+from ...rules import names
 from ..messages import calls_of, says_something, without
 from .draft import Draft, Entry
+
+# The ids that a host takes, and the length of one that we make for it. The strictest comes first.
+_ID_SHAPES = {
+    names.DEMANDS_NINE_CHARACTER_IDS: (re.compile(r"[A-Za-z0-9]{9}"), 9),
+    names.DEMANDS_SHORT_IDS: (re.compile(r"(?s).{0,40}"), 32),
+}
 
 
 class _Step:
@@ -55,10 +62,10 @@ def report_unpaired_calls(draft: Draft) -> None:
 
 def rewrite_call_ids(draft: Draft) -> None:
     """Some hosts refuse ids that were minted elsewhere. Others keep a signature in the id, so it stays for them."""
-    provider = draft.provider
-    if provider.call_id_pattern is None or kinds.REWRITTEN_TOOL_CALL_ID in draft.off:
+    shape = next((shape for rule, shape in _ID_SHAPES.items() if rule in draft.rules), None)
+    if shape is None or kinds.REWRITTEN_TOOL_CALL_ID in draft.off:
         return
-    ids = _Ids(re.compile(provider.call_id_pattern), provider.call_id_length)
+    ids = _Ids(*shape)
     for entry in draft.entries:
         message = entry.message
         if entry.is_result:

@@ -33,7 +33,7 @@ class ChoiceRepair:
         self._calls: ToolCalls | None = None
         self._lists: DeltaLists | None = None
         self._answer = Answer(expected)
-        self._recorder = Recorder(remember_up_to, expected.provider)
+        self._recorder = Recorder(remember_up_to, expected.rules)
         self._batched: list[str] = []
         self._may_be_empty = {"content", "refusal"}
         self._has_role = self._has_reasoning = self._has_other_answer = False

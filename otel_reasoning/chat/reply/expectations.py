@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...reasoning.tags import CLOSING, ORDINARY_WORDS
-from ...rules.providers import Provider
+from ...rules.names import Rules
 from ..messages import text_of
 
 _PROMPT_ROLES = ("system", "developer", "user")
 
 
 class Expectations:
-    def __init__(self, body: Mapping[str, Any], provider: Provider) -> None:
-        self.provider = provider
+    def __init__(self, body: Mapping[str, Any], rules: Rules) -> None:
+        self.rules = rules
         choices, tool_choice, messages = body.get("n"), body.get("tool_choice"), body.get("messages")
         self.choices = choices if isinstance(choices, int) else 1
         self.calls_forced = _forces_calls(tool_choice)

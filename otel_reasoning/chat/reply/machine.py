@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from ... import kinds
@@ -26,6 +27,7 @@ class ReplyRepair:
         self.usage: Json | None = None
         self.envelope: Json = {}
         """The latest chunk that had an id, or the whole reply."""
+        self.has_output = False
         self.settled = False
         """Every choice that was asked for has its finish reason."""
         self._expected = expected
@@ -33,28 +35,29 @@ class ReplyRepair:
         self._remember_up_to = remember_up_to
         self._choices: dict[int, ChoiceRepair] = {}
         self._finished: set[int] = set()
-        self._failed = False
+        self.failed = False
         self._ended_with_usage = False
 
-    def feed(self, chunk: Any) -> Any:
+    def feed(self, chunk: Any) -> Sequence[Any]:
+        self.has_output = True
         if not isinstance(chunk, dict):
             self._findings.report(kinds.UNKNOWN_CONTENT, None)
-            return chunk
+            return (chunk,)
         if (plain := self._feed_plain(chunk)) is not None:
-            return plain
+            return (plain,)
         repaired = self._repair(chunk, streamed=True)
         if chunk.get("object") != _CHUNK and _is_worth_reading(chunk) and self._tidy():
             repaired["object"] = _CHUNK
-        return repaired
+        return (chunk if repaired == chunk else repaired,)
 
-    def finish(self, *, complete: bool) -> Json | None:
+    def finish(self, *, complete: bool) -> Sequence[Json]:
         """Ends a stream, which ran to its end if `complete`. Returns a last chunk with whatever was held back."""
         choices = self._release()
         self.report_anomalies(complete=complete)
         if not choices:
-            return None
+            return ()
         envelope = {key: self.envelope[key] for key in _ENVELOPE_FIELDS if key in self.envelope}
-        return {**envelope, "object": _CHUNK, "choices": choices}
+        return ({**envelope, "object": _CHUNK, "choices": choices},)
 
     def repair_body(self, completion: Any) -> Any:
         if not isinstance(completion, dict):
@@ -68,17 +71,17 @@ class ReplyRepair:
 
     def report_anomalies(self, *, complete: bool, streamed: bool = True) -> None:
         """Counts the anomalies of the reply as a whole. A choice that the caller left unfinished has none."""
-        if complete and not self._choices and not self._failed:
+        if complete and not self._choices and not self.failed:
             self._findings.report(kinds.MISSING_FINISH_REASON if streamed else kinds.EMPTY_ANSWER, None)
         details = (self.usage or {}).get("completion_tokens_details")
         billed = isinstance(details, dict) and bool(details.get("reasoning_tokens"))
         for choice in self._choices.values():
             if complete or choice.finish_reason:
                 choice.report_anomalies(
-                    streamed=streamed, failed=self._failed, accounted=self._ended_with_usage, billed_reasoning=billed
+                    streamed=streamed, failed=self.failed, accounted=self._ended_with_usage, billed_reasoning=billed
                 )
 
-    def behind_held_text(self, chunk: Json) -> Json:
+    def give_up(self, chunk: Json) -> Sequence[Json]:
         """An unrepaired chunk, with whatever is held back put in front of its own content."""
         held = {index: text for index, choice in self._choices.items() if (text := choice.held_text())}
         choices = []
@@ -87,12 +90,13 @@ class ReplyRepair:
                 delta = choice.get("delta") or {}
                 choice = {**choice, "delta": {**delta, "content": text + (delta.get("content") or "")}}
             choices.append(choice)
-        return {**chunk, "choices": choices + [{"index": at, "delta": {"content": text}} for at, text in held.items()]}
+        choices += [{"index": at, "delta": {"content": text}} for at, text in held.items()]
+        return ({**chunk, "choices": choices},)
 
     def finish_reasons(self) -> list[str]:
         return [reason for _, choice in sorted(self._choices.items()) if (reason := choice.finish_reason)]
 
-    def turns(self) -> list[FinishedTurn]:
+    def take_turns(self) -> list[FinishedTurn]:
         """What is worth remembering of the choices that finished, if it is new since the last time of asking."""
         return [turn for choice in self._choices.values() if (turn := choice.take_turn())]
 
@@ -140,7 +144,7 @@ class ReplyRepair:
             self._ended_with_usage = self.usage is None
             self.usage = usage
         if error:
-            self._failed = True
+            self.failed = True
             self._findings.report(kinds.ERROR_IN_SUCCESS, None)
 
     def _repair_choice(self, place: int, choice: Any, streamed: bool) -> Any:

@@ -11,7 +11,8 @@ from ...reasoning.blocks import BlockJoiner, read_thought
 from ...reasoning.details import DETAIL_LABELS, DetailJoiner
 from ...reasoning.saved import FinishedTurn, SavedReasoning, Tagged
 from ...reasoning.text import TextBuffer
-from ...rules.providers import Provider
+from ...rules import names
+from ...rules.names import Rules
 from ..messages import holds_reasoning, name_and_arguments
 
 OPAQUE_FIELDS = ("extra_content", "thought_signature")
@@ -31,9 +32,9 @@ class _Call:
 class Recorder:
     """Past `limit` characters it forgets everything: a turn is remembered whole or not at all."""
 
-    def __init__(self, limit: int, provider: Provider) -> None:
+    def __init__(self, limit: int, rules: Rules) -> None:
         self.active = limit > 0
-        self._room, self._provider = limit, provider
+        self._room, self._rules = limit, rules
         self._room_when_taken: int | None = None
         self._details: DetailJoiner | None = None
         self._clear()
@@ -113,7 +114,7 @@ class Recorder:
         # vLLM has refused a message with both names.
         if texts.get("reasoning") == texts.get("reasoning_content"):
             texts.pop("reasoning", None)
-        keeps_empty = self._provider.demands_reasoning != "none" and not any(texts.values())
+        keeps_empty = self._rules.demands_reasoning and not any(texts.values())
         return {field: text for field, text in texts.items() if text or (keeps_empty and field == "reasoning_content")}
 
     def _other_fields(self) -> Json:
@@ -122,7 +123,7 @@ class Recorder:
             fields["reasoning_details"] = self.details.joined()
         if fields.get("thinking_blocks") == []:
             fields["thinking_blocks"] = self._blocks["thinking_blocks"].joined()
-        keeps_empty = "reasoning_details" if self._provider.wants_empty_details else None
+        keeps_empty = "reasoning_details" if names.WANTS_EMPTY_DETAILS in self._rules else None
         return {field: value for field, value in fields.items() if holds_reasoning(value) or field == keeps_empty}
 
     def _admit(self, size: int) -> bool:

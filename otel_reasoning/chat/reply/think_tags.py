@@ -8,6 +8,7 @@ from enum import Enum, auto
 from ... import kinds
 from ...findings import Findings
 from ...reasoning.tags import CLOSING, OPENINGS, opening_of
+from ...rules import names
 from .expectations import Expectations
 from .limits import MAX_LEADING_SPACE
 
@@ -32,7 +33,7 @@ class ThinkTags:
         self.before = ""
         self.after = ""
         """With `before`, the tags and white space that were removed, for putting the block back."""
-        self.active = not (expected.provider.never_tags_reasoning or findings.off >= _KINDS)
+        self.active = not (names.NEVER_TAGS_REASONING in expected.rules or findings.off >= _KINDS)
         """False once the answer has begun: a later tag is part of it."""
         self._position, self._expected, self._findings = position, expected, findings
         self._state = _State.BEFORE if self.active else _State.ANSWER

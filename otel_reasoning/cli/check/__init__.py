@@ -11,7 +11,7 @@ from ...rules.providers import UNKNOWN, provider_named
 from ..terminal import BadInputError, Progress
 from .captures import check_capture, is_capture
 from .documents import documents
-from .histories import Histories, Rules
+from .histories import Checks, Histories
 from .report import JsonReport, Report, TextReport
 from .source import STDIN, Source, opened
 from .writing import replacing
@@ -27,28 +27,28 @@ def run(options: argparse.Namespace) -> int:
         off = kinds.switched_off(options.enable, options.disable)
     except ValueError as error:
         raise BadInputError(str(error)) from error
-    rules = Rules(provider_named(options.provider) if options.provider else UNKNOWN, options.model, off)
+    checks = Checks(provider_named(options.provider) if options.provider else UNKNOWN, options.model, off)
     progress = Progress()
     report = JsonReport(progress) if options.json else TextReport(progress, provider_given=bool(options.provider))
     for path in paths:
         try:
             with opened(path, progress) as source:
-                _check(source, rules, report, options.fix)
+                _check(source, checks, report, options.fix)
         except BadInputError as error:
             report.error(str(error))
     report.close()
     return 2 if report.errors else int(bool(report.counts))
 
 
-def _check(source: Source, rules: Rules, report: Report, fix: str | None) -> None:
+def _check(source: Source, checks: Checks, report: Report, fix: str | None) -> None:
     if is_capture(source.first_line()):
         if fix is not None:
             raise BadInputError(f"{source.name}: this is a captured stream, and --fix writes only histories")
-        check_capture(source, rules, report)
+        check_capture(source, checks, report)
         return
     with ExitStack() as stack:
         write = stack.enter_context(replacing(fix, source)) if fix is not None else None
-        histories = Histories(source, rules, report, write)
+        histories = Histories(source, checks, report, write)
         for document in documents(source):
             histories.add(document)
         histories.close()

@@ -17,7 +17,7 @@ from ...findings import Findings
 from ...jsontypes import Json
 from ...reasoning.details import text_of_details
 from .documents import UnfinishedError, parse
-from .histories import Rules
+from .histories import Checks
 from .report import Place, Report
 from .source import Source
 
@@ -31,14 +31,15 @@ def is_capture(first_line: str) -> bool:
     return _FIRST_LINE.match(first_line) is not None
 
 
-def check_capture(source: Source, rules: Rules, report: Report) -> None:
+def check_capture(source: Source, checks: Checks, report: Report) -> None:
     events = list(_events(source))
     if not any(isinstance(chunk, dict) and ("choices" in chunk or "error" in chunk) for _, chunk in events):
         raise source.bad(1, 'not a chat-completions stream: no "data:" line holds a chunk with "choices"')
     line = 0
-    findings = Findings(rules.off, lambda finding: report.finding(Place(source.name, line, None), finding))
-    machine = ReplyRepair(Expectations({}, rules.for_request({})), findings)
-    bare, repaired, error = [], [], None
+    findings = Findings(checks.off, lambda finding: report.finding(Place(source.name, line, None), finding))
+    machine = ReplyRepair(Expectations({}, checks.rules_for({})), findings)
+    repaired: list[Any] = []
+    bare, error = [], None
     for line, chunk in events:  # noqa: B007 (the listener reads it)
         if isinstance(chunk, dict) and (failure := chunk.get("error")):
             # The SDK raises here, bare or wrapped.
@@ -46,9 +47,8 @@ def check_capture(source: Source, rules: Rules, report: Report) -> None:
             findings.report(kinds.ERROR_IN_SUCCESS, None)
             break
         bare.append(chunk)
-        repaired.append(machine.feed(chunk))
-    if last := machine.finish(complete=error is None):
-        repaired.append(last)
+        repaired += machine.feed(chunk)
+    repaired += machine.finish(complete=error is None)
     views = {"bare": _read_in_a_loop(bare, error), "repaired": _read_in_a_loop(repaired, error)}
     if len(bare) <= _MAX_CHUNKS_FOR_HELPER:
         views["bare_helper"] = _read_with_the_helper(bare, error)

@@ -10,7 +10,8 @@ from ...chat.history import repair_history
 from ...findings import RepairedHistory
 from ...jsontypes import Json
 from ...kinds import Kind
-from ...rules.providers import Provider
+from ...rules.names import Rules
+from ...rules.provider import Provider
 from ..terminal import shortened
 from .documents import Document, rewritten
 from .report import Place, Report
@@ -22,22 +23,22 @@ WINDOW_LENGTH = 4 * 1024 * 1024
 _EXPECTED = 'expected a list of messages, a request with "messages", or a message with "role"'
 
 
-class Rules(NamedTuple):
+class Checks(NamedTuple):
     provider: Provider
     model: str | None
     off: frozenset[Kind]
 
-    def for_request(self, request: Json) -> Provider:
+    def rules_for(self, request: Json) -> Rules:
         extra = request.get("extra_body")
         body = {**request, **(extra if isinstance(extra, dict) else {})}
-        return self.provider.for_request({**body, "model": self.model} if self.model else body)
+        return self.provider.rules_for({**body, "model": self.model} if self.model else body)
 
 
 class Histories:
     """Messages that stand on their own lines make one conversation, which is repaired a window at a time."""
 
-    def __init__(self, source: Source, rules: Rules, report: Report, write: Callable[[str], object] | None) -> None:
-        self._source, self._rules, self._report, self._write = source, rules, report, write
+    def __init__(self, source: Source, checks: Checks, report: Report, write: Callable[[str], object] | None) -> None:
+        self._source, self._checks, self._report, self._write = source, checks, report, write
         self._number = 0
         self._warned_of_roles = False
         self._window: list[tuple[Json, Document]] = []
@@ -118,7 +119,7 @@ class Histories:
 
     def _repair(self, messages: list[Json], request: Json, line_of: Callable[[int], int]) -> RepairedHistory:
         self._check_roles(messages, line_of)
-        repaired = repair_history(messages, self._rules.for_request(request), self._rules.off)
+        repaired = repair_history(messages, self._checks.rules_for(request), self._checks.off)
         for finding in repaired.findings:
             position = finding.position or 0
             place = Place(self._source.name, line_of(position), self._number)

@@ -5,7 +5,7 @@ import pytest
 from otel_reasoning import kinds, repair_messages
 from otel_reasoning.chat.reply import Expectations, ReplyRepair, limits
 from otel_reasoning.findings import Findings
-from otel_reasoning.rules.providers import UNKNOWN
+from otel_reasoning.rules.names import Rules
 from otel_reasoning.telemetry import instruments
 from tests.support import wire
 from tests.support.wire import added_up, assistant, call, chunk, completion, stream, text_part
@@ -20,11 +20,11 @@ def nested(depth):
 
 def test_a_block_nested_100_000_deep_is_set_aside_unread():
     findings, block = Findings(kinds.switched_off()), nested(100_000)
-    machine = ReplyRepair(Expectations({}, UNKNOWN), findings, remember_up_to=1000)
+    machine = ReplyRepair(Expectations({}, Rules()), findings, remember_up_to=1000)
     message = machine.repair_body(completion(assistant([block, text_part("Soon.")])))["choices"][0]["message"]
     assert (message["content"], findings.counts["unknown_content", False]) == ("Soon.", 1)
     assert message["unknown_content"][0] is block["thinking"][0]
-    assert len(machine.turns()) == 1
+    assert len(machine.take_turns()) == 1
 
 
 def test_such_a_block_in_a_history_is_not_walked():

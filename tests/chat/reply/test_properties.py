@@ -8,7 +8,7 @@ from otel_reasoning.chat.reply import Expectations, ReplyRepair
 from otel_reasoning.findings import Findings
 from otel_reasoning.kinds import switched_off
 from otel_reasoning.reasoning.tags import CLOSING
-from otel_reasoning.rules.providers import UNKNOWN
+from otel_reasoning.rules.names import Rules
 from tests.support import strategies, wire
 from tests.support.rig import Rig, read
 from tests.support.strategies import cut, plain_text, tagged_text, tricky_text
@@ -168,8 +168,8 @@ def test_any_json_in_any_field_raises_nothing_that_the_bare_client_would_not(rep
 def test_the_fast_path_changes_nothing(pair):
     def outcome():
         findings = Findings(switched_off())
-        machine = ReplyRepair(Expectations({}, UNKNOWN), findings, remember_up_to=10_000)
-        return [*map(machine.feed, pair[1]), machine.finish(complete=True)], machine.turns(), findings.counts
+        machine = ReplyRepair(Expectations({}, Rules()), findings, remember_up_to=10_000)
+        return [*map(machine.feed, pair[1]), machine.finish(complete=True)], machine.take_turns(), findings.counts
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("otel_reasoning.chat.reply.tool_calls._new_id", lambda: "invented")

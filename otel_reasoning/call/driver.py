@@ -1,0 +1,102 @@
+"""The I/O of a call: its requests, and the memory. Each function has an async twin that differs only in its awaits."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+from ..memory.base import Recalled
+from .attempts import Attempt, Failure
+from .core import Call
+
+T = TypeVar("T")
+Translate = Callable[[Exception], Failure | None]
+"""Says what an adapter's exception means; None if it is no failure of the request, and is simply raised."""
+
+
+def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T:
+    """Returns what `request` gave for the attempt that was accepted. If none was, ends the call and raises."""
+    with call:
+        recalled = Recalled({})
+        with call.faults.guard("the memory"):
+            if call.memory is not None and (keys := call.memory_keys()):
+                recalled = call.memory.read(keys)
+        step: Attempt | Failure = call.start(recalled)
+        while isinstance(step, Attempt):
+            try:
+                result = request(step)
+            except Exception as error:
+                if (failure := translate(error)) is None:
+                    raise
+                step = call.refused(failure)
+            else:
+                call.accepted()
+                save(call)
+                return result
+        save(call)
+        raise step.error
+
+
+async def send_async(call: Call, request: Callable[[Attempt], Awaitable[T]], translate: Translate) -> T:
+    with call:
+        recalled = Recalled({})
+        with call.faults.guard("the memory"):
+            if call.memory is not None and (keys := call.memory_keys()):
+                recalled = await call.memory.read_async(keys)
+        step: Attempt | Failure = call.start(recalled)
+        while isinstance(step, Attempt):
+            try:
+                result = await request(step)
+            except Exception as error:
+                if (failure := translate(error)) is None:
+                    raise
+                step = call.refused(failure)
+            else:
+                call.accepted()
+                await save_async(call)
+                return result
+        await save_async(call)
+        raise step.error
+
+
+def feed(call: Call, event: Any) -> Sequence[Any]:
+    """The events to deliver for one of a stream's."""
+    events = call.feed(event)
+    if call.unsaved:
+        save(call)
+    return events
+
+
+async def feed_async(call: Call, event: Any) -> Sequence[Any]:
+    events = call.feed(event)
+    if call.unsaved:
+        await save_async(call)
+    return events
+
+
+def finish(call: Call, failure: Failure | None = None) -> Sequence[Any]:
+    """The events that were held back, once a stream has ended or failed."""
+    events = call.finish(failure)
+    save(call)
+    return events
+
+
+async def finish_async(call: Call, failure: Failure | None = None) -> Sequence[Any]:
+    events = call.finish(failure)
+    await save_async(call)
+    return events
+
+
+def save(call: Call) -> None:
+    """Writes what the call has for the memory. An adapter needs it only after a `repair_body` outside `send`."""
+    entries, call.unsaved = call.unsaved, {}
+    if entries and call.memory is not None:
+        with call.faults.guard("the memory"):
+            call.memory.write(entries)
+
+
+async def save_async(call: Call) -> None:
+    entries, call.unsaved = call.unsaved, {}
+    if entries and call.memory is not None:
+        with call.faults.guard("the memory"):
+            await call.memory.write_async(entries)

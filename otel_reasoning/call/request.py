@@ -1,0 +1,49 @@
+"""A request, as an adapter hands it to the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from ..chat.format import CHAT
+from ..jsontypes import Json
+from ..wire_format import WireFormat
+from .caller import Credentials
+
+__all__ = ["Credentials", "Request", "format_at", "locate"]
+
+_FORMATS = (CHAT,)
+
+
+class Request(NamedTuple):
+    """A POST of JSON to one of the wire formats."""
+
+    format: WireFormat
+    body: Json
+    endpoint: str
+    """The URL up to the format's own path, with its last slash."""
+    credentials: Callable[[], Credentials]
+    is_azure: bool = False
+    """The client is an Azure one, whatever its host."""
+
+
+class Address(NamedTuple):
+    host: str
+    port: int | None
+    path: str
+
+
+def format_at(path: str) -> WireFormat | None:
+    """The wire format that is served at a URL's path, if any."""
+    for wire_format in _FORMATS:
+        if f"/{path}".endswith(f"/{wire_format.path}"):
+            return wire_format
+    return None
+
+
+@lru_cache(maxsize=256)
+def locate(endpoint: str) -> Address:
+    url = urlsplit(endpoint)
+    return Address(url.hostname or "", url.port or {"http": 80, "https": 443}.get(url.scheme), url.path)

@@ -1,0 +1,17 @@
+"""Chat Completions, as the call engine sees it."""
+
+from __future__ import annotations
+
+from ..findings import Findings
+from ..jsontypes import Json
+from ..rules.names import Rules
+from ..wire_format import WireFormat
+from .reply import Expectations, ReplyRepair
+from .request import ChatHistory
+
+
+def _reply(body: Json, rules: Rules, findings: Findings, remember_up_to: int) -> ReplyRepair:
+    return ReplyRepair(Expectations(body, rules), findings, remember_up_to=remember_up_to)
+
+
+CHAT = WireFormat("chat_completions", "chat/completions", "messages", ChatHistory, _reply)

@@ -1,0 +1,27 @@
+"""The SDK's exceptions, as the call engine's failures."""
+
+from __future__ import annotations
+
+import json
+
+import openai
+
+from ..call import Failure
+
+
+def failure_of(error: Exception) -> Failure | None:
+    """None for an exception that says nothing of the provider, such as `parse()` refusing a reply."""
+    if isinstance(error, openai.APIConnectionError):
+        return Failure(error)
+    if isinstance(error, openai.APIStatusError):
+        return Failure(error, error.status_code, _whole_body(error))
+    # A plain APIError is what the SDK makes of an error event in a stream.
+    return Failure(error, 200, json.dumps(error.body, default=str)) if type(error) is openai.APIError else None
+
+
+def _whole_body(error: openai.APIStatusError) -> str:
+    """`error.body` is only the inner `error`, and gateways put the cause beside that too."""
+    try:
+        return error.response.text
+    except Exception:
+        return str(error.body)

@@ -1,0 +1,130 @@
+"""What the call engine asks of a wire format: memory keys, a repaired history, and a state machine for the reply."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from .findings import Findings, RepairedHistory
+from .jsontypes import Json
+from .kinds import Kind
+from .memory.base import Entry
+from .rules.names import Rules
+
+REFUSED: Json = {"refused": True}
+"""The entry that is kept under each of a cure's `refused` keys, once that cure has worked."""
+
+
+class Scope(NamedTuple):
+    """Who is talking to which model. Memory keys are made within it."""
+
+    endpoint: str
+    model: str
+    caller: str | None
+    """All that says who is asking; None if that cannot be read. It holds secrets, and is only ever hashed."""
+    keeps_reasoning: bool
+    """False with `memory=None`, where only what was learned from refusals is kept."""
+    version_1_credential: str | None = None
+    """Set where the memory may hold entries under version 1's keys, which were made from this."""
+
+
+class Cure(NamedTuple):
+    """A change that may get a refused history accepted. It stands alone: no other cure need come before it."""
+
+    rules: tuple[str, ...] = ()
+    """Learned for the endpoint and model, if it works."""
+    refused: frozenset[str] = frozenset()
+    """The memory keys of the parts of this one conversation to leave out, such as a signature."""
+    label: str = ""
+    """What the span calls it, if it has no rules."""
+
+
+class Diagnosis(NamedTuple):
+    """What a provider's error says is wrong with a history."""
+
+    cures: tuple[Cure, ...]
+    """Alternatives, the mildest first. One that would change nothing is skipped."""
+    position: int | None
+    """The likeliest culprit's index in the caller's history."""
+    advice: str = ""
+    """What the operator can do, if there is no cure. It never quotes the error."""
+
+
+class History(Protocol):
+    """One request's history, and what the memory knows of it."""
+
+    written: list[Any]
+    """As the caller wrote it."""
+
+    def memory_keys(self) -> list[str]:
+        """All that any attempt may need, since the memory is read once."""
+
+    def recall(self, entries: Mapping[str, Entry]) -> None:
+        """Takes what the memory had under those keys."""
+
+    def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
+        """Has no side effects. It changes the history if, and only if, it finds a kind that is no anomaly."""
+
+    def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
+        """Reads the body of an error. None if that is not about the history."""
+
+    def opening(self) -> str:
+        """The text that the conversation starts with, which tells it from most others as it grows."""
+
+    def release(self) -> None:
+        """Drops all but what `entries_for` needs: a long stream must not keep a large request alive."""
+
+    def entries_for(self, turns: Sequence[Any]) -> Mapping[str, Entry]:
+        """What to write to the memory, given the reply's `take_turns`."""
+
+
+class Reply(Protocol):
+    """One reply's state machine: `feed` each event and then `finish`, or give `repair_body` an unstreamed reply.
+
+    It never changes what it is given, and what needs no repair comes back as the same object.
+    """
+
+    envelope: Json
+    """Has the reply's `id` and `model`."""
+    usage: Json | None
+    has_output: bool
+    """Some text, reasoning or call has come, and not only a role or a status."""
+    failed: bool
+    """The reply has reported an error."""
+    settled: bool
+    """The turn is over, as far as a caller can tell, though more events may follow."""
+
+    def feed(self, event: Any) -> Sequence[Any]:
+        """The events to deliver for this one."""
+
+    def finish(self, *, complete: bool) -> Sequence[Any]:
+        """Ends a stream, which ran to its end if `complete`. Returns what was held back."""
+
+    def repair_body(self, body: Any) -> Any: ...
+
+    def give_up(self, event: Any) -> Sequence[Any]:
+        """After a fault in `feed`: that event unrepaired, behind whatever was held back."""
+
+    def report_anomalies(self, *, complete: bool) -> None:
+        """For a stream that the caller left. The other two endings do this themselves."""
+
+    def finish_reasons(self) -> list[str]: ...
+
+    def take_turns(self) -> Sequence[Any]:
+        """What is worth remembering, if it is new since the last time of asking."""
+
+
+@dataclass(frozen=True, eq=False)
+class WireFormat:
+    """One of OpenAI's APIs for generating a turn."""
+
+    api_type: str
+    """Its name in the GenAI conventions."""
+    path: str
+    """Under the base URL."""
+    history_field: str
+    history: Callable[[Json, Scope, Rules], History]
+    """Takes the request's body, and the rules that are known before the memory is read."""
+    reply: Callable[[Json, Rules, Findings, int], Reply]
+    """Takes the request's body; the number is how many characters of a turn are worth collecting for the memory."""
