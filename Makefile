@@ -2,10 +2,13 @@
 PYTHON ?= python3
 SERVERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/otel-reasoning/servers
 
-.PHONY: demo test lint test-servers test-frameworks test-peers test-install bench soak dashboard
+.PHONY: demo serve test lint test-gateway test-node test-servers test-frameworks test-peers test-install bench soak dashboard
 
 demo: .venv/.installed
 	.venv/bin/otel-reasoning demo $(ARGS)
+
+serve: .venv/.serve
+	.venv/bin/otel-reasoning serve $(ARGS)
 
 test: .venv/.dev
 	.venv/bin/pytest $(ARGS)
@@ -25,6 +28,13 @@ test-servers: .venv-servers/.installed
 test-frameworks: .venv-frameworks/.installed
 	.venv-frameworks/bin/pytest tests/frameworks $(ARGS)
 
+test-gateway: .venv-gateway/.installed
+	.venv-gateway/bin/pytest tests/gateway $(ARGS)
+
+test-node: .venv/.dev
+	tests/node/install "$(SERVERS)"
+	SERVERS="$(SERVERS)" .venv/bin/pytest tests/node $(ARGS)
+
 test-peers: .venv-peers/.installed
 	.venv-peers/bin/pytest tests/peers $(ARGS)
 
@@ -43,13 +53,17 @@ dashboard: .venv/.dev
 	.venv/bin/python -m pip install --quiet --editable .
 	touch $@
 
+.venv/.serve: .venv/.installed
+	.venv/bin/python -m pip install --quiet --editable ".[serve,otlp,prometheus]"
+	touch $@
+
 .venv/.dev: .venv/.installed
 	.venv/bin/python -m pip install --quiet "pip>=25.1"
-	.venv/bin/python -m pip install --quiet --editable ".[redis,otlp,instrument]" --group dev
+	.venv/bin/python -m pip install --quiet --editable ".[redis,otlp,prometheus,instrument,serve]" --group dev
 	touch $@
 
 .venv-%/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-$*
 	.venv-$*/bin/python -m pip install --quiet "pip>=25.1"
-	.venv-$*/bin/python -m pip install --quiet --editable ".[redis,otlp,prometheus,instrument]" --group $*
+	.venv-$*/bin/python -m pip install --quiet --editable ".[redis,otlp,prometheus,instrument,serve]" --group $*
 	touch $@

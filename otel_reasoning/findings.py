@@ -51,6 +51,8 @@ class Findings:
         """By kind name and whether it was lossy."""
         self.positions: dict[str, dict[int, None]] = {}
         """By kind name, as an ordered set."""
+        self.advice: dict[Kind, str] = {}
+        """What the operator could set about a kind that occurred. It is logged when the call ends."""
         self._listener = listener
         self._reported: set[tuple[Kind, int | None]] = set()
 

@@ -71,8 +71,21 @@ REMOVED_REASONING = _kind(
     "removed_reasoning", "outgoing", "The provider accepts this reasoning in no form, so it is left out.", lossy=True
 )
 REWRITTEN_TOOL_CALL_ID = _kind(
-    "rewritten_tool_call_id", "outgoing", "A tool-call id has a length or characters that the provider refuses."
+    "rewritten_tool_call_id",
+    "outgoing",
+    "A tool-call id is repeated, or has a length or characters that the provider refuses.",
 )
+REMOVED_FIELD = _kind("removed_field", "outgoing", "The provider refuses one of this message's fields.", lossy=True)
+NORMALIZED_CONTENT = _kind(
+    "normalized_content", "outgoing", "The provider refuses this way of writing the content, or an empty field."
+)
+REPAIRED_ARGUMENTS = _kind(
+    "repaired_arguments", "outgoing", "A tool call's arguments are not a JSON object, so an empty one stands in."
+)
+JOINED_MESSAGES = _kind(
+    "joined_messages", "outgoing", "The provider wants alternating roles, or one system message at the start."
+)
+RENAMED_ROLE = _kind("renamed_role", "outgoing", "The provider does not know the developer role, so it becomes system.")
 PAIRED_TOOL_CALLS = _kind(
     "paired_tool_calls",
     "outgoing",
@@ -111,6 +124,12 @@ NORMALIZED_ENVELOPE = _kind(
 CORRECTED_FINISH_REASON = _kind(
     "corrected_finish_reason", "incoming", "The finish reason is not the one that OpenAI gives such a reply."
 )
+EXTRACTED_TOOL_CALL = _kind(
+    "extracted_tool_call", "incoming", "A tool call arrived as markup that the server failed to parse.", opt_in=True
+)
+NORMALIZED_FRAMING = _kind(
+    "normalized_framing", "incoming", "The reply's bytes are not framed as OpenAI frames them.", tidy=True
+)
 
 UNKNOWN_CONTENT = _kind(
     "unknown_content", "incoming", "Part of the reply has an unknown shape, and is not turned into text.", anomaly=True
@@ -142,8 +161,14 @@ UNPAIRED_TOOL_CALL = _kind(
 REJECTED_HISTORY = _kind(
     "rejected_history",
     "outgoing",
-    "The provider refused the history over reasoning, a signature or an empty message.",
+    "The provider refused the history, and no cure was accepted.",
     anomaly=True,
+)
+CURED_REFUSAL = _kind(
+    "cured_refusal", "outgoing", "The provider refused the history, and accepted it with a cure.", anomaly=True
+)
+SUSPENDED_REPAIR = _kind(
+    "suspended_repair", "outgoing", "A repair was due, and was held back because it has been rejected.", anomaly=True
 )
 REPAIR_REJECTED = _kind(
     "repair_rejected", "outgoing", "The provider refused the repaired history and accepted the original.", anomaly=True

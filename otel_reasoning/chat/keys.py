@@ -74,6 +74,10 @@ class Conversation:
                     break
         return found
 
+    def keys_of(self, position: int) -> list[str]:
+        """The keys under which one turn's reasoning may be saved."""
+        return self._candidates.get(position, [])
+
     def has_sent_blocks(self, entries: Mapping[str, Entry]) -> bool:
         return self._takes_blocks_back and self.sends_blocks_key in entries
 

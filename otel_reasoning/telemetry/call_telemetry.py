@@ -81,6 +81,10 @@ class CallTelemetry:
         if self._gen_ai and self._telemetry.captures_content and self._span.is_recording():
             self.content = content.Content()
 
+    def trace_id(self) -> str | None:
+        span = trace.get_current_span(self._context).get_span_context()
+        return trace.format_trace_id(span.trace_id) if span.is_valid else None
+
     def make_current(self) -> Any:
         """Only while the request is sent: a stream is read in the caller's own context."""
         return context.attach(self._context)
@@ -117,6 +121,8 @@ class CallTelemetry:
             else:
                 instruments.repairs.add(count, {**labels, names.KIND: kind, names.LOSSY: lossy}, linked)
         instruments.calls.add(1, {**labels, names.OUTCOME: summary.outcome()})
+        if summary.extra_requests:
+            instruments.extra_requests.add(summary.extra_requests, labels, linked)
         if tokens := self._reply.get(names.REASONING_OUTPUT_TOKENS):
             instruments.reasoning_tokens.add(tokens, labels)
         if self._gen_ai:
@@ -159,6 +165,10 @@ class CallTelemetry:
                 found[names.RESPONSE_TIME_TO_FIRST_CHUNK] = self._first_chunk
             if self.content is not None:
                 found.update(self.content.attributes())
+        if summary.extra_requests:
+            found[names.EXTRA_REQUESTS] = summary.extra_requests
+        if summary.cures:
+            found[names.CURES] = [printable(name) for name in summary.cures]
         if summary.error_type and ours:
             # The error's own text can quote the prompt.
             found[names.ERROR_TYPE] = summary.error_type

@@ -21,8 +21,11 @@ class Instruments:
         meter = provider.get_meter(names.SCOPE, __version__)
         self.repairs = meter.create_counter(names.REPAIRS, "{repair}", "Changes made to histories and replies.")
         self.anomalies = meter.create_counter(names.ANOMALIES, "{anomaly}", "Faults that were seen and left alone.")
-        self.calls = meter.create_counter(names.CALLS, "{call}", "Chat completions, by outcome.")
+        self.calls = meter.create_counter(names.CALLS, "{call}", "Calls, by outcome.")
         self.reasoning_tokens = meter.create_counter(names.REASONING_TOKENS, "{token}", "Tokens spent on reasoning.")
+        self.extra_requests = meter.create_counter(
+            names.EXTRA_REQUESTS, "{request}", "Requests made after a call's first was refused."
+        )
         self.duration = meter.create_histogram(
             names.DURATION, "s", "GenAI operation duration.", explicit_bucket_boundaries_advisory=_SECONDS
         )

@@ -15,6 +15,10 @@ class Summary(NamedTuple):
     usage: Mapping[str, Any] | None
     finish_reasons: Sequence[str]
     error_type: str | None
+    extra_requests: int = 0
+    """Attempts after the first."""
+    cures: Sequence[str] = ()
+    """The names of the rules that got a refused history accepted."""
 
     def outcome(self) -> str:
         if self.error_type:
