@@ -55,8 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     check.add_argument("files", nargs="*", metavar="FILE", help="JSON, JSON Lines or a stream; - or none for stdin")
     check.add_argument("--model", help="overrides the model that the file names")
-    check.add_argument("--enable", action="append", default=[], metavar="KIND", help="switch on an opt-in kind")
-    check.add_argument("--disable", action="append", default=[], metavar="KIND", help="switch off a kind")
+    _add_rule_flags(check)
     check.add_argument("--json", action="store_true", help="print one JSON document, for scripts")
     check.add_argument("--fix", metavar="OUT", help="write the repaired histories there, in the input's layout")
 
@@ -74,6 +73,18 @@ def _parser() -> argparse.ArgumentParser:
             "--provider", type=str.lower, choices=PROVIDERS, metavar="NAME", help=f"one of: {', '.join(PROVIDERS)}"
         )
     return parser
+
+
+def _add_rule_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--config", metavar="FILE", help="a TOML file of settings and routes")
+    for flag, meaning in (("--enable", "opt-in kinds to switch on"), ("--disable", "kinds to switch off")):
+        command.add_argument(
+            flag, action="extend", type=_names, default=[], metavar="KINDS", help=f"{meaning}, with commas"
+        )
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 def _seconds(text: str) -> float:
