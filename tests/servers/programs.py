@@ -25,6 +25,11 @@ def installed(name):
     return found[0]
 
 
+def chat_templates():
+    """The paths of real models' chat templates, by name."""
+    return {path.stem: path for path in sorted(installed("templates/.complete").parent.glob("*.jinja"))}
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
