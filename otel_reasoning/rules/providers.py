@@ -124,7 +124,7 @@ _TABLE = (
         variants=(
             # A model that is on neither list may be new: blocks that the caller wrote for it stay.
             When(
-                models=("codestral*", "devstral*", "ministral*", "pixtral*", "open-*", "mistral-large*"),
+                models=("codestral*", "devstral*", "ministral*", "pixtral*", "open-*", "mistral-large-2*"),
                 add=(names.REFUSES_BLOCKS,),
             ),
             When(models=("magistral*",), add=(names.READS_BLOCKS,)),
@@ -196,7 +196,6 @@ _TABLE = (
         rules=(
             names.READS_REASONING_CONTENT,
             names.REFUSES_BLOCKS,
-            names.REFUSES_NULL_MESSAGES,
             names.WANTS_TEXT_TURNS,
         ),
     ),

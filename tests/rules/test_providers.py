@@ -182,7 +182,8 @@ def test_databricks_takes_no_reasoning_field():
     ("provider", "model", "content", "dropped"),
     [
         *[(name, "m", "", True) for name in ("deepseek", "moonshot", "mistral", "databricks")],
-        *[(name, "m", content, content is None) for name in ("llamacpp", "ollama") for content in ("", None)],
+        *[("ollama", "m", content, content is None) for content in ("", None)],
+        *[("llamacpp", "m", content, False) for content in ("", None)],
         ("openrouter", "moonshotai/kimi-k3", "", True),
         ("openrouter", "openai/gpt-5", "", False),
     ],
