@@ -26,16 +26,20 @@ class Recalled(NamedTuple):
 
 
 class Memory(ABC):
+    """A store of entries that expire. A call reads it once, for all its keys, and one entry may have several keys."""
+
     max_entry_bytes: int
     serves_sync_clients = True
+    may_hold_version_1_keys = False
+    """An earlier release may have written here, under keys that cost time to compute."""
 
     @abstractmethod
     def read(self, keys: Sequence[str]) -> Recalled:
-        """Reading an entry renews its lifetime."""
+        """Finds the entries under these keys, and renews their lifetime."""
 
     @abstractmethod
     def write(self, entries: Mapping[str, Entry]) -> None:
-        """An entry that is too big is skipped."""
+        """Stores entries, skipping any that is too big."""
 
     async def read_async(self, keys: Sequence[str]) -> Recalled:
         return self.read(keys)
@@ -45,6 +49,7 @@ class Memory(ABC):
 
 
 def positive(name: str, value: float | timedelta) -> float:
+    """The setting called `name` as a number, if it is one above zero."""
     number = value.total_seconds() if isinstance(value, timedelta) else value
     if isinstance(number, bool) or not isinstance(number, int | float):
         raise TypeError(f"{name}= takes a number, not {type(value).__name__}")

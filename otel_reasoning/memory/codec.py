@@ -1,17 +1,46 @@
-"""A turn as it is stored outside the process. Every released version must stay readable."""
+"""An entry as it is stored outside the process. Every released version must stay readable."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..reasoning.saved import SavedReasoning, Tagged
-from .base import Entry
+from .base import Entry, Recalled
 
 VERSION = 1
+MAX_BYTES = 4 * 1024 * 1024
+
+
+def encode_all(entries: Mapping[str, Entry], max_bytes: int) -> dict[bytes, list[str]]:
+    """Each distinct entry that is small enough, encoded once, with the keys that it goes under."""
+    distinct = {id(entry): entry for entry in entries.values()}
+    encoded = {identity: encode(entry) for identity, entry in distinct.items()}
+    keys: dict[bytes, list[str]] = {}
+    for key, entry in entries.items():
+        if len(stored := encoded[id(entry)]) <= max_bytes:
+            keys.setdefault(stored, []).append(key)
+    return keys
+
+
+def decode_all(found: Iterable[tuple[str, bytes | str | Exception | None]]) -> Recalled:
+    """Decodes what a store answered for each key; copies are decoded once. A bad entry costs no other."""
+    entries, fault = {}, None
+    decoded: dict[bytes | str, Entry] = {}
+    for key, stored in found:
+        if isinstance(stored, Exception):
+            fault = stored
+        elif stored is not None:
+            try:
+                entries[key] = decoded[stored] = decoded.get(stored) or decode(stored)
+            except (ValueError, RecursionError) as error:
+                fault = error
+    return Recalled(entries, fault)
 
 
 def encode(turn: Entry) -> bytes:
+    """A turn's reasoning, or any other record, as JSON."""
     if isinstance(turn, dict):
         return json.dumps({"version": VERSION, "record": turn}, separators=(",", ":")).encode()
     entry = {"version": VERSION, "fields": turn.fields, "calls": turn.calls, "blocks": turn.blocks}

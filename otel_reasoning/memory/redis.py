@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _PAUSE_SECONDS = 1.0
 _THREADS = 16
+SCHEMES = ("redis", "rediss", "valkey", "valkeys")
 _Commands = Callable[[Any], None]
 
 
@@ -126,7 +127,12 @@ def _connect(url: str, timeout: float) -> Any:
         raise ImportError("RedisMemory needs redis-py: install otel-reasoning with its [redis] extra") from error
     # Longer than our own wait: these only free the thread of an operation that was given up on.
     patience = timeout + _PAUSE_SECONDS
-    return Redis.from_url(url, socket_timeout=patience, socket_connect_timeout=patience, retry=Retry(NoBackoff(), 0))
+    return Redis.from_url(
+        url.replace("valkey", "redis", url.startswith("valkey")),
+        socket_timeout=patience,
+        socket_connect_timeout=patience,
+        retry=Retry(NoBackoff(), 0),
+    )
 
 
 def _decoded(keys: Sequence[str], replies: list[Any]) -> Recalled:
