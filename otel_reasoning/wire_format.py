@@ -128,3 +128,7 @@ class WireFormat:
     """Takes the request's body, and the rules that are known before the memory is read."""
     reply: Callable[[Json, Rules, Findings, int], Reply]
     """Takes the request's body; the number is how many characters of a turn are worth collecting for the memory."""
+    add_up: Callable[[Sequence[Any]], Json | None] | None = None
+    """The unstreamed reply that a stream's events amount to; None if they are not this format's."""
+    as_events: Callable[[Json], Sequence[Json]] | None = None
+    """The events of a stream that says what an unstreamed reply does; none if it is not this format's."""

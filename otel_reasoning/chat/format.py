@@ -6,6 +6,7 @@ from ..findings import Findings
 from ..jsontypes import Json
 from ..rules.names import Rules
 from ..wire_format import WireFormat
+from .accumulate import add_up, as_chunks
 from .reply import Expectations, ReplyRepair
 from .request import ChatHistory
 
@@ -14,4 +15,6 @@ def _reply(body: Json, rules: Rules, findings: Findings, remember_up_to: int) ->
     return ReplyRepair(Expectations(body, rules), findings, remember_up_to=remember_up_to)
 
 
-CHAT = WireFormat("chat_completions", "chat/completions", "messages", ChatHistory, _reply)
+CHAT = WireFormat(
+    "chat_completions", "chat/completions", "messages", ChatHistory, _reply, add_up=add_up, as_events=as_chunks
+)
