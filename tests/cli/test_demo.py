@@ -2,8 +2,7 @@ import re
 
 import pytest
 
-from otel_reasoning.cli import main
-from otel_reasoning.cli.demo import exporting
+from otel_reasoning.cli import exporting, main
 from tests.support.processes import python
 from tests.support.server import json_response, serving, stream_response
 from tests.support.wire import stream

@@ -12,7 +12,7 @@ from ...memory.local import LocalMemory
 from ..terminal import BadInputError
 from . import display, traffic
 from .agent import Agent, Endpoint
-from .exporting import Pipeline
+from .pipeline import Pipeline
 from .script import CONVERSATION
 from .stand_in import serving
 

@@ -12,7 +12,7 @@ from ...call.faults import logger
 from ..terminal import Progress, counted
 from . import script
 from .agent import Agent, Endpoint
-from .exporting import Pipeline
+from .pipeline import Pipeline
 
 _STAND_INS = (
     ("openrouter", "deepseek/deepseek-r1", (script.PLAIN, script.UNTHINKING, script.PLAIN, script.CUT)),
