@@ -5,11 +5,19 @@ The provider table, a user's routes and what is learned from refusals all use th
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 MEANINGS: dict[str, str] = {}
 _READS = "reads_"
 _REFUSES_FIELD = "refuses_field:"
+_REFUSES_CALL_FIELD = "refuses_call_field:"
+_REFUSES_PART_FIELD = "refuses_part_field:"
+# The rules that end in a field's name, each with the fields that a conversation cannot do without.
+_ESSENTIAL_FIELDS = {
+    _REFUSES_FIELD: ("role", "content", "tool_calls", "tool_call_id"),
+    _REFUSES_CALL_FIELD: ("id", "type", "function", "custom"),
+    _REFUSES_PART_FIELD: ("type", "text", "image_url", "input_audio", "file"),
+}
 
 
 def _rule(name: str, meaning: str) -> str:
@@ -31,6 +39,12 @@ WANTS_EMPTY_DETAILS = _rule("wants_empty_details", "An empty `reasoning_details`
 DEMANDS_REASONING_ON_CALLS = _rule("demands_reasoning_on_calls", "A turn with calls must have `reasoning_content`.")
 DEMANDS_REASONING_ON_TEXT = _rule("demands_reasoning_on_text", "A turn without calls must have `reasoning_content`.")
 DEMANDS_CALL_SIGNATURE = _rule("demands_call_signature", "The first call of each current step must be signed.")
+DEMANDS_SIGNATURE_DETAIL = _rule(
+    "demands_signature_detail", "Each current step must have Gemini's signature in `reasoning_details`."
+)
+DEMANDS_THINKING_LISTS = _rule(
+    "demands_thinking_lists", "A thinking block has the type `thinking`, and a list of text parts as its body."
+)
 
 REFUSES_EMPTY_REASONING = _rule("refuses_empty_reasoning", "Where reasoning is demanded, an empty string is missing.")
 REFUSES_BLOCKS = _rule("refuses_blocks", "It refuses thinking blocks in `content`.")
@@ -39,9 +53,42 @@ REFUSES_BLANK_MESSAGES = _rule("refuses_blank_messages", "It refuses an assistan
 REFUSES_NULL_MESSAGES = _rule(
     "refuses_null_messages", "It refuses an assistant message with null content and no calls."
 )
+REFUSES_NULL_REASONING = _rule("refuses_null_reasoning", "It refuses a reasoning field that is null.")
+
+DEMANDS_CONTENT = _rule("demands_content", "Every message must have a `content` field.")
+DEMANDS_CONTENT_OR_CALLS = _rule("demands_content_or_calls", "A message without calls must have a `content` field.")
+DEMANDS_STRING_CONTENT = _rule("demands_string_content", "Text must be a string, and not a list of parts.")
+REFUSES_NULL_CONTENT = _rule("refuses_null_content", "It refuses `content` that is null or absent.")
+REFUSES_EMPTY_TEXT_PARTS = _rule("refuses_empty_text_parts", "It refuses a text part that is blank.")
+REFUSES_EMPTY_TEXT_WITH_CALLS = _rule("refuses_empty_text_with_calls", "It refuses a blank string beside calls.")
+REFUSES_EMPTY_CALL_LIST = _rule("refuses_empty_call_list", "It refuses `tool_calls` that is empty or null.")
+DEMANDS_JSON_ARGUMENTS = _rule("demands_json_arguments", "A call's arguments must be the text of a JSON object.")
 
 DEMANDS_SHORT_IDS = _rule("demands_short_ids", "A call id has at most 40 characters.")
+DEMANDS_PLAIN_IDS = _rule("demands_plain_ids", "A call id has only letters, digits, `_` and `-`.")
 DEMANDS_NINE_CHARACTER_IDS = _rule("demands_nine_character_ids", "A call id is nine letters and digits.")
+DEMANDS_UNIQUE_IDS = _rule("demands_unique_ids", "No two calls in a history share an id.")
+
+DEMANDS_ALTERNATING_ROLES = _rule("demands_alternating_roles", "No user or assistant message follows one of its role.")
+DEMANDS_ONE_SYSTEM_MESSAGE = _rule("demands_one_system_message", "Only the first message may be a system message.")
+REFUSES_DEVELOPER_ROLE = _rule("refuses_developer_role", "It does not know the `developer` role.")
+
+# These concern the Responses API alone.
+DEMANDS_ITEM_PAIRS = _rule(
+    "demands_item_pairs", "A reasoning item and the item after it go back together, each with its id."
+)
+DEMANDS_STORED_REASONING = _rule(
+    "demands_stored_reasoning", "With `store=false`, a reasoning item must have its encrypted content."
+)
+DEMANDS_REASONING_SUMMARY = _rule(
+    "demands_reasoning_summary", "A reasoning item must have `summary`, and no null `status` or `content`."
+)
+DEMANDS_REASONING_TEXT = _rule("demands_reasoning_text", "A reasoning item must go back with its text.")
+DEMANDS_TEXT_BEFORE_CALLS = _rule(
+    "demands_text_before_calls", "No message may stand between a turn's call items and their results."
+)
+REFUSES_FOREIGN_ITEMS = _rule("refuses_foreign_items", "It refuses another provider's reasoning items and item ids.")
+REFUSES_DUPLICATE_ITEMS = _rule("refuses_duplicate_items", "It refuses two items with one id.")
 
 
 def refuses_field(field: str) -> str:
@@ -49,11 +96,52 @@ def refuses_field(field: str) -> str:
     return _REFUSES_FIELD + field
 
 
+def refuses_call_field(field: str) -> str:
+    """The rule that a tool call must not have this field."""
+    return _REFUSES_CALL_FIELD + field
+
+
+def refuses_part_field(field: str) -> str:
+    """The rule that a part of a message's content must not have this field."""
+    return _REFUSES_PART_FIELD + field
+
+
+def is_rule(name: str) -> bool:
+    """Whether there is such a rule. None takes away a role, content, a call or an id."""
+    family, colon, field = name.partition(":")
+    essential = _ESSENTIAL_FIELDS.get(family + colon)
+    return name in MEANINGS if essential is None else field not in ("", *essential)
+
+
 def rule_named(name: object) -> str:
     """Checks a name that a user gave."""
-    if isinstance(name, str) and (name in MEANINGS or name.removeprefix(_REFUSES_FIELD) not in (name, "")):
+    if isinstance(name, str) and is_rule(name):
         return name
-    raise ValueError(f"Unknown rule {name!r}. The rules are: {', '.join(MEANINGS)}, {_REFUSES_FIELD}NAME")
+    known = ", ".join([*MEANINGS, *(f"{family}NAME" for family in _ESSENTIAL_FIELDS)])
+    raise ValueError(f"Unknown rule {name!r}. The rules are: {known}. NAME is no role, content, call or id.")
+
+
+# No host has a rule from each side of a row.
+_OPPOSITES = (
+    (
+        {refuses_field("reasoning_content")},
+        {READS_REASONING_CONTENT, DEMANDS_REASONING_ON_CALLS, DEMANDS_REASONING_ON_TEXT, REFUSES_EMPTY_REASONING},
+    ),
+    ({refuses_field("reasoning")}, {READS_REASONING}),
+    ({refuses_field("reasoning_details")}, {DEMANDS_SIGNATURE_DETAIL, WANTS_EMPTY_DETAILS}),
+    ({refuses_call_field("extra_content")}, {DEMANDS_CALL_SIGNATURE}),
+    ({REFUSES_BLOCKS, DEMANDS_STRING_CONTENT}, {READS_BLOCKS}),
+    ({REFUSES_NULL_CONTENT}, {REFUSES_EMPTY_TEXT_WITH_CALLS}),
+)
+
+
+def _displaces(new: str, earlier: str) -> bool:
+    if new.startswith(_READS) and earlier.startswith(_READS):
+        return True
+    # One way only: a family that refuses blocks can have a member that answers in them.
+    if (new, earlier) == (REFUSES_BLOCKS, TAKES_BLOCKS_BACK):
+        return True
+    return any((new in one and earlier in other) or (new in other and earlier in one) for one, other in _OPPOSITES)
 
 
 class Rules(frozenset[str]):
@@ -62,11 +150,19 @@ class Rules(frozenset[str]):
     @cached_property
     def reads(self) -> str | None:
         """The one form of reasoning that the host takes from a history, if that is known."""
-        return next((name.removeprefix(_READS) for name in self if name.startswith(_READS)), None)
+        return min(self._endings(_READS), default=None)
 
     @cached_property
     def refused_fields(self) -> frozenset[str]:
-        return frozenset(name.removeprefix(_REFUSES_FIELD) for name in self if name.startswith(_REFUSES_FIELD))
+        return self._endings(_REFUSES_FIELD)
+
+    @cached_property
+    def refused_call_fields(self) -> frozenset[str]:
+        return self._endings(_REFUSES_CALL_FIELD)
+
+    @cached_property
+    def refused_part_fields(self) -> frozenset[str]:
+        return self._endings(_REFUSES_PART_FIELD)
 
     @cached_property
     def demands_reasoning(self) -> bool:
@@ -74,14 +170,19 @@ class Rules(frozenset[str]):
 
     def plus(self, *names: str) -> Rules:
         """These rules with the given ones. Each new one displaces the earlier ones that contradict it."""
-        kept = set(self)
-        for name in names:
-            kept = {name, *(earlier for earlier in kept if not _contradict(earlier, name))}
-        return Rules(kept) if names else self
+        return _added(self, names) if names else self
 
     def minus(self, *names: str) -> Rules:
         return Rules(self.difference(names)) if names else self
 
+    def _endings(self, prefix: str) -> frozenset[str]:
+        return frozenset(name.removeprefix(prefix) for name in self if name.startswith(prefix))
 
-def _contradict(one: str, other: str) -> bool:
-    return one.startswith(_READS) and other.startswith(_READS)
+
+@lru_cache(maxsize=256)
+def _added(rules: Rules, names: tuple[str, ...]) -> Rules:
+    """Cached, because every call to a model adds the same learned rules."""
+    kept = set(rules)
+    for name in names:
+        kept = {name, *(earlier for earlier in kept if not _displaces(name, earlier))}
+    return Rules(kept)

@@ -22,7 +22,7 @@ def sent(provider, message, **request):
 def test_the_names_are_the_public_ones_and_each_has_a_source():
     assert " ".join(PROVIDERS) == (
         "openai azure deepseek moonshot zai dashscope minimax xiaomi openrouter mistral groq cerebras together "
-        "fireworks xai gemini databricks vllm sglang llamacpp ollama"
+        "fireworks xai gemini vertex cloudflare databricks vllm sglang llamacpp ollama"
     )
     assert all(provider.source for provider in PROVIDERS.values())
 
@@ -35,7 +35,9 @@ def test_the_names_are_the_public_ones_and_each_has_a_source():
         ("notopenrouter.ai", "unknown"),
         ("example.openai.azure.com", "azure"),
         ("token-plan-ams.xiaomimimo.com", "xiaomi"),
-        ("us-central1-aiplatform.googleapis.com", "gemini"),
+        ("us-central1-aiplatform.googleapis.com", "vertex"),
+        ("api.eu.mistral.ai", "mistral"),
+        ("ws-1.cn-beijing.maas.aliyuncs.com", "dashscope"),
         ("example.cloud.databricks.com", "databricks"),
         ("localhost", "unknown"),
     ],
