@@ -1,35 +1,45 @@
-"""What the SDK returns for a chat completion."""
+"""Gives a call's reply to the engine, in whichever form the SDK returns it, and gives the caller the repaired one."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from openai.types.chat import ChatCompletion
+import openai
 
 from ..call import Call
+from ..call.framing import repair_unreadable_body
+from ..chat.format import CHAT
+from ..wire_format import WireFormat
 from .internals import is_async
 from .lifetime import Lifetime
 from .models import as_received
 from .streams import is_repairable, repaired_stream
 
-_UNSEEN: Any = object()
-_WHOLE_REPLY = (dict, ChatCompletion, list, str, type(None))
+
+def before_parsing(options: Any, response: Any) -> None:
+    """Shows a response to the `Result` that awaits it, if any, while the SDK has yet to parse it."""
+    if isinstance(result := getattr(getattr(options, "post_parser", None), "__self__", None), Result):
+        result.receive(response)
 
 
 class Result:
-    """A completion, a stream, or a raw response that is parsed later or never."""
+    """What the SDK returns for one call: a whole reply, a stream, or a raw response that is parsed later or never.
 
-    def __init__(self, client: Any, call: Call, their_parser: Any, streamed: bool) -> None:
-        self._client, self._call, self._their_parser, self._streamed = client, call, their_parser, streamed
+    The SDK calls `receive` and, if it parses the reply, `parse`. The exchange passes what it returns through `follow`.
+    """
+
+    def __init__(
+        self, client: Any, call: Call, their_parser: Any, streamed: bool, wire_format: WireFormat = CHAT
+    ) -> None:
+        self._client, self._call, self._their_parser = client, call, their_parser
+        self._streamed, self._format = streamed, wire_format
         self._lifetime: Lifetime | None = None
-        self._has_stream = False
-        self._repaired: Any = _UNSEEN
-        """The unstreamed reply's JSON once it is seen: None if it needs no change."""
-
-    def parse(self, parsed: Any) -> Any:
-        with self._call.faults.guard("the SDK hook"):
-            parsed = self._repaired_stream(parsed) if self._streamed else self._repaired_completion(parsed)
-        return self._their_parser(parsed) if callable(self._their_parser) else parsed
+        self._is_seen = False
+        """The body has gone to the engine, or a stream is there to take it."""
+        self._repaired: Any = None
+        """An unstreamed reply's JSON, if it was changed."""
+        self._lent_to: Any = None
+        """The response whose `json` gives the repaired reply, until the SDK has built its model from that."""
 
     def __enter__(self) -> None:
         return None
@@ -38,10 +48,26 @@ class Result:
         """Ends the call, unless its reply is still to be read."""
         if error is not None or self._lifetime is None:
             (self._lifetime or self._call).end(error)
+        self._take_json_back()
+
+    def receive(self, response: Any) -> None:
+        """Repairs a body that has been read, so that its JSON is parsed once and its model is built once."""
+        with self._call.faults.guard("the SDK hook"):
+            if not (self._streamed or self._is_seen) and response.is_closed:
+                reply = self._see_body(response)
+                if reply is not None and "json" not in vars(response):
+                    self._lent_to = response
+                    _answer_json_with(response, reply)
+
+    def parse(self, parsed: Any) -> Any:
+        """The SDK's `post_parser`: it runs before the caller's own, such as the one behind `.parse()`."""
+        with self._call.faults.guard("the SDK hook"):
+            parsed = self._repaired_stream(parsed) if self._streamed else self._repaired_reply(parsed)
+        return self._their_parser(parsed) if callable(self._their_parser) else parsed
 
     def follow(self, result: Any) -> Any:
         """Returns the result. A raw response may never be parsed, and its call must still be counted and ended."""
-        if not self._has_stream and self._repaired is _UNSEEN:
+        if not self._is_seen:
             with self._call.faults.guard("the SDK hook"):
                 self._follow_raw(result)
         return result
@@ -56,36 +82,56 @@ class Result:
         lifetime = self._lifetime_of(response)
         lifetime.owned_by(result)
         if not self._streamed:
-            lifetime.on_body(lambda: self._see_body(response))
+            lifetime.on_body(lambda: self._see_late_body(response))
 
     def _repaired_stream(self, stream: Any) -> Any:
-        # A second stream, from `parse(to=...)`, would feed the same chunks to the same state.
-        if self._has_stream or not is_repairable(stream):
+        # A second stream, from `parse(to=...)`, would feed the same events to the same state.
+        if self._is_seen or not is_repairable(stream):
             return stream
-        self._has_stream = True
-        return repaired_stream(stream, self._call, self._lifetime_of(stream.response))
+        self._is_seen = True
+        return repaired_stream(stream, self._call, self._format, self._lifetime_of(stream.response))
 
-    def _repaired_completion(self, completion: Any) -> Any:
-        if self._repaired is _UNSEEN and isinstance(completion, _WHOLE_REPLY):
-            self._see(as_received(completion))
-        if not isinstance(self._repaired, dict) or not isinstance(completion, ChatCompletion | dict):
-            return completion
-        if isinstance(completion, dict):
-            return self._repaired
-        return self._client._process_response_data(data=self._repaired, cast_to=type(completion), response=None)
+    def _repaired_reply(self, parsed: Any) -> Any:
+        """A raw response is parsed from the provider's own JSON, so its model is built again."""
+        if not self._is_seen and isinstance(parsed, openai.BaseModel | dict | list | str | None):
+            self._is_seen = True
+            repaired = self._call.repair_body(data := as_received(parsed))
+            self._repaired = None if repaired is data else repaired
+        if self._lent_to is not None or not isinstance(self._repaired, dict):
+            return parsed
+        if isinstance(parsed, openai.BaseModel):
+            return self._client._process_response_data(data=self._repaired, cast_to=type(parsed), response=None)
+        return self._repaired if isinstance(parsed, dict) else parsed
 
-    def _see_body(self, response: Any) -> None:
+    def _see_late_body(self, response: Any) -> None:
+        with self._call.faults.guard("the SDK hook"):
+            self._see_body(response)
+
+    def _see_body(self, response: Any) -> Any:
+        """Returns the repaired reply, if the body is JSON."""
+        self._is_seen = True
         try:
             data = response.json()
-        except Exception:
-            data = None
-        self._see(data)
-
-    def _see(self, data: Any) -> None:
+        except (ValueError, RecursionError):
+            # There is no JSON of the provider's own to keep, so this stays for a raw response's `parse`.
+            if (mended := repair_unreadable_body(self._call, self._format, response.content)) is not None:
+                _answer_json_with(response, mended)
+            return None
         repaired = self._call.repair_body(data)
         self._repaired = None if repaired is data else repaired
+        return repaired
+
+    def _take_json_back(self) -> None:
+        if self._lent_to is not None:
+            vars(self._lent_to).pop("json", None)
+            self._lent_to = None
 
     def _lifetime_of(self, response: Any) -> Lifetime:
         if self._lifetime is None:
             self._lifetime = Lifetime(self._call, response, is_async=is_async(self._client))
         return self._lifetime
+
+
+def _answer_json_with(response: Any, reply: Any) -> None:
+    """The SDK reads a body through `json`. The response's bytes and text stay the provider's own."""
+    response.json = lambda **_: reply

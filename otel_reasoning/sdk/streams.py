@@ -9,6 +9,8 @@ from typing import Any
 import openai
 
 from ..call import Call, Failure, driver
+from ..wire_format import WireFormat
+from .decoding import mend_framing
 from .errors import failure_of
 from .lifetime import Lifetime
 from .shortcuts.replies import chunk_builder
@@ -16,7 +18,7 @@ from .shortcuts.replies import chunk_builder
 _STREAMS = (openai.Stream, openai.AsyncStream)
 
 
-def repaired_stream(stream: Any, call: Call, lifetime: Lifetime) -> Any:
+def repaired_stream(stream: Any, call: Call, wire_format: WireFormat, lifetime: Lifetime) -> Any:
     """A copy of the stream that reads from the original.
 
     The original may be in a reference cycle with its generator. The copy is not, so dropping it ends the call at once.
@@ -24,6 +26,7 @@ def repaired_stream(stream: Any, call: Call, lifetime: Lifetime) -> Any:
     chunks = _Chunks(call, lifetime, chunk_builder(stream._client, stream._cast_to, stream.response))
     outer = copy.copy(stream)
     lifetime.owned_by(outer)
+    mend_framing(stream, call, wire_format)
     source = _raw_source(stream)
     is_async = isinstance(stream, openai.AsyncStream)
     outer._iterator = chunks.read_async(source, stream.response) if is_async else chunks.read(source)
