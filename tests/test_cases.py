@@ -27,6 +27,8 @@ def test_case(rig, path, way):
             assert with_numbered_ids(rig.sent, step.get("id_pattern")) in [
                 with_numbered_ids(each, step.get("id_pattern") and ".*") for each in accepted
             ]
+        if "never_sent" in step:
+            assert not any(step["never_sent"] in json.dumps(json.loads(sent.content)) for sent in rig.requests)
         for name, earlier in before.items():
             check_counts(getattr(rig, name) - earlier, step.get(name))
     assert len(rig.spans) == len(case["steps"])
@@ -38,10 +40,11 @@ def check_reply(rig, client, step, way):
     messages, model = rest.pop("messages"), rest.pop("model")
 
     def ask():
-        return rig.ask(client, messages, *step["replies"], helper=way == "helper", model=model, extra_body=rest)
+        request = {"model": model, "extra_body": rest, "extra_headers": step.get("headers", {})}
+        return rig.ask(client, messages, *step["replies"], helper=way == "helper", stream=step.get("stream"), **request)
 
     if "raises" in step:
-        with pytest.raises(openai.APIError, match=step["raises"]):
+        with pytest.raises(openai.APIError, match=re.escape(step["raises"])):
             ask()
         return
     objects = ask()
@@ -50,12 +53,26 @@ def check_reply(rig, client, step, way):
         seen = added_up(objects, wanted.get("choice", 0))
         reasoning = seen["reasoning"] or text_of_details(seen["details"])
         assert (reasoning.strip() if wanted.get("tagged") else reasoning) == wanted["reasoning"]
-        assert (seen["role"], seen["content"], seen["tool_calls"]) == (
-            "assistant",
-            wanted["content"],
-            wanted["tool_calls"],
-        )
+        assert (seen["role"], seen["content"]) == ("assistant", wanted["content"])
+        check_calls(seen["tool_calls"], wanted["tool_calls"])
         assert seen["finish_reason"] in wanted["finish_reason"]
+        if wanted.get("finishes_last"):
+            check_nothing_follows_the_finish(objects)
+
+
+def check_calls(calls, wanted):
+    """A case leaves out an id that is made up, and gives arguments as an object where their spelling is free."""
+    for call, expected in zip(calls, wanted, strict=True):
+        arguments = json.loads(call["arguments"]) if isinstance(expected["arguments"], dict) else call["arguments"]
+        assert call["id"]
+        assert {**call, "arguments": arguments} == {**expected, "id": expected["id"] or call["id"]}
+
+
+def check_nothing_follows_the_finish(objects):
+    choices = [choice for item in objects for choice in item["choices"]]
+    (finish,) = (place for place, choice in enumerate(choices) if choice.get("finish_reason"))
+    for choice in choices[finish + 1 :]:
+        assert not any(map(choice["delta"].get, ("content", "tool_calls")))
 
 
 def check_counts(counts, wanted):

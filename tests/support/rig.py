@@ -49,7 +49,8 @@ class Rig:
         self.replies = [wire.completion()]
 
     def reply(self, *replies):
-        """One for each request, the last repeating: a completion, a list of chunks, or a status and a body."""
+        """One for each request, the last repeating: a completion, a list of chunks, `status` and `body`, or
+        `content_type` and `raw`, which is text, bytes or a list of pieces."""
         self.replies = list(replies)
         self.requests.clear()
 
@@ -66,11 +67,14 @@ class Rig:
     def client(self, base_url=wire.GATEWAY, way="sync", **options):
         return self.wrap(self.bare(base_url, way), **options)
 
-    def ask(self, client, messages=None, *replies, helper=False, **request):
-        """Returns the chunks, or the one completion, as dicts. `helper` reads a stream with `.stream()`."""
+    def ask(self, client, messages=None, *replies, helper=False, stream=None, **request):
+        """Returns the chunks, or the one completion, as dicts. `helper` reads a stream with `.stream()`.
+
+        Unless `stream` says otherwise, it asks for what the last reply is.
+        """
         self.reply(*(replies or self.replies))
         request = {"model": "m", "messages": messages or [wire.user()], **request}
-        streamed = isinstance(self.replies[-1], list)
+        streamed = _is_stream(self.replies[-1]) if stream is None else stream
         if helper and streamed:
             with chat_helpers(client).stream(**request) as stream:
                 return [dumped(stream.until_done().current_completion_snapshot)]
@@ -119,12 +123,21 @@ class Rig:
         if isinstance(reply, list):
             pieces = [item if isinstance(item, bytes | BaseException) else wire.event(item) for item in reply]
             status, content_type, pieces = 200, "text/event-stream", [*pieces, b"data: [DONE]\n\n"]
+        elif isinstance(reply, dict) and "raw" in reply:
+            raw = reply["raw"].encode() if isinstance(reply["raw"], str) else reply["raw"]
+            status, content_type = reply.get("status", 200), reply["content_type"]
+            pieces = [raw] if isinstance(raw, bytes) else raw
         else:
-            status, body = (reply["status"], reply["body"]) if "status" in reply else (200, reply)
+            has_status = isinstance(reply, dict) and isinstance(reply.get("status"), int)
+            status, body = (reply["status"], reply["body"]) if has_status else (200, reply)
             content_type, pieces = "application/json", [body if isinstance(body, bytes) else json.dumps(body).encode()]
         return httpx.Response(
             status, stream=_Body(pieces), headers={"content-type": content_type, "x-request-id": "r1"}
         )
+
+
+def _is_stream(reply):
+    return reply.get("content_type") == wire.EVENT_STREAM if isinstance(reply, dict) else isinstance(reply, list)
 
 
 def chat_helpers(client):

@@ -8,6 +8,7 @@ MISTRAL = "https://api.mistral.ai/v1"
 OPENAI = "https://api.openai.com/v1"
 OPENROUTER = "https://openrouter.ai/api/v1"
 GATEWAY = "http://127.0.0.1:9/v1"
+EVENT_STREAM = "text/event-stream"
 RANDOM_ID = "call_x7Kq2mVb9TzLr4NwYc8HdE1f"
 TOOLS = [{"type": "function", "function": {"name": "tide", "parameters": {"type": "object", "properties": {}}}}]
 USAGE = {
@@ -81,6 +82,11 @@ def event(data):
 
 def events(chunks):
     return [*map(event, chunks), b"data: [DONE]\n\n"]
+
+
+def raw(*pieces, content_type=EVENT_STREAM):
+    """A reply of exactly these bytes, with one read for each piece."""
+    return {"content_type": content_type, "raw": list(pieces)}
 
 
 def refusal(message, status=400):
