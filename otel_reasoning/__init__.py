@@ -7,6 +7,7 @@ from .api import repair_messages, unwrap, wrap
 from .findings import Finding, RepairedHistory
 from .memory.local import LocalMemory
 from .memory.redis import RedisMemory
+from .memory.sqlite import SQLiteMemory
 from .version import __version__
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "LocalMemory",
     "RedisMemory",
     "RepairedHistory",
+    "SQLiteMemory",
     "__version__",
     "repair_messages",
     "unwrap",

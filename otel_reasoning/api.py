@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from .findings import Finding, RepairedHistory
 from .kinds import switched_off
 from .memory.base import Memory
-from .memory.local import LocalMemory
 
 if TYPE_CHECKING:
     import openai
@@ -17,33 +18,39 @@ if TYPE_CHECKING:
 
 ClientT = TypeVar("ClientT", bound="openai.OpenAI | openai.AsyncOpenAI")
 
-SHARED_MEMORY = LocalMemory()
-
 
 def wrap(
     client: ClientT,
     *,
-    provider: str | None = None,
-    mode: Literal["repair", "observe", "off"] = "repair",
+    provider: str | Mapping[str, str] | None = None,
+    mode: Literal["repair", "observe", "off"] | None = None,
     enable: Iterable[str] = (),
     disable: Iterable[str] = (),
-    memory: Memory | None = SHARED_MEMORY,
+    memory: Memory | str | EllipsisType | None = ...,
+    save_refused: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
     on_finding: Callable[[Finding], object] | None = None,
     gen_ai_telemetry: bool = True,
     tracer_provider: TracerProvider | None = None,
     meter_provider: MeterProvider | None = None,
 ) -> ClientT:
-    """Make a client repair its chat completions and report each repair. Returns the same object.
+    """Make a client repair its chat completions and responses, and report each repair. Returns the same object.
 
-    Wrapping again replaces the settings. Bad settings raise here, and never during a call.
+    No setting is needed. One that is left out is taken from its `OTEL_REASONING_*` variable, or else from the
+    configuration file. Wrapping again replaces the settings. Bad settings raise here, and never during a call.
 
     Args:
         client: An `OpenAI`, an `AsyncOpenAI`, or one of their Azure forms.
-        provider: Whose rules apply, for gateways and self-hosted servers. By default the base URL's host decides.
-        mode: "observe" counts what would be repaired and changes nothing. `OTEL_REASONING_MODE` overrides it.
+        provider: Whose rules apply: a name, or names by model, as in `{"deepseek-*": "deepseek"}`. By default the
+            base URL's host decides, and behind a gateway the rules are learned from refusals.
+        mode: "repair" by default. "observe" counts what would be repaired and changes nothing.
+            `OTEL_REASONING_MODE` overrides it.
         enable: Opt-in kinds to switch on, by name.
         disable: Kinds to switch off, by name.
-        memory: Where reasoning is kept for restoring. The default is shared by the process; None keeps nothing.
+        memory: Where reasoning is kept for restoring: a memory, or a URL such as "sqlite:///reasoning.db". The default
+            is shared by the process; None keeps no reasoning.
+        save_refused: A folder in which to keep the requests that end in `rejected_history`.
+        config: A TOML file with these settings, and routes.
         on_finding: Called with each `Finding`.
         gen_ai_telemetry: False emits only `otel_reasoning.*`, for use beside another instrumentor.
         tracer_provider: By default, the global one.
@@ -59,6 +66,8 @@ def wrap(
         enable=enable,
         disable=disable,
         memory=memory,
+        save_refused=save_refused,
+        config=config,
         on_finding=on_finding,
         gen_ai_telemetry=gen_ai_telemetry,
         tracer_provider=tracer_provider,

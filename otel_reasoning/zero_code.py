@@ -14,7 +14,7 @@ from . import sdk
 from .api import wrap
 from .call import Settings, checked_settings
 
-_WRAP_DEFAULTS = wrap.__kwdefaults__ or {}
+_OPTIONS = frozenset(wrap.__kwdefaults__ or ())
 
 
 class ReasoningInstrumentor(BaseInstrumentor):
@@ -25,17 +25,28 @@ class ReasoningInstrumentor(BaseInstrumentor):
     def instrumentation_dependencies(self) -> Collection[str]:
         return ["openai >= 1.58.1"]
 
+    def instrument(self, **kwargs: Any) -> None:
+        """Under `opentelemetry-instrument` this is the second call, whose options the base class would ignore."""
+        if self.is_instrumented_by_opentelemetry and self._active is not None:
+            self._active.change(_settings(kwargs))
+        else:
+            super().instrument(**kwargs)
+
     def _instrument(self, **kwargs: Any) -> None:
-        options = {name: kwargs.get(name, default) for name, default in _WRAP_DEFAULTS.items()}
-        self._active = _Constructors(checked_settings(**options))
+        self._active = _Constructors(_settings(kwargs))
 
     def _uninstrument(self, **kwargs: Any) -> None:
         if self._active is not None:
             self._active.undo()
 
 
+def _settings(options: dict[str, Any]) -> Settings:
+    """`opentelemetry-instrument` passes options of its own too."""
+    return checked_settings(**{name: value for name, value in options.items() if name in _OPTIONS})
+
+
 class _Constructors:
-    """The Azure clients go through these two constructors too."""
+    """Our patches on the two client classes, whose constructors the Azure clients go through too."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings: Settings | None = settings
@@ -44,6 +55,13 @@ class _Constructors:
             client_class: wrapt.wrap_function_wrapper(client_class, "__init__", self._construct)
             for client_class in (openai.OpenAI, openai.AsyncOpenAI)
         }
+
+    def change(self, settings: Settings) -> None:
+        """Gives other settings to new clients, and to those that nobody has wrapped by hand since."""
+        earlier, self._settings = self._settings, settings
+        for client in list(self._clients):
+            if sdk.settings_of(client) is earlier:
+                self._attach(client, settings)
 
     def undo(self) -> None:
         """If somebody has patched over us, we stay under them and do nothing."""
@@ -58,8 +76,11 @@ class _Constructors:
     def _construct(self, construct: Callable[..., None], client: Any, args: Any, kwargs: Any) -> None:
         construct(*args, **kwargs)
         if (settings := self._settings) is not None:
-            try:
-                sdk.attach(client, settings)
-                self._clients.add(client)
-            except Exception as error:
-                settings.record_fault("wrapping a new client", error)
+            self._attach(client, settings)
+
+    def _attach(self, client: Any, settings: Settings) -> None:
+        try:
+            sdk.attach(client, settings)
+            self._clients.add(client)
+        except Exception as error:
+            settings.record_fault("wrapping a new client", error)

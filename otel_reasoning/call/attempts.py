@@ -1,18 +1,25 @@
-"""The requests of one call: the repaired history first, and the caller's own if that is refused."""
+"""The requests of one call, of which there are at most five.
+
+1. The history goes out repaired by the rules that are known.
+2. If it is refused for a fault that has a cure, it goes again with that cure too, up to three times.
+3. If that fails, or the error is not recognised, it goes once as the caller wrote it.
+4. If all fail, the caller gets the first error, unless the last was a passing one that is worth a retry.
+"""
 
 from __future__ import annotations
 
 from typing import Any, NamedTuple
 
 from .. import kinds
-from ..findings import Findings, RepairedHistory
+from ..findings import RepairedHistory
 from ..rules.names import Rules
-from ..wire_format import History
-from .faults import logger
-from .safety_net import suspensions_for
-from .settings import Settings
+from ..rules.refusals import is_about_size
+from ..wire_format import Cure, Diagnosis, History
 
-_REFUSED_STATUSES = (400, 422)
+MAX_CURES = 3
+RESUMED = Cure(label="resumed_repairs")
+"""Stands for making the repairs that were being held back."""
+_REFUSALS = (400, 413, 422)
 
 
 class Attempt(NamedTuple):
@@ -33,59 +40,117 @@ class Failure(NamedTuple):
     """The HTTP status: 200 for an error event in a stream, and None if the connection failed."""
     body: str = ""
 
+    def is_about_size(self) -> bool:
+        return self.status == 413 or is_about_size(self.body)
+
+    def is_passing(self) -> bool:
+        return self.status is None or self.status in (408, 429) or self.status >= 500
+
+
+class Version(NamedTuple):
+    """The history as one attempt has it."""
+
+    history: RepairedHistory
+    cures: tuple[Cure, ...] = ()
+
+    def repairs(self) -> set[str]:
+        """The kinds that changed it."""
+        return {name for name in {finding.kind for finding in self.history.findings} if not kinds.KINDS[name].anomaly}
+
+
+class Refusal(NamedTuple):
+    """A failure that another history might not meet."""
+
+    failure: Failure
+    diagnosis: Diagnosis | None
+    for_size: bool = False
+
 
 class Attempts:
-    """Decides what one call sends next."""
+    """Decides what one call sends next. It learns nothing itself."""
 
-    def __init__(self, history: History, rules: Rules, settings: Settings, findings: Findings, target: int) -> None:
-        self._history, self._rules, self._settings, self._findings = history, rules, settings, findings
-        self._target, self._suspensions = target, suspensions_for(settings.memory)
-        self._has_net = kinds.REPAIR_REJECTED not in settings.off
-        self._repaired: RepairedHistory | None = None
-        self._first_failure: Failure | None = None
-        self._made: set[kinds.Kind] = set()
-        self._suspended: set[kinds.Kind] = set()
+    def __init__(
+        self,
+        history: History,
+        rules: Rules,
+        off: frozenset[kinds.Kind],
+        held: frozenset[kinds.Kind],
+        *,
+        observing: bool,
+        has_items: bool,
+    ) -> None:
+        """`held` are the kinds that are suspended. With `has_items`, a 404 can be about the history."""
+        self.history, self.rules, self.off, self.held, self.observing = history, rules, off, held, observing
+        self.planned = self.version_with(())
+        """The first attempt, or what it would be if we were not only observing."""
+        self.tried = [self._as_written() if observing else self.planned]
+        self.refusals: list[Refusal] = []
+        self.fell_back = False
+        """The latest attempt is step 3."""
+        self._may_resend = not observing and kinds.REPAIR_REJECTED not in off
+        self.may_cure = self._may_resend and kinds.CURED_REFUSAL not in off
+        self._doubtful_statuses = (404, 500) if has_items else (500,)
+        self._useless: set[Cure] = set()
 
     @property
-    def sent(self) -> list[Any]:
-        return self._repaired.messages if self._repaired else self._history.written
+    def latest(self) -> Version:
+        return self.tried[-1]
 
-    def first(self) -> Attempt:
-        if self._has_net:
-            self._suspended = self._suspensions.suspended(self._target)
-        repaired = self._history.repair(self._rules, self._settings.off | self._suspended)
-        self._findings.add(*repaired.findings)
-        if self._settings.mode == "repair":
-            found = (kinds.KINDS[name] for name in {finding.kind for finding in repaired.findings})
-            self._made = {kind for kind in found if not kind.anomaly}
-            self._repaired = repaired if self._made else None
-        return Attempt(self._repaired.messages if self._repaired else None)
+    def attempt(self) -> Attempt:
+        """The latest version, as a request to make."""
+        suffix = "-unrepaired" if self.fell_back else f"-cure-{len(self.tried) - 1}" if len(self.tried) > 1 else ""
+        return Attempt(self.latest.history.messages if self.latest.repairs() else None, suffix)
 
     def after(self, failure: Failure) -> Attempt | Failure:
-        if self._first_failure is None:
-            self._first_failure = failure
-            if self._repaired and self._has_net and failure.status in _REFUSED_STATUSES:
-                return Attempt(None, "-unrepaired")
-        if self._first_failure.status in _REFUSED_STATUSES:
-            self._explain(self._first_failure)
-        return self._first_failure
+        """The next attempt; or, when there is none, the failure that the caller is to get."""
+        refusal = self._as_refusal(failure)
+        if refusal is None:
+            return failure if failure.is_passing() or not self.refusals else self.refusals[0].failure
+        self.refusals.append(refusal)
+        if not self._may_resend or self.fell_back:
+            return self.refusals[0].failure
+        version = self._cured(refusal.diagnosis) if refusal.diagnosis and len(self.tried) <= MAX_CURES else None
+        if version is None:
+            version = self._as_written()
+            if not self._is_new(version):
+                return self.refusals[0].failure
+            self.fell_back = True
+        self.tried.append(version)
+        return self.attempt()
 
-    def accepted(self) -> None:
-        if self._first_failure is not None:
-            self._repaired = None
-            self._findings.report(kinds.REPAIR_REJECTED, None)
-            self._suspensions.rejected(self._target, self._made)
-        elif self._made:
-            self._suspensions.clear(self._target, self._made)
+    def version_with(self, cures: tuple[Cure, ...]) -> Version:
+        off = self.off if RESUMED in cures or not self.held else self.off | self.held
+        refused = frozenset().union(*(cure.refused for cure in cures))
+        return Version(self.history.repair(self.rules_with(cures), off, refused), cures)
 
-    def release(self) -> None:
-        self._repaired = self._first_failure = None
+    def rules_with(self, cures: tuple[Cure, ...]) -> Rules:
+        return self.rules.plus(*(name for cure in cures for name in cure.rules))
 
-    def _explain(self, failure: Failure) -> None:
-        written = self._history.written
-        sent = self._repaired or RepairedHistory(written, [], list(range(len(written))))
-        if (found := self._history.diagnose(failure.body, sent, self._rules)) is not None:
-            self._suspensions.clear(self._target, self._suspended)
-            if self._findings.report(kinds.REJECTED_HISTORY, found.position):
-                line = "rejected_history: status %d, probably for messages[%d]. %s"
-                logger.warning(line, failure.status, found.position, found.advice)
+    def _as_refusal(self, failure: Failure) -> Refusal | None:
+        """A server's error is one only if it names a fault of the history: an outage must not be multiplied."""
+        if failure.status not in (*_REFUSALS, *self._doubtful_statuses):
+            return None
+        rules = self.rules_with(self.latest.cures)
+        if failure.status != 413 and (diagnosis := self.history.diagnose(failure.body, self.latest.history, rules)):
+            return Refusal(failure, diagnosis)
+        # Gateways report a full context as a 500 too, and what we restored may be what filled it.
+        for_size = failure.is_about_size()
+        return Refusal(failure, None, for_size) if for_size or failure.status in _REFUSALS else None
+
+    def _cured(self, diagnosis: Diagnosis) -> Version | None:
+        # A cure that is asked for again did not work, so it must not be learned along with the one that does.
+        self._useless.update(cure for cure in self.latest.cures if cure in diagnosis.cures)
+        kept = tuple(cure for cure in self.latest.cures if cure not in self._useless)
+        candidates = [RESUMED] if self.held and RESUMED not in kept else []
+        if self.may_cure:
+            candidates += [cure for cure in diagnosis.cures if cure not in self._useless]
+        versions = (self.version_with((*kept, cure)) for cure in candidates)
+        return next(filter(self._is_new, versions), None)
+
+    def _as_written(self) -> Version:
+        written = self.history.written
+        anomalies = [finding for finding in self.planned.history.findings if kinds.KINDS[finding.kind].anomaly]
+        return Version(RepairedHistory(written, anomalies, list(range(len(written)))))
+
+    def _is_new(self, version: Version) -> bool:
+        return all(version.history.messages != earlier.history.messages for earlier in self.tried)

@@ -17,98 +17,132 @@ steps, and throws their results away.
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+from .. import kinds
 from ..findings import Finding, Findings
-from ..memory.base import Entry, Recalled
-from ..rules.providers import UNKNOWN
+from ..memory.base import Entry, Memory, Recalled
+from ..memory.local import LocalMemory
+from ..rules.providers import PROVIDERS, UNKNOWN
 from ..telemetry import CallTelemetry, Summary
+from . import outcome
 from .attempts import Attempt, Attempts, Failure
-from .caller import scope_of
+from .caller import Credentials, scope_of
 from .faults import Faults
+from .learning import Learning
+from .log import CallLog
+from .refused_requests import document_of
+from .reporting import Reporting, Run, error_type
 from .request import Request, locate
 from .settings import Settings
+
+_LESSONS_ONLY = LocalMemory(max_bytes=8 * 1024 * 1024)
+"""Holds what refusals have taught, for the clients that keep no reasoning."""
 
 
 class Call:
     """One request from a caller, through all its attempts, to the end of its reply."""
 
     def __init__(self, settings: Settings, request: Request) -> None:
-        self.memory = settings.memory
-        self.unsaved: dict[str, Entry] = {}
-        self.findings = Findings(settings.off, self._notify if settings.on_finding else None)
-        self.faults = Faults(self.findings)
+        self.settings = settings
         self.changes_data = settings.mode == "repair"
-        self._on_finding = settings.on_finding
-        body, address = request.body, locate(request.endpoint)
+        self.memory: Memory = _LESSONS_ONLY if settings.memory is None else settings.memory
+        self.unsaved: dict[str, Entry] = {}
+        self.refused_request: bytes | None = None
+        """The file for `save_refused`, once the call has failed in that way."""
+        body, (host, port, path) = request.body, locate(request.endpoint)
         model = model if isinstance(model := body.get("model"), str) else UNKNOWN.name
-        provider, rules = settings.route(address, body, is_azure=request.is_azure)
+        provider, rules = settings.config.route(host, path, body, PROVIDERS["azure"] if request.is_azure else UNKNOWN)
         scope = scope_of(request.endpoint, model, request.credentials(), body, settings.memory)
-        self._body = body
+        telemetry = CallTelemetry(settings.telemetry, request.format, provider, model, host, port)
+        self._log = CallLog(host, model, telemetry.trace_id)
+        self.findings = Findings(settings.off, self._notify if settings.on_finding else None)
+        self.faults = Faults(self.findings, self._log)
+        self._reporting = Reporting(telemetry, self.faults)
+        self._request, self._provider = request, provider
         self._history = request.format.history(body, scope, rules)
-        self._attempts = Attempts(self._history, rules, settings, self.findings, hash((request.endpoint, model)))
-        room = settings.memory.max_entry_bytes if settings.memory is not None else 0
-        self._reply = request.format.reply(body, rules, self.findings, room)
-        self._telemetry = CallTelemetry(settings.telemetry, request.format, provider, model, address.host, address.port)
-        self._is_accepted = False
-        self._repairing = self._awaits_output = self._awaits_finish = True
-        self._unended = threading.Lock()
+        self._learning = Learning(self._history, scope, rules)
+        self._attempts: Attempts | None = None
+        self._room = settings.memory.max_entry_bytes if settings.memory is not None else 0
+        self._reply = request.format.reply(body, rules, self.findings, self._room)
+        self._known_rules = rules
+        self._cures: list[str] = []
+        self._extra_requests = 0
+        self._awaits_acceptance = self._awaits_output = self._awaits_finish = self._repairing = True
 
     def __enter__(self) -> None:
-        with self.faults.guard("telemetry"):
-            self._telemetry.start(self._body)
-        self._body = {}
-        self._token = self._telemetry.make_current()
+        self._reporting.enter(self._request.body)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._telemetry.restore(self._token)
+        self._reporting.leave()
         if error is not None:
             self.end(error)
 
     # The request
 
     def memory_keys(self) -> list[str]:
-        return self._history.memory_keys()
+        return [*self._learning.learned.keys, *self._history.memory_keys()]
 
     def start(self, recalled: Recalled) -> Attempt:
-        """The first attempt: the history, repaired by the rules that are known."""
+        """The first attempt: the history, repaired by the rules that are known or learned."""
         if recalled.fault is not None:
             self.faults.record("the memory", recalled.fault)
-        attempt = Attempt(None)
         with self.faults.guard("a history repair"):
             self._history.recall(recalled.entries)
-            attempt = self._attempts.first()
-        self._capture_history()
-        return attempt
+            self._learning.learned.recall(recalled.entries)
+            self._attempts = Attempts(
+                self._history,
+                self._learning.rules(),
+                self.settings.off,
+                self._learning.held_back() if kinds.REPAIR_REJECTED not in self.settings.off else frozenset(),
+                observing=not self.changes_data,
+                has_items=self._request.format.history_field == "input",
+            )
+        return self._sending(self._attempts.attempt() if self._attempts else Attempt(None))
 
     def refused(self, failure: Failure) -> Attempt | Failure:
         """The next attempt; or, when there is none, the failure that the caller is to get."""
+        step: Attempt | Failure = failure
+        if (attempts := self._attempts) is None:
+            return step
         with self.faults.guard("reading an error"):
-            return self._attempts.after(failure)
-        return failure
+            step = attempts.after(failure)
+            if isinstance(step, Attempt):
+                self._extra_requests += 1
+                self._sending(step)
+            else:
+                self._fail(attempts, step)
+        return step
 
     def accepted(self) -> None:
         """The provider took the latest attempt. Only the first time counts."""
-        if self._is_accepted:
-            return
-        self._is_accepted = True
-        with self.faults.guard("the safety net"):
-            self._attempts.accepted()
-        self._capture_history()
-        self._history.release()
-        self._attempts.release()
-        self.faults.direction = "incoming"
+        if self._awaits_acceptance and (attempts := self._attempts) is not None:
+            with self.faults.guard("learning"):
+                if self.changes_data:
+                    self.unsaved.update(self._learning.accepted(attempts))
+                outcome.report_accepted(attempts, self.findings, self._log, self._learning.learned.rules())
+                self._cures = [name for cure in attempts.latest.cures for name in cure.rules or (cure.label,)]
+                if (rules := attempts.rules_with(attempts.latest.cures)) != self._known_rules:
+                    self._reply = self._request.format.reply(self._request.body, rules, self.findings, self._room)
+        self._awaits_acceptance, self.faults.direction = False, "incoming"
+
+    def _sending(self, attempt: Attempt) -> Attempt:
+        self._reporting.see_history(self._history.written if attempt.history is None else attempt.history)
+        return attempt
+
+    def _fail(self, attempts: Attempts, failure: Failure) -> None:
+        if self.changes_data:
+            self.unsaved.update(self._learning.failed(attempts))
+        saving = self.settings.refused_requests is not None
+        if outcome.report_failed(attempts, failure, self.findings, self._log, saving=saving) and saving:
+            self.refused_request = document_of(self._request, failure, self._provider.name, self._log.trace_id())
 
     # The reply
 
     def feed(self, event: Any) -> Sequence[Any]:
         """The events to deliver for one of a stream's. One that needs no repair comes back as the same object."""
-        if self._awaits_output:
-            self._awaits_output = False
-            self._telemetry.saw_first_chunk()
         if not self._repairing:
             return (event,)
         try:
@@ -116,12 +150,14 @@ class Call:
         except Exception as error:
             self.faults.record("a reply repair", error)
             return self._give_up(event)
+        if self._awaits_output and self._reply.has_output:
+            self._reporting.see_first_output()
+            self._release_request()
         if self._reply.settled and self._awaits_finish:
             # Now, not at the end: a caller may stop at the finish reason and send the next turn at once.
             self._awaits_finish = False
             self._remember()
-        if self._telemetry.content is not None:
-            self._capture_reply(events)
+        self._reporting.see_reply(events)
         return events if self.changes_data else (event,)
 
     def finish(self, failure: Failure | None = None) -> Sequence[Any]:
@@ -132,7 +168,8 @@ class Call:
                 events = self._reply.finish(complete=failure is None)
                 if failure is None:
                     self._remember()
-                self._capture_reply(events)
+                self._note_early_error(failure)
+                self._reporting.see_reply(events)
                 return events if self.changes_data else ()
         return ()
 
@@ -143,40 +180,50 @@ class Call:
         with self.faults.guard("a reply repair"):
             repaired = self._reply.repair_body(body)
             self._remember()
-            self._capture_reply([repaired])
+            self._note_early_error(None)
+            self._reporting.see_reply([repaired])
             if self.changes_data and repaired != body:
                 return repaired
         return body
 
     # The end
 
-    def end(
-        self, error: BaseException | str | None = None, *, run: Callable[[Callable[[], None]], object] | None = None
-    ) -> None:
+    def end(self, error: BaseException | str | None = None, *, run: Run | None = None) -> None:
         """Ends the span and records the counters. Only the first time counts.
 
         `error` is what reached the caller, or its name; a cancellation or an interrupt is no failure. A finalizer may
         take no lock, so it passes a `run` that does the work elsewhere.
         """
-        if not self._unended.acquire(blocking=False):
+        if not self._reporting.claim_end():
             return
-        self._telemetry.stop_clock()
-        error_type = _error_type(error)
         if run is None:
-            self._record(error_type)
+            self._record(error_type(error))
         else:
-            run(lambda: self._record(error_type))
+            run(partial(self._record, error_type(error)))
 
-    def _record(self, error_type: str | None) -> None:
+    def _record(self, failed_with: str | None) -> None:
         reply = self._reply
         if self._repairing:
             with self.faults.guard("a reply repair"):
                 reply.report_anomalies(complete=False)
-        summary = Summary(self.findings, reply.envelope, reply.usage, reply.finish_reasons(), error_type)
-        with self.faults.guard("telemetry"):
-            self._telemetry.end_span(summary)
-        with self.faults.guard("telemetry"):
-            self._telemetry.record_metrics(summary)
+        ending = (reply.envelope, reply.usage, reply.finish_reasons(), failed_with)
+        self._reporting.record(Summary(self.findings, *ending, self._extra_requests, self._cures))
+        for kind, advice in self.findings.advice.items():
+            self._log.warn(f"{kind.name}: {advice}")
+
+    def _note_early_error(self, failure: Failure | None) -> None:
+        """An error in a 200 reply, before any output, may be a refusal that came too late for another attempt."""
+        is_error = self._reply.failed or (failure is not None and failure.status == 200)
+        if is_error and not self._reply.has_output and self._attempts and self.changes_data:
+            for_size = failure is not None and failure.is_about_size()
+            self.unsaved.update(self._learning.met_error_event(self._attempts, for_size=for_size))
+        self._release_request()
+
+    def _release_request(self) -> None:
+        """A stream can live long, and must not keep a large request alive."""
+        self._awaits_output, self._attempts = False, None
+        self._request = self._request._replace(body={}, credentials=Credentials)
+        self._history.release()
 
     def _remember(self) -> None:
         with self.faults.guard("the memory"):
@@ -186,29 +233,11 @@ class Call:
     def _give_up(self, event: Any) -> Sequence[Any]:
         """After a fault the state cannot be trusted, so the rest passes as it comes, behind what was held back."""
         self._repairing = False
-        with suppress(Exception):
+        with self.faults.guard("a reply repair"):
             return self._reply.give_up(event) if self.changes_data else (event,)
         return (event,)
 
     def _notify(self, finding: Finding) -> None:
         with self.faults.guard("on_finding"):
-            if self._on_finding is not None:
-                self._on_finding(finding)
-
-    def _capture_history(self) -> None:
-        if self._telemetry.content is not None:
-            with self.faults.guard("telemetry"):
-                self._telemetry.content.see_history(self._attempts.sent)
-
-    def _capture_reply(self, events: Sequence[Any]) -> None:
-        if self._telemetry.content is not None:
-            with self.faults.guard("telemetry"):
-                for event in events:
-                    self._telemetry.content.see_reply(event)
-
-
-def _error_type(error: BaseException | str | None) -> str | None:
-    if not isinstance(error, Exception):
-        return error if isinstance(error, str) else None
-    kind = type(error)
-    return kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
+            if self.settings.on_finding is not None:
+                self.settings.on_finding(finding)

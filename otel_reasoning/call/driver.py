@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
@@ -19,14 +20,14 @@ def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T
     with call:
         recalled = Recalled({})
         with call.faults.guard("the memory"):
-            if call.memory is not None and (keys := call.memory_keys()):
-                recalled = call.memory.read(keys)
+            recalled = call.memory.read(call.memory_keys())
         step: Attempt | Failure = call.start(recalled)
         while isinstance(step, Attempt):
             try:
                 result = request(step)
             except Exception as error:
                 if (failure := translate(error)) is None:
+                    save(call)
                     raise
                 step = call.refused(failure)
             else:
@@ -34,6 +35,7 @@ def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T
                 save(call)
                 return result
         save(call)
+        _save_refused(call)
         raise step.error
 
 
@@ -41,14 +43,14 @@ async def send_async(call: Call, request: Callable[[Attempt], Awaitable[T]], tra
     with call:
         recalled = Recalled({})
         with call.faults.guard("the memory"):
-            if call.memory is not None and (keys := call.memory_keys()):
-                recalled = await call.memory.read_async(keys)
+            recalled = await call.memory.read_async(call.memory_keys())
         step: Attempt | Failure = call.start(recalled)
         while isinstance(step, Attempt):
             try:
                 result = await request(step)
             except Exception as error:
                 if (failure := translate(error)) is None:
+                    await save_async(call)
                     raise
                 step = call.refused(failure)
             else:
@@ -56,6 +58,9 @@ async def send_async(call: Call, request: Callable[[Attempt], Awaitable[T]], tra
                 await save_async(call)
                 return result
         await save_async(call)
+        if call.refused_request is not None:
+            with call.faults.guard("save_refused"):
+                await asyncio.to_thread(_save_refused, call)
         raise step.error
 
 
@@ -90,13 +95,19 @@ async def finish_async(call: Call, failure: Failure | None = None) -> Sequence[A
 def save(call: Call) -> None:
     """Writes what the call has for the memory. An adapter needs it only after a `repair_body` outside `send`."""
     entries, call.unsaved = call.unsaved, {}
-    if entries and call.memory is not None:
+    if entries:
         with call.faults.guard("the memory"):
             call.memory.write(entries)
 
 
 async def save_async(call: Call) -> None:
     entries, call.unsaved = call.unsaved, {}
-    if entries and call.memory is not None:
+    if entries:
         with call.faults.guard("the memory"):
             await call.memory.write_async(entries)
+
+
+def _save_refused(call: Call) -> None:
+    if call.refused_request is not None and call.settings.refused_requests is not None:
+        with call.faults.guard("save_refused"):
+            call.settings.refused_requests.save(call.refused_request)

@@ -1,39 +1,50 @@
-"""Our own failures: stopped, counted, and logged once each with no text that a caller or a provider wrote."""
+"""Our own failures: stopped, counted, and logged with no text that a caller or a provider wrote."""
 
 from __future__ import annotations
 
-import logging
+import inspect
+import signal
 import traceback
+from itertools import pairwise
+from types import FrameType
 
 from ..findings import Finding, Findings
 from ..kinds import INTERNAL_ERROR, Direction
+from .log import CallLog
+from .log import logger as logger
 
-logger = logging.getLogger("otel_reasoning")
-_MAX_DISTINCT = 256
-_logged: set[tuple[str, str, str]] = set()
+_WHAT_TO_DO = {
+    "the memory": "Check the store that memory= or OTEL_REASONING_MEMORY names.",
+    "on_finding": "Check the function given as on_finding=.",
+    "telemetry": "Check the tracer and meter providers.",
+    "save_refused": "Check the folder that save_refused= or OTEL_REASONING_SAVE_REFUSED names.",
+}
+_REPORT_IT = "This is a bug in otel_reasoning; OTEL_REASONING_MODE=off switches it off."
 
 
 class Faults:
-    """One call's. Each place counts once, however often it fails."""
+    """The failures of our own code in one call. Each place counts once, however often it fails."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Findings, log: CallLog) -> None:
         self.direction: Direction = "outgoing"
-        self._findings = findings
+        self._findings, self._log = findings, log
         self._places: set[str] = set()
 
     def guard(self, place: str) -> _Guard:
+        """A context in which an exception is recorded, and goes no further."""
         return _Guard(self, place)
 
     def record(self, place: str, error: Exception) -> None:
+        raise_if_interrupt(error)
         if place not in self._places and INTERNAL_ERROR not in self._findings.off:
             self._places.add(place)
-            log_once(place, error)
+            self._log.warn(describe_fault(place, error))
             explanation = f"There was a fault in {place}; the data passed through."
             self._findings.add(Finding(INTERNAL_ERROR.name, False, self.direction, None, explanation))
 
 
 class _Guard:
-    """A class, because this is on every call's path and `contextmanager` is slow."""
+    """The context manager of `Faults.guard`. It is a class because `contextmanager` is slow."""
 
     __slots__ = ("_faults", "_place")
 
@@ -49,11 +60,30 @@ class _Guard:
         return isinstance(error, Exception)
 
 
-def log_once(place: str, error: BaseException) -> None:
-    """The exception's message is left out, since it can quote a prompt or a Redis password."""
+def describe_fault(place: str, error: BaseException) -> str:
+    """A line for the log. The exception's message is left out, since it can quote a prompt or a Redis password."""
     frames = list(traceback.walk_tb(error.__traceback__))
     origin = f"{frames[-1][0].f_code.co_filename}:{frames[-1][1]}" if frames else "an unknown line"
-    fault = (place, type(error).__name__, origin)
-    if fault not in _logged and len(_logged) < _MAX_DISTINCT:
-        _logged.add(fault)
-        logger.warning("internal_error in %s: %s at %s. The data passed through; repeats are only counted.", *fault)
+    advice = _WHAT_TO_DO.get(place, _REPORT_IT)
+    return f"internal_error in {place}: {type(error).__name__} at {origin}. The data passed through. {advice}"
+
+
+def raise_if_interrupt(error: Exception) -> None:
+    """Raises the error again if a signal handler raised it.
+
+    That is how Celery and RQ enforce a job's time limit. It can surface in any line of ours, and is the caller's.
+    """
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if any(_handles_a_signal(frame, interrupted) for interrupted, frame in pairwise(frames)):
+        raise error
+
+
+def _handles_a_signal(frame: FrameType, interrupted: FrameType) -> bool:
+    """A handler is given the frame that it interrupts. One that has deleted that argument is known by its code."""
+    called_with = inspect.getargvalues(frame)
+    arguments = [called_with.locals.get(name) for name in called_with.args]
+    if isinstance(rest := called_with.locals.get(called_with.varargs or ""), tuple):
+        arguments += rest
+    if any(argument is interrupted for argument in arguments):
+        return True
+    return any(getattr(signal.getsignal(number), "__code__", None) is frame.f_code for number in signal.valid_signals())

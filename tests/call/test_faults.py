@@ -30,7 +30,7 @@ def fail(*arguments, **options):
         "sdk.exchange.with_history",
         "chat.request.repair_history",
         "chat.format.Expectations",
-        "call.attempts.suspensions_for",
+        "call.learning.Learning.accepted",
         "chat.request.Conversation",
         "memory.local.LocalMemory.read",
         "chat.reply.machine.ReplyRepair._read_envelope",

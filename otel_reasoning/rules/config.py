@@ -1,0 +1,174 @@
+"""The settings that an operator can change: an argument wins over a variable, and a variable over the file."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..kinds import KINDS, Kind, switched_off
+from .names import Rules
+from .provider import Provider
+from .providers import UNKNOWN, provider_at
+from .routes import Route, route_of_table, routes_of_provider
+
+_PREFIX = "OTEL_REASONING_"
+_SETTINGS = ("provider", "mode", "memory", "enable", "disable", "save_refused")
+_LISTS = ("enable", "disable")
+_MODES = ("repair", "observe", "off")
+
+
+class Given(NamedTuple):
+    """A setting's value, and where it was found."""
+
+    value: Any
+    place: str
+
+
+_Source = dict[str, Given]
+
+
+@dataclass(frozen=True)
+class Config:
+    """The merged settings. The memory and the folder are only named here, and are opened by whoever needs them."""
+
+    mode: str
+    off: frozenset[Kind]
+    overrides: tuple[Route, ...]
+    """From `provider` as an argument or a variable."""
+    routes: tuple[Route, ...]
+    """The file's."""
+    defaults: tuple[Route, ...]
+    """From `provider` in the file."""
+    memory: Given | None
+    save_refused: Given | None
+
+    def route(
+        self, host: str, path: str, body: Mapping[str, Any], default: Provider = UNKNOWN
+    ) -> tuple[Provider, Rules]:
+        """Who serves a request, and the rules that are known for it. `default` is for a host that says nothing."""
+        model = model if isinstance(model := body.get("model"), str) else ""
+        matched = [
+            route for routes in (self.overrides, self.routes, self.defaults) if (route := _first(routes, host, model))
+        ]
+        provider = next((route.provider for route in matched if route.provider), None) or provider_at(host)
+        provider = default if provider is UNKNOWN else provider
+        return provider, provider.rules_for(body, path).plus(*(rule for route in matched for rule in route.rules))
+
+
+def load_config(*, config: str | os.PathLike[str] | None = None, **arguments: Any) -> Config:
+    """Takes the settings that were given as arguments. None means that one was not, except for `memory`."""
+    given = {
+        name: Given(value, f"{name}=") for name, value in arguments.items() if value is not None or name == "memory"
+    }
+    variables = _variables()
+    path = Given(config, "config=") if config is not None else variables.get("config")
+    file, routes = _read_file(path) if path else ({}, ())
+    merged = {**file, **variables, **given}
+    # The variable wins, so that an operator can always switch the library off.
+    modes = [_mode(source["mode"]) for source in (variables, given, file) if "mode" in source]
+    return Config(
+        modes[0] if modes else "repair",
+        _switched_off(file, variables, given),
+        (*_provider_routes(given), *_provider_routes(variables)),
+        routes,
+        _provider_routes(file),
+        merged.get("memory"),
+        merged.get("save_refused"),
+    )
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Adds to an error about a setting the place where that was set."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{place.rstrip('=')}: {error}") from None
+
+
+def _first(routes: Iterable[Route], host: str, model: str) -> Route | None:
+    for route in routes:
+        if route.matches(host, model):
+            return route
+    return None
+
+
+def _variables() -> _Source:
+    found = {}
+    for name in (*_SETTINGS, "config"):
+        variable = _PREFIX + name.upper()
+        if text := os.environ.get(variable, "").strip():
+            value = text if name in ("memory", "save_refused", "config") else text.lower()
+            found[name] = Given(_listed(value) if name in _LISTS else value, variable)
+    return found
+
+
+def _read_file(path: Given) -> tuple[_Source, tuple[Route, ...]]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    with naming(path.place):
+        file = Path(path.value).expanduser()
+        try:
+            table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise ValueError(f"Cannot read {file}: {error.strerror}") from None
+        except ValueError as error:
+            raise ValueError(f"{file} is not TOML in UTF-8: {error}") from None
+    tables, routes = table.pop("route", []), []
+    for key in table:
+        if key not in _SETTINGS:
+            raise ValueError(f"{file}: Unknown key {key!r}. The keys are: {', '.join(_SETTINGS)}, route")
+    for number, route in enumerate(tables if isinstance(tables, list) else [None], 1):
+        with naming(f"{file}, route {number}"):
+            routes.append(route_of_table(route))
+    values = {
+        key: _listed(value) if key in _LISTS and isinstance(value, str) else value for key, value in table.items()
+    }
+    return {key: Given(value, f"{key} in {file}") for key, value in values.items()}, tuple(routes)
+
+
+def _listed(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _mode(mode: Given) -> str:
+    if mode.value not in _MODES:
+        raise ValueError(f"Unknown mode {mode.value!r} in {mode.place}. The modes are: {', '.join(_MODES)}")
+    return str(mode.value)
+
+
+def _provider_routes(source: _Source) -> tuple[Route, ...]:
+    if "provider" not in source:
+        return ()
+    with naming(source["provider"].place):
+        return routes_of_provider(source["provider"].value)
+
+
+def _switched_off(*sources: _Source) -> frozenset[Kind]:
+    """The lists add up. Where one source enables what another disables, the later has its way."""
+    off = switched_off()
+    for source in sources:
+        enabled, disabled = (kinds_named(*source[name]) if name in source else frozenset() for name in _LISTS)
+        if both := enabled & disabled:
+            places = " and ".join(source[name].place for name in _LISTS)
+            raise ValueError(f"Both enabled and disabled, in {places}: {', '.join(sorted(kind.name for kind in both))}")
+        off = off - enabled | disabled
+    return off
+
+
+def kinds_named(names: object, place: str) -> frozenset[Kind]:
+    if not isinstance(names, Iterable):
+        raise TypeError(f"{place} takes a list of kind names, not {type(names).__name__}")
+    listed = [names] if isinstance(names, str) else list(names)
+    for name in listed:
+        if not isinstance(name, str) or name not in KINDS:
+            raise ValueError(f"Unknown kind {name!r} in {place}. The kinds are: {', '.join(KINDS)}")
+    return frozenset(KINDS[name] for name in listed)

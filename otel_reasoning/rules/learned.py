@@ -1,0 +1,117 @@
+"""What accepted requests have taught: rules for an endpoint and model, and repairs to hold back.
+
+It is kept in two of the memory's entries, so that workers share it. One is for the model, and one for the conversation:
+
+    {"rules": {name: when it expires},
+     "rejections": {kind: {"at": the last one's time, "in": [a conversation for each, in a row]}},
+     "retry": {"history": a digest, "for_size": bool}}
+
+Two calls that write at once may lose a lesson, which then costs one more refusal.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from ..jsontypes import Json
+from .names import Rules
+
+RULE_SECONDS = 24 * 60 * 60.0
+REJECTIONS_IN_A_ROW = 5
+SUSPENSION_SECONDS = 600.0
+_MAX_RULES = 64
+
+
+class Learned:
+    """The lessons that bear on one call. An entry is replaced and never edited, since the memory shares it."""
+
+    def __init__(self, endpoint: str, model: str, conversation: str) -> None:
+        self._model = digest("learned", endpoint, model)
+        self._conversation = digest(self._model, conversation)
+        self.keys = (self._model, self._conversation)
+        self._entries: dict[str, Json] = {key: {} for key in self.keys}
+        self._recalled = self._stored = self._entries
+
+    def recall(self, entries: Mapping[str, Any]) -> None:
+        found = {key: entry if isinstance(entry := entries.get(key), dict) else {} for key in self.keys}
+        self._entries = self._recalled = self._stored = found
+
+    def take_changes(self) -> dict[str, Json]:
+        """The entries to write."""
+        changed = {key: entry for key, entry in self._entries.items() if entry != self._stored[key]}
+        self._stored = self._entries
+        return changed
+
+    def take_back(self) -> None:
+        """Undoes all that this call has taught."""
+        self._entries = self._recalled
+
+    # Rules
+
+    def rules(self) -> list[str]:
+        """Those that have not expired, the oldest first."""
+        return [name for name, expiry in self._get(self._model, "rules").items() if time.time() < expiry]
+
+    def learn(self, names: Collection[str]) -> None:
+        known = self._get(self._model, "rules")
+        expiries = {name: known[name] for name in self.rules()[-_MAX_RULES:] if name not in names}
+        expiries.update(dict.fromkeys(names, time.time() + RULE_SECONDS))
+        standing = Rules().plus(*expiries)
+        self._set(self._model, "rules", {name: expiry for name, expiry in expiries.items() if name in standing})
+
+    def forget_rules(self) -> None:
+        self._set(self._model, "rules", {})
+
+    # Suspensions
+
+    def suspended(self) -> set[str]:
+        """The kinds to hold back. It takes two conversations to suspend one for everybody."""
+        return {
+            kind
+            for key, conversations_needed in ((self._conversation, 1), (self._model, 2))
+            for kind, rejections in self._get(key, "rejections").items()
+            if len(rejections["in"]) >= REJECTIONS_IN_A_ROW
+            and len(set(rejections["in"])) >= conversations_needed
+            and time.time() < rejections["at"] + SUSPENSION_SECONDS
+        }
+
+    def suspects(self) -> set[str]:
+        """The kinds that were rejected the last time that they were made."""
+        return {kind for key in self.keys for kind in self._get(key, "rejections")}
+
+    def reject(self, kinds: Collection[str], *, for_everybody: bool) -> None:
+        for key in self.keys if for_everybody else (self._conversation,):
+            rejections = dict(self._get(key, "rejections"))
+            for kind in kinds:
+                conversations = [*rejections.get(kind, {}).get("in", ()), self._conversation[:16]]
+                rejections[kind] = {"at": time.time(), "in": conversations[-REJECTIONS_IN_A_ROW:]}
+            self._set(key, "rejections", rejections)
+
+    def acquit(self, kinds: Collection[str]) -> None:
+        """These were accepted, or a request without them was refused: they are not the trouble."""
+        for key in self.keys:
+            if rejections := self._get(key, "rejections"):
+                self._set(key, "rejections", {kind: each for kind, each in rejections.items() if kind not in kinds})
+
+    @property
+    def retry(self) -> Json:
+        """Set when this conversation's last reply was an error event, until that history is tried again."""
+        return self._get(self._conversation, "retry")
+
+    @retry.setter
+    def retry(self, value: Json) -> None:
+        self._set(self._conversation, "retry", value)
+
+    def _get(self, key: str, part: str) -> Json:
+        return self._entries[key].get(part) or {}
+
+    def _set(self, key: str, part: str, value: Json) -> None:
+        if value != self._get(key, part):
+            self._entries = {**self._entries, key: {**self._entries[key], part: value}}
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode("utf-8", "surrogatepass")).hexdigest()
