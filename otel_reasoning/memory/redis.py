@@ -1,28 +1,22 @@
-"""A memory in Redis or Valkey, for services whose next turn lands on another process."""
+"""A memory in Redis or Valkey, for services whose next turn lands on another machine."""
 
 from __future__ import annotations
 
-import asyncio
-import concurrent.futures
-import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from . import codec
 from .base import DAY, Entry, Memory, Recalled, positive
-from .workers import Workers
+from .deadline import PAUSE_SECONDS, Deadline
+from .redis_clients import AsyncClient, Commands, client_for
 
 if TYPE_CHECKING:
     import redis
     import redis.asyncio
 
-_PAUSE_SECONDS = 1.0
 _THREADS = 16
-SCHEMES = ("redis", "rediss", "valkey", "valkeys")
-_Commands = Callable[[Any], None]
 
 
 class RedisMemory(Memory):
@@ -32,11 +26,12 @@ class RedisMemory(Memory):
     whatever that client's own timeouts and retries are.
     """
 
-    max_entry_bytes = 4 * 1024 * 1024
+    max_entry_bytes = codec.MAX_BYTES
+    may_hold_version_1_keys = True
 
     def __init__(
         self,
-        server: str | redis.Redis | redis.asyncio.Redis,
+        server: str | redis.Redis | redis.RedisCluster | redis.asyncio.Redis | redis.asyncio.RedisCluster,
         namespace: str = "otel_reasoning",
         lifetime: float | timedelta = DAY,
         *,
@@ -46,106 +41,49 @@ class RedisMemory(Memory):
             raise ValueError("namespace= takes a string that is not empty")
         self._prefix = f"{namespace}:"
         self._lifetime_ms = math.ceil(positive("lifetime", lifetime) * 1000)
-        self._timeout = positive("timeout", timeout)
-        self._client: Any = _connect(server, self._timeout) if isinstance(server, str) else server
-        if not callable(getattr(self._client, "pipeline", None)):
-            raise TypeError(f"RedisMemory takes a URL or a redis-py client, not {type(server).__name__}")
-        self.serves_sync_clients = not inspect.iscoroutinefunction(getattr(self._client, "execute_command", None))
-        self._workers = Workers(_THREADS)
-        self._paused_until = 0.0
+        seconds = positive("timeout", timeout)
+        self._deadline = Deadline(seconds, _THREADS)
+        # Longer than our own wait: this only frees the thread of an operation that was given up on.
+        self._client = client_for(server, patience=seconds + PAUSE_SECONDS)
+        self.serves_sync_clients = not isinstance(self._client, AsyncClient)
 
     def read(self, keys: Sequence[str]) -> Recalled:
-        return _decoded(keys, self._run(self._reads(keys)))
+        return codec.decode_all(zip(keys, self._run(self._reads(keys)), strict=True))
 
     async def read_async(self, keys: Sequence[str]) -> Recalled:
-        return _decoded(keys, await self._run_async(self._reads(keys)))
+        return codec.decode_all(zip(keys, await self._run_async(self._reads(keys)), strict=True))
 
-    def write(self, turns: Mapping[str, Entry]) -> None:
-        _raise_any(self._run(self._writes(turns)))
+    def write(self, entries: Mapping[str, Entry]) -> None:
+        _raise_any(self._run(self._writes(entries)))
 
-    async def write_async(self, turns: Mapping[str, Entry]) -> None:
-        _raise_any(await self._run_async(self._writes(turns)))
+    async def write_async(self, entries: Mapping[str, Entry]) -> None:
+        _raise_any(await self._run_async(self._writes(entries)))
 
-    def _reads(self, keys: Sequence[str]) -> _Commands:
+    def _reads(self, keys: Sequence[str]) -> Commands:
         def commands(pipeline: Any) -> None:
             for key in keys:
                 pipeline.getex(self._prefix + key, px=self._lifetime_ms)
 
         return commands
 
-    def _writes(self, turns: Mapping[str, Entry]) -> _Commands:
+    def _writes(self, entries: Mapping[str, Entry]) -> Commands:
         def commands(pipeline: Any) -> None:
-            for key, turn in turns.items():
-                if len(stored := codec.encode(turn)) <= self.max_entry_bytes:
+            # Each key gets a copy: a pointer would take a second round trip to follow.
+            for stored, keys in codec.encode_all(entries, self.max_entry_bytes).items():
+                for key in keys:
                     pipeline.set(self._prefix + key, stored, px=self._lifetime_ms)
 
         return commands
 
-    def _round_trip(self, commands: _Commands) -> Any:
-        pipeline = self._client.pipeline(transaction=False)
-        commands(pipeline)
-        return pipeline.execute(raise_on_error=False)
+    def _run(self, commands: Commands) -> list[Any]:
+        if isinstance(client := self._client, AsyncClient):
+            raise TypeError("A redis.asyncio client serves only async clients")
+        return self._deadline.run(lambda: client.execute(commands))
 
-    def _run(self, commands: _Commands) -> list[Any]:
-        self._check_not_paused()
-        future = self._workers.submit(lambda: self._round_trip(commands))
-        concurrent.futures.wait([future], self._timeout)
-        return self._result(future)
-
-    async def _run_async(self, commands: _Commands) -> list[Any]:
-        self._check_not_paused()
-        future: asyncio.Future[Any] | concurrent.futures.Future[Any]
-        if self.serves_sync_clients:
-            future = self._workers.submit(lambda: self._round_trip(commands))
-            waiter = asyncio.wrap_future(future)
-        else:
-            future = waiter = asyncio.ensure_future(self._round_trip(commands))
-        # A failure that comes after we have left would be logged as never retrieved.
-        waiter.add_done_callback(lambda done: done.cancelled() or done.exception())
-        await asyncio.wait([waiter], timeout=self._timeout)
-        return self._result(future)
-
-    def _result(self, future: asyncio.Future[Any] | concurrent.futures.Future[Any]) -> list[Any]:
-        if not future.done():
-            future.cancel()
-            # Without a pause, every call would wait out the timeout twice.
-            self._paused_until = monotonic() + _PAUSE_SECONDS
-            raise TimeoutError("Redis did not answer in time")
-        return list(future.result())
-
-    def _check_not_paused(self) -> None:
-        if monotonic() < self._paused_until:
-            raise TimeoutError("Redis is being left alone after a timeout")
-
-
-def _connect(url: str, timeout: float) -> Any:
-    try:
-        from redis import Redis
-        from redis.backoff import NoBackoff
-        from redis.retry import Retry
-    except ImportError as error:
-        raise ImportError("RedisMemory needs redis-py: install otel-reasoning with its [redis] extra") from error
-    # Longer than our own wait: these only free the thread of an operation that was given up on.
-    patience = timeout + _PAUSE_SECONDS
-    return Redis.from_url(
-        url.replace("valkey", "redis", url.startswith("valkey")),
-        socket_timeout=patience,
-        socket_connect_timeout=patience,
-        retry=Retry(NoBackoff(), 0),
-    )
-
-
-def _decoded(keys: Sequence[str], replies: list[Any]) -> Recalled:
-    turns, fault = {}, None
-    for key, reply in zip(keys, replies, strict=True):
-        if isinstance(reply, Exception):
-            fault = reply
-        elif reply is not None:
-            try:
-                turns[key] = codec.decode(reply)
-            except (ValueError, RecursionError) as error:
-                fault = error
-    return Recalled(turns, fault)
+    async def _run_async(self, commands: Commands) -> list[Any]:
+        if isinstance(client := self._client, AsyncClient):
+            return await self._deadline.run_in_loop(lambda: client.execute(commands))
+        return await self._deadline.run_in_thread(lambda: client.execute(commands))
 
 
 def _raise_any(replies: list[Any]) -> None:

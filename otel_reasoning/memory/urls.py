@@ -7,7 +7,8 @@ from urllib.parse import unquote
 
 from .base import Memory
 from .local import LocalMemory
-from .redis import SCHEMES, RedisMemory
+from .redis import RedisMemory
+from .redis_clients import SCHEMES
 from .sqlite import SQLiteMemory
 
 SHARED_MEMORY = LocalMemory()
