@@ -8,20 +8,24 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from time import monotonic
-from typing import NamedTuple
 
 from ..reasoning.saved import SavedReasoning
 from .base import DAY, Entry, Memory, Recalled, positive
 
-_BOOKKEEPING_BYTES = 900
+_BYTES_PER_ENTRY = 650
+_BYTES_PER_KEY = 350
 
 
-class _Entry(NamedTuple):
-    turn: Entry
+@dataclass(slots=True)
+class _Stored:
+    """An entry, which is kept and counted once however many keys lead to it."""
+
+    entry: Entry
     size: int
-    used_at: float
+    keys: int = 0
 
 
 class LocalMemory(Memory):
@@ -35,42 +39,48 @@ class LocalMemory(Memory):
         self._lifetime = positive("lifetime", lifetime)
         # One huge turn must not push out every other conversation.
         self.max_entry_bytes = max(1, self._max_bytes // 4)
-        self._entries: OrderedDict[str, _Entry] = OrderedDict()
+        self._entries: OrderedDict[str, tuple[_Stored, float]] = OrderedDict()  # With the time of last use.
         self._bytes = 0
         self._lock = threading.Lock()
         _instances.add(self)
 
     def read(self, keys: Sequence[str]) -> Recalled:
-        turns = {}
+        found = {}
         with self._lock:
             now = monotonic()
             self._evict(now)
-            for key in keys:
-                if (entry := self._entries.get(key)) is not None:
-                    self._entries[key] = _Entry(entry.turn, entry.size, now)
-                    self._entries.move_to_end(key)
-                    turns[key] = entry.turn
-        return Recalled(turns)
+            for key in filter(self._entries.__contains__, keys):
+                stored = self._entries[key][0]
+                self._entries[key] = (stored, now)
+                self._entries.move_to_end(key)
+                found[key] = stored.entry
+        return Recalled(found)
 
-    def write(self, turns: Mapping[str, Entry]) -> None:
-        sizes = {key: _BOOKKEEPING_BYTES + _size(turn) for key, turn in turns.items()}
+    def write(self, entries: Mapping[str, Entry]) -> None:
+        distinct = {id(entry): entry for entry in entries.values()}
+        sized = {identity: _Stored(entry, _BYTES_PER_ENTRY + _size(entry)) for identity, entry in distinct.items()}
         with self._lock:
             now = monotonic()
-            for key, turn in turns.items():
-                if (replaced := self._entries.pop(key, None)) is not None:
-                    self._bytes -= replaced.size
-                if sizes[key] <= self.max_entry_bytes:
-                    self._entries[key] = _Entry(turn, sizes[key], now)
-                    self._bytes += sizes[key]
+            for key, entry in entries.items():
+                if key in self._entries:
+                    self._remove(key)
+                if (stored := sized[id(entry)]).size <= self.max_entry_bytes:
+                    self._entries[key] = (stored, now)
+                    self._bytes += _BYTES_PER_KEY + (0 if stored.keys else stored.size)
+                    stored.keys += 1
             self._evict(now)
 
     def _evict(self, now: float) -> None:
         while self._entries:
-            oldest = next(iter(self._entries.values()))
-            if self._bytes <= self._max_bytes and now - oldest.used_at < self._lifetime:
+            key, (_, used_at) = next(iter(self._entries.items()))
+            if self._bytes <= self._max_bytes and now - used_at < self._lifetime:
                 return
-            self._entries.popitem(last=False)
-            self._bytes -= oldest.size
+            self._remove(key)
+
+    def _remove(self, key: str) -> None:
+        stored, _ = self._entries.pop(key)
+        stored.keys -= 1
+        self._bytes -= _BYTES_PER_KEY + (0 if stored.keys else stored.size)
 
     def _recover_from_fork(self) -> None:
         """The thread that held the lock does not exist in the child, and may have left a change half made."""

@@ -1,55 +1,84 @@
-"""What a client and a request's options say of who is calling."""
+"""What a client and a request's options say of who is calling. It is only ever hashed."""
 
 from __future__ import annotations
 
-import os
 import re
-import weakref
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import partial
 from typing import Any
+from urllib.parse import parse_qsl
 
 from ..call import Credentials
+from .key_sources import describe_source
 
 _MAPPING = (dict, Mapping)
-_SECRET_NAME = re.compile(r"auth|key|token|cookie|secret|credential", re.IGNORECASE)
-_FIXED_CREDENTIALS = ("api_key", "_azure_ad_token", "organization", "project")
-_CREDENTIAL_SOURCES = ("_api_key_provider", "_azure_ad_token_provider", "_workload_identity_auth", "_provider_runtime")
-_source_names: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+_FIXED = ("api_key", "_azure_ad_token", "organization", "project")
+_SOURCES = ("_api_key_provider", "_azure_ad_token_provider", "_workload_identity_auth", "_provider_runtime")
+_VERSION_1_SECRET = re.compile(r"auth|key|token|cookie|secret|credential", re.IGNORECASE)
 
 
 def credentials_of(client: Any, options: Any) -> Credentials:
-    return Credentials(version_1=_credential(client, options))
-
-
-def _credential(client: Any, options: Any) -> str:
-    """Everything that can say who is calling. It is only ever hashed."""
-    state = vars(client)
-    http = state.get("_client")
-    parts = [getattr(client, name, None) for name in _FIXED_CREDENTIALS]
-    if state.get("_api_key_provider") is not None:
-        # `api_key` is then whatever the function returned last time, which may have been for somebody else.
-        parts[0] = None
-    for source in (*map(state.get, _CREDENTIAL_SOURCES), getattr(http, "auth", None)):
-        if source is not None:
-            parts.append(_name_of(source))
-    named = [*getattr(getattr(http, "headers", None), "raw", ())]
-    for carrier in (state.get("_custom_headers"), state.get("_custom_query"), options.headers, options.params):
-        if carrier and isinstance(carrier, _MAPPING):
-            named += carrier.items()
-    secrets = [f"{name.lower()!r} {value!r}" for name, value in named if _is_secret(name) and value]
-    return repr((parts, sorted(secrets)))
-
-
-@lru_cache(maxsize=256)
-def _is_secret(name: str | bytes) -> bool:
-    return _SECRET_NAME.search(str(name)) is not None and "idempotency" not in str(name).lower()
-
-
-def _name_of(source: Any) -> str:
-    """A key that a function supplies is not known before the request, so the function itself stands for it."""
-    name = os.urandom(16).hex()
+    """Everything that will go out with the request and can say who is calling."""
     try:
-        return _source_names.setdefault(source, name)
-    except TypeError:
-        return name
+        fixed = [*_fixed(client), *map(describe_source, _sources(client)), *_http_auth(client)]
+        return Credentials(_named(client, options), fixed, partial(_version_1, client, options))
+    except (AttributeError, TypeError, ValueError, LookupError, RuntimeError):
+        # An SDK that keeps these elsewhere, or a cookie jar that another thread is changing.
+        return Credentials(readable=False)
+
+
+def _fixed(client: Any) -> list[object]:
+    parts: list[object] = [getattr(client, name, None) for name in _FIXED]
+    return [None, *parts[1:]] if _has_key_function(client) else parts
+
+
+def _has_key_function(client: Any) -> bool:
+    """If so, `api_key` and the headers made from it are what it returned last, which may have been another's."""
+    return getattr(client, "_api_key_provider", None) is not None
+
+
+def _sources(client: Any) -> list[Any]:
+    return [source for name in _SOURCES if (source := getattr(client, name, None)) is not None]
+
+
+def _http_auth(client: Any) -> list[object]:
+    """Basic auth holds its finished header, and a function is wrapped anew for each HTTP client."""
+    auths = (client.custom_auth, client._client.auth)
+    return [
+        getattr(auth, "_auth_header", None) or describe_source(getattr(auth, "_func", auth))
+        for auth in auths
+        if auth is not None and type(auth).__name__ != "Auth"  # The base class does nothing.
+    ]
+
+
+def _named(client: Any, options: Any) -> list[tuple[Any, Any]]:
+    http = client._client
+    # A subclass may override the public properties.
+    headers = client._custom_headers if _has_key_function(client) else {**client.auth_headers, **client.default_headers}
+    named = [*http.headers.raw, *http.params.multi_items(), *_items(headers, client.default_query, options)]
+    if query := str(options.url).partition("?")[2]:
+        named += parse_qsl(query)
+    for cookie in http.cookies.jar:
+        # The jar adds ".local" to a host with no dot. It may hold other hosts' cookies too.
+        if client.base_url.host.endswith(cookie.domain.removesuffix(".local").lstrip(".")):
+            named.append(("Cookie", f"{cookie.name}={cookie.value}"))
+    return named
+
+
+def _items(headers: Any, query: Any, options: Any) -> list[tuple[Any, Any]]:
+    carriers = (headers, query, options.headers, options.params)
+    return [item for carrier in carriers if carrier and isinstance(carrier, _MAPPING) for item in carrier.items()]
+
+
+def _version_1(client: Any, options: Any) -> str:
+    """The credential as an earlier release spelled it. Its name for a source of keys died with its process."""
+    parts = _fixed(client)
+    if _sources(client) or client._client.auth is not None:
+        parts.append("a source")
+    own = _items(getattr(client, "_custom_headers", None), getattr(client, "_custom_query", None), options)
+    secrets = [
+        f"{name.lower()!r} {value!r}"
+        for name, value in (*client._client.headers.raw, *own)
+        if _VERSION_1_SECRET.search(str(name)) and "idempotency" not in str(name).lower() and value
+    ]
+    return repr((parts, sorted(secrets)))
