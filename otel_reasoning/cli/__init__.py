@@ -26,6 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Imported late, so that `check` does not load the OpenTelemetry SDK.
         if options.command == "check":
             from .check import run
+        elif options.command == "serve":
+            from .serve import run
         else:
             from .demo import run
         status = run(options)
@@ -68,7 +70,28 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("--model", help="the model at --base-url")
     demo.add_argument("--duration", type=_seconds, default=0, metavar="SECONDS", help="then send traffic for so long")
 
-    for command in (check, demo):
+    serve = commands.add_parser(
+        "serve",
+        help="run the repairs as a proxy, for a client in any language",
+        description="Forwards requests to one upstream, repaired. The standard OTEL_* variables make it export.",
+        epilog="The OTEL_REASONING_* variables apply too. A flag wins over them, but for OTEL_REASONING_MODE.",
+    )
+    serve.add_argument("--upstream", required=True, metavar="URL", help="the base URL that clients used before")
+    serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    serve.add_argument("--port", type=_port, default=8787, help="0 for any free one (default: %(default)s)")
+    serve.add_argument("--mode", help="repair (the default), observe or off")
+    serve.add_argument("--memory", metavar="STORE", help="local (the default), none, sqlite:///FILE or redis://HOST")
+    serve.add_argument("--save-refused", metavar="FOLDER", help="save requests that end in rejected_history there")
+    _add_rule_flags(serve)
+    serve.add_argument(
+        "--shutdown-timeout",
+        type=_seconds,
+        default=600,
+        metavar="SECONDS",
+        help="how long open requests may go on after SIGTERM (default: %(default)s)",
+    )
+
+    for command in (check, demo, serve):
         command.add_argument(
             "--provider", type=str.lower, choices=PROVIDERS, metavar="NAME", help=f"one of: {', '.join(PROVIDERS)}"
         )
@@ -85,6 +108,12 @@ def _add_rule_flags(command: argparse.ArgumentParser) -> None:
 
 def _names(text: str) -> list[str]:
     return text.replace(",", " ").split()
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)
 
 
 def _seconds(text: str) -> float:

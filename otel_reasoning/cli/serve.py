@@ -1,0 +1,114 @@
+"""`otel-reasoning serve`."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import logging
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ..call import checked_settings
+from ..findings import Findings
+from .exporting import Exporting
+from .terminal import BadInputError, counted, shortened
+
+if TYPE_CHECKING:
+    from ..proxy import Proxy
+
+_SETTINGS = ("provider", "config", "memory", "mode", "enable", "disable", "save_refused")
+_CLOCK = "%H:%M:%S"
+
+
+def run(options: argparse.Namespace) -> int:
+    try:
+        from ..proxy import Proxy, Upstream
+
+        upstream = Upstream(options.upstream)
+    except ModuleNotFoundError as error:
+        raise BadInputError(f"serve needs {error.name}. Install the extra otel-reasoning[serve].") from error
+    except ValueError as error:
+        raise BadInputError(str(error)) from error
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt=_CLOCK)
+    given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
+    with Exporting("otel-reasoning-proxy") as exporting:
+        try:
+            settings = checked_settings(**given, **exporting.providers)
+        except (ImportError, TypeError, ValueError) as error:
+            raise BadInputError(str(error)) from error
+        _allow_many_sockets()
+        asyncio.run(_serve(Proxy(upstream, settings, _print_findings), options))
+    return 0
+
+
+async def _serve(proxy: Proxy, options: argparse.Namespace) -> None:
+    from ..proxy import Server
+
+    signals, server = _stop_signals(), Server(proxy)
+    async with proxy.upstream:
+        try:
+            try:
+                port = await server.start(options.host, options.port)
+            except (OSError, UnicodeError) as error:
+                raise BadInputError(
+                    f"Cannot listen on {options.host}, port {options.port}: {_reason(error)}"
+                ) from error
+            _print(f"Base URL: {_base_url(options.host, port)}")
+            _print(f"Upstream: {proxy.upstream.base_url} (mode {proxy.settings.mode})")
+            await signals.get()
+            if server.open_requests:
+                _print(f"Waiting for {counted(server.open_requests, 'request')}. A second signal stops at once.")
+            endings = [asyncio.ensure_future(server.drain()), asyncio.ensure_future(signals.get())]
+            await asyncio.wait(endings, timeout=options.shutdown_timeout, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            await server.close()
+
+
+def _stop_signals() -> asyncio.Queue[int]:
+    loop, signals = asyncio.get_running_loop(), asyncio.Queue[int]()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # On Windows, Ctrl+C simply interrupts.
+        with suppress(NotImplementedError):
+            loop.add_signal_handler(number, signals.put_nowait, number)
+    return signals
+
+
+def _allow_many_sockets() -> None:
+    """Each stream takes two, and the usual soft limit on open files is 1,024, or 256 on macOS."""
+    with suppress(ImportError, OSError, ValueError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, 10_240) if hard == resource.RLIM_INFINITY else hard, hard)
+        )
+
+
+def _reason(error: Exception) -> str:
+    number = getattr(error, "errno", None) or 0
+    return os.strerror(number) if number > 0 else "no such address"
+
+
+def _base_url(host: str, port: int) -> str:
+    from ..proxy import BASE_PATH
+
+    host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}{BASE_PATH}"
+
+
+def _print_findings(model: str, findings: Findings) -> None:
+    totals: dict[str, int] = {}
+    for (kind, _), count in findings.counts.items():
+        totals[kind] = totals.get(kind, 0) + count
+    found = " ".join(f"{kind}={count}" for kind, count in totals.items())
+    _print(f"{time.strftime(_CLOCK)} {shortened(model, 60)} {found}")
+
+
+def _print(line: str) -> None:
+    """A closed pipe or a full disk must not fail a call."""
+    with suppress(OSError):
+        print(line, file=sys.stdout, flush=True)

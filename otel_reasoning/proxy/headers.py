@@ -1,0 +1,80 @@
+"""Which headers go on to the other side. Their order and their repeats are kept."""
+
+from __future__ import annotations
+
+from multidict import CIMultiDict, CIMultiDictProxy
+
+Headers = CIMultiDict[str]
+
+_HOP_BY_HOP = frozenset(
+    {
+        "connection",
+        "expect",
+        "host",
+        "keep-alive",
+        "proxy-authenticate",
+        "proxy-authorization",
+        "proxy-connection",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+    }
+)
+_DECODED_BY_AIOHTTP = ("gzip", "deflate", "br", "zstd")
+_DECODED_WITHOUT_EXTRAS = ("gzip", "deflate", "identity")
+_CHECKSUMS = ("content-md5", "content-digest", "digest", "repr-digest")
+
+
+def end_to_end(headers: CIMultiDictProxy[str]) -> Headers:
+    """All the headers but those that describe one connection."""
+    dropped = _HOP_BY_HOP
+    if "connection" in headers:
+        dropped = dropped.union(_items(",".join(headers.getall("connection")).lower()))
+    # aiohttp's client keeps a repeated header only if its name is spelled alike each time.
+    spellings: dict[str, str] = {}
+    return CIMultiDict(
+        [
+            (spellings.setdefault(lowered, name), value)
+            for name, value in headers.items()
+            if (lowered := name.lower()) not in dropped
+        ]
+    )
+
+
+def is_compressed(headers: Headers | CIMultiDictProxy[str]) -> bool:
+    """Whether the body comes in an encoding that aiohttp undoes as it reads."""
+    return headers.get("content-encoding", "").lower() in _DECODED_BY_AIOHTTP
+
+
+def mark_decoded(headers: Headers) -> Headers:
+    """Corrects the headers of a body that aiohttp has read."""
+    if is_compressed(headers):
+        del headers["content-encoding"]
+        mark_changed(headers)
+    return headers
+
+
+def mark_changed(headers: Headers) -> Headers:
+    """Removes the headers that are true only of the bytes that came."""
+    for name in ("content-length", *_CHECKSUMS):
+        headers.popall(name, None)
+    return headers
+
+
+def accept_only_readable(headers: Headers) -> None:
+    """A reply that is to be repaired must come in an encoding that the proxy can read."""
+    offered = _items(",".join(headers.getall("accept-encoding", ())))
+    readable = [item for item in offered if item.partition(";")[0].strip().lower() in _DECODED_WITHOUT_EXTRAS]
+    if readable != offered:
+        headers["accept-encoding"] = ", ".join(readable) or "identity"
+
+
+def with_new_idempotency_key(headers: Headers, suffix: str) -> Headers:
+    return CIMultiDict(
+        (name, value + suffix if "idempotency" in name.lower() else value) for name, value in headers.items()
+    )
+
+
+def _items(value: str) -> list[str]:
+    return [item.strip() for item in value.split(",") if item]
