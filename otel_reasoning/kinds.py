@@ -11,6 +11,8 @@ Direction = Literal["outgoing", "incoming"]
 
 @dataclass(frozen=True, eq=False)
 class Kind:
+    """One kind of repair, or of anomaly: a fault that is counted and left alone."""
+
     name: str
     direction: Direction
     explanation: str
@@ -18,7 +20,7 @@ class Kind:
     lossy: bool = False
     opt_in: bool = False
     tidy: bool = False
-    """So common on gateways that a call with nothing else is still `clean`."""
+    """The repair is so common on gateways that a call with no other is still `clean`."""
 
 
 KINDS: dict[str, Kind] = {}
@@ -93,6 +95,16 @@ PAIRED_TOOL_CALLS = _kind(
     lossy=True,
     opt_in=True,
 )
+RESTORED_ITEM_ID = _kind(
+    "restored_item_id", "outgoing", "The item's id was dropped, and the reasoning before it is refused without it."
+)
+REMOVED_ITEM_ID = _kind(
+    "removed_item_id", "outgoing", "The item's id is another provider's, or ties it to reasoning that is not sent."
+)
+DROPPED_DUPLICATE_ITEM = _kind("dropped_duplicate_item", "outgoing", "The item is an exact repeat of an earlier one.")
+MOVED_TEXT_BEFORE_CALLS = _kind(
+    "moved_text_before_calls", "outgoing", "The provider refuses a message between a tool call and its result."
+)
 
 UNPACKED_ARRAY_DELTA = _kind(
     "unpacked_array_delta", "incoming", "A delta's content is a list of blocks where a string belongs."
@@ -130,6 +142,12 @@ EXTRACTED_TOOL_CALL = _kind(
 NORMALIZED_FRAMING = _kind(
     "normalized_framing", "incoming", "The reply's bytes are not framed as OpenAI frames them.", tidy=True
 )
+FILLED_FINAL_OUTPUT = _kind(
+    "filled_final_output", "incoming", "The stream's last event has an empty output, though items were streamed."
+)
+ADDED_MISSING_EVENT = _kind(
+    "added_missing_event", "incoming", "An item or a part is streamed without the event that announces it."
+)
 
 UNKNOWN_CONTENT = _kind(
     "unknown_content", "incoming", "Part of the reply has an unknown shape, and is not turned into text.", anomaly=True
@@ -148,6 +166,9 @@ EMPTY_ANSWER = _kind(
 )
 LEAKED_MARKUP = _kind(
     "leaked_markup", "incoming", "The answer holds a stray think tag, or channel or tool-call markup.", anomaly=True
+)
+UNSTABLE_ITEM_ID = _kind(
+    "unstable_item_id", "incoming", "An item's id changes from one event of the stream to the next.", anomaly=True
 )
 EXCEEDED_LIMIT = _kind(
     "exceeded_limit", "incoming", "The reply is past a size limit, so that part passes unrepaired.", anomaly=True

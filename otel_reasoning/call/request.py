@@ -9,12 +9,13 @@ from urllib.parse import urlsplit
 
 from ..chat.format import CHAT
 from ..jsontypes import Json
+from ..responses.format import RESPONSES
 from ..wire_format import WireFormat
 from .caller import Credentials
 
 __all__ = ["Credentials", "Request", "format_at", "locate"]
 
-_FORMATS = (CHAT,)
+_FORMATS = (CHAT, RESPONSES)
 
 
 class Request(NamedTuple):
@@ -30,6 +31,8 @@ class Request(NamedTuple):
 
 
 class Address(NamedTuple):
+    """The parts of an endpoint's URL that choose its rules and label its telemetry."""
+
     host: str
     port: int | None
     path: str

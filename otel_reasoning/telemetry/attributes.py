@@ -12,26 +12,52 @@ Attributes = dict[str, Any]
 MAX_NAME_LENGTH = 128
 _MAX_LISTED = 128
 
-_REQUEST_NUMBERS = (
-    ("max_tokens", names.MAX_TOKENS, int),
-    ("max_completion_tokens", names.MAX_TOKENS, int),
-    ("seed", names.SEED, int),
-    ("temperature", names.TEMPERATURE, float),
-    ("top_p", names.TOP_P, float),
-    ("frequency_penalty", names.FREQUENCY_PENALTY, float),
-    ("presence_penalty", names.PRESENCE_PENALTY, float),
-)
-# Where two places give one count, the later wins.
-_USAGE_COUNTS = (
-    (None, "prompt_tokens", names.INPUT_TOKENS),
-    (None, "completion_tokens", names.OUTPUT_TOKENS),
-    (None, "reasoning_tokens", names.REASONING_OUTPUT_TOKENS),
-    (None, "cached_tokens", names.CACHE_READ_TOKENS),
-    (None, "prompt_cache_hit_tokens", names.CACHE_READ_TOKENS),
-    ("completion_tokens_details", "reasoning_tokens", names.REASONING_OUTPUT_TOKENS),
-    ("prompt_tokens_details", "cached_tokens", names.CACHE_READ_TOKENS),
-    ("prompt_tokens_details", "cache_write_tokens", names.CACHE_WRITE_TOKENS),
-)
+_REQUEST_NUMBERS = {
+    "max_tokens": (names.MAX_TOKENS, int),
+    "max_completion_tokens": (names.MAX_TOKENS, int),
+    "max_output_tokens": (names.MAX_TOKENS, int),
+    "seed": (names.SEED, int),
+    "temperature": (names.TEMPERATURE, float),
+    "top_p": (names.TOP_P, float),
+    "top_k": (names.TOP_K, float),
+    "frequency_penalty": (names.FREQUENCY_PENALTY, float),
+    "presence_penalty": (names.PRESENCE_PENALTY, float),
+}
+_REPLY_NAMES = {
+    "id": names.RESPONSE_ID,
+    "model": names.RESPONSE_MODEL,
+    "service_tier": names.RESPONSE_SERVICE_TIER,
+    "system_fingerprint": names.SYSTEM_FINGERPRINT,
+}
+# By API, and then by the object inside `usage`, if any. Where two places give one count, the later wins.
+_USAGE_COUNTS: dict[str, dict[str, dict[str, str]]] = {
+    "chat_completions": {
+        "": {
+            "prompt_tokens": names.INPUT_TOKENS,
+            "completion_tokens": names.OUTPUT_TOKENS,
+            "reasoning_tokens": names.REASONING_OUTPUT_TOKENS,
+            "cached_tokens": names.CACHE_READ_TOKENS,
+            "prompt_cache_hit_tokens": names.CACHE_READ_TOKENS,
+        },
+        "completion_tokens_details": {
+            "reasoning_tokens": names.REASONING_OUTPUT_TOKENS,
+            "audio_tokens": names.AUDIO_OUTPUT_TOKENS,
+        },
+        "prompt_tokens_details": {
+            "cached_tokens": names.CACHE_READ_TOKENS,
+            "cache_write_tokens": names.CACHE_WRITE_TOKENS,
+            "audio_tokens": names.AUDIO_INPUT_TOKENS,
+        },
+    },
+    "responses": {
+        "": {"input_tokens": names.INPUT_TOKENS, "output_tokens": names.OUTPUT_TOKENS},
+        "output_tokens_details": {"reasoning_tokens": names.REASONING_OUTPUT_TOKENS},
+        "input_tokens_details": {
+            "cached_tokens": names.CACHE_READ_TOKENS,
+            "cache_write_tokens": names.CACHE_WRITE_TOKENS,
+        },
+    },
+}
 _OUTPUT_TYPES = {"text": "text", "json_object": "json", "json_schema": "json"}
 
 
@@ -42,10 +68,12 @@ def printable(text: str) -> str:
 
 
 def of_request(body: Mapping[str, Any]) -> Attributes:
+    """Reads a request to either API: no parameter has one meaning in chat and another in Responses."""
     found: Attributes = {}
-    for parameter, name, kind in _REQUEST_NUMBERS:
-        value = body.get(parameter)
-        if value is not None and (_is_integer(value) or (kind is float and isinstance(value, float))):
+    for parameter, (name, kind) in _REQUEST_NUMBERS.items():
+        if parameter in body and (
+            _is_integer(value := body[parameter]) or (kind is float and isinstance(value, float))
+        ):
             found[name] = kind(value)
     if body.get("stream"):
         found[names.STREAM] = True
@@ -56,25 +84,34 @@ def of_request(body: Mapping[str, Any]) -> Attributes:
         found[names.STOP_SEQUENCES] = [
             well_formed(text[:MAX_NAME_LENGTH]) for text in sequences if isinstance(text, str)
         ]
-    if isinstance(level := body.get("reasoning_effort") or _inside(body, "reasoning", "effort"), str):
-        found[names.REASONING_LEVEL] = printable(level)
-    if isinstance(output := _inside(body, "response_format", "type"), str) and output in _OUTPUT_TYPES:
-        found[names.OUTPUT_TYPE] = _OUTPUT_TYPES[output]
+    output_type = _inside(body.get("response_format") or _inside(body.get("text"), "format"), "type")
+    conversation, tier = body.get("conversation"), body.get("service_tier")
+    for name, text in (
+        (names.REASONING_LEVEL, body.get("reasoning_effort") or _inside(body.get("reasoning"), "effort")),
+        (names.OUTPUT_TYPE, isinstance(output_type, str) and _OUTPUT_TYPES.get(output_type)),
+        (names.CONVERSATION_ID, _inside(conversation, "id") or conversation),
+        (names.PREVIOUS_RESPONSE_ID, body.get("previous_response_id")),
+        (names.REQUEST_SERVICE_TIER, tier != "auto" and tier),
+    ):
+        if text and isinstance(text, str):
+            found[name] = printable(text)
     return found
 
 
-def of_reply(summary: Summary) -> Attributes:
+def of_reply(summary: Summary, api_type: str) -> Attributes:
     found: Attributes = {}
-    for field, name in (("id", names.RESPONSE_ID), ("model", names.RESPONSE_MODEL)):
+    for field, name in _REPLY_NAMES.items():
         if (value := summary.envelope.get(field)) and isinstance(value, str):
             found[name] = printable(value)
     if summary.finish_reasons:
         found[names.FINISH_REASONS] = [printable(reason) for reason in summary.finish_reasons[:_MAX_LISTED]]
     if usage := summary.usage:
-        for group, field, name in _USAGE_COUNTS:
-            count = _inside(usage, group, field) if group else usage.get(field)
-            if count is not None and _is_integer(count) and count >= 0:
-                found[name] = count
+        for group, fields in _USAGE_COUNTS[api_type].items():
+            counts = usage.get(group) if group else usage
+            if isinstance(counts, dict):
+                for field, name in fields.items():
+                    if field in counts and _is_integer(count := counts[field]) and count >= 0:
+                        found[name] = count
     return found
 
 
@@ -83,9 +120,8 @@ def well_formed(text: str) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
-def _inside(holder: Mapping[str, Any], group: str, field: str) -> Any:
-    inner = holder.get(group)
-    return inner.get(field) if isinstance(inner, dict) else None
+def _inside(holder: Any, field: str) -> Any:
+    return holder.get(field) if isinstance(holder, dict) else None
 
 
 def _is_integer(value: Any) -> bool:

@@ -52,6 +52,8 @@ class Telemetry:
 
 
 class CallTelemetry:
+    """One call's span and metrics. Under the official instrumentor's span it adds only what is ours."""
+
     def __init__(
         self, telemetry: Telemetry, wire_format: WireFormat, provider: Provider, model: str, host: str, port: int | None
     ) -> None:
@@ -79,7 +81,7 @@ class CallTelemetry:
         self._span = self._start_span(known)
         self._context = trace.set_span_in_context(self._span, self._context)
         if self._gen_ai and self._telemetry.captures_content and self._span.is_recording():
-            self.content = content.Content()
+            self.content = content.capture(self._format, body)
 
     def trace_id(self) -> str | None:
         span = trace.get_current_span(self._context).get_span_context()
@@ -104,7 +106,7 @@ class CallTelemetry:
             # The other instrumentor ended its span first, and the findings still need one.
             span, ours = self._start_span(self._server), True
         try:
-            self._reply = attributes.of_reply(summary)
+            self._reply = attributes.of_reply(summary, self._format.api_type)
             if span.is_recording():
                 self._describe(span, summary, ours)
         finally:
@@ -136,8 +138,10 @@ class CallTelemetry:
         if (answered_by := self._reply.get(names.RESPONSE_MODEL)) is not None:
             admitted = instruments.admits(names.RESPONSE_MODEL, (model, answered_by))
             labels[names.RESPONSE_MODEL] = answered_by if admitted else OVERFLOW
-        failure = {names.ERROR_TYPE: summary.error_type} if summary.error_type else {}
-        instruments.duration.record(self._elapsed_ns / 1e9, {**labels, **failure}, linked)
+        timed = labels
+        if failure := summary.failure():
+            timed = {**labels, names.ERROR_TYPE: failure if instruments.admits(names.ERROR_TYPE, failure) else OVERFLOW}
+        instruments.duration.record(self._elapsed_ns / 1e9, timed, linked)
         if self._first_chunk is not None:
             instruments.time_to_first_chunk.record(self._first_chunk, labels, linked)
         for token_type, name in (("input", names.INPUT_TOKENS), ("output", names.OUTPUT_TOKENS)):
@@ -154,6 +158,7 @@ class CallTelemetry:
             names.OPERATION: "chat",
             names.PROVIDER: self._provider,
             names.REQUEST_MODEL: self._model,
+            names.API_TYPE: self._format.api_type,
             **self._server,
         }
 
@@ -164,14 +169,14 @@ class CallTelemetry:
             if self._first_chunk is not None:
                 found[names.RESPONSE_TIME_TO_FIRST_CHUNK] = self._first_chunk
             if self.content is not None:
-                found.update(self.content.attributes())
+                found.update(self.content.attributes(summary.finish_reasons))
         if summary.extra_requests:
             found[names.EXTRA_REQUESTS] = summary.extra_requests
         if summary.cures:
             found[names.CURES] = [printable(name) for name in summary.cures]
-        if summary.error_type and ours:
+        if ours and (failure := summary.failure()):
             # The error's own text can quote the prompt.
-            found[names.ERROR_TYPE] = summary.error_type
+            found[names.ERROR_TYPE] = failure
             span.set_status(trace.StatusCode.ERROR)
         if summary.findings.counts:
             found.update(self._add_events(span, summary.findings))

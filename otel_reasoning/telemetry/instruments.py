@@ -17,6 +17,8 @@ _TOKENS = [4.0**power for power in range(14)]
 
 
 class Instruments:
+    """One meter provider's instruments, and the label values that they have been given."""
+
     def __init__(self, provider: metrics.MeterProvider) -> None:
         meter = provider.get_meter(names.SCOPE, __version__)
         self.repairs = meter.create_counter(names.REPAIRS, "{repair}", "Changes made to histories and replies.")

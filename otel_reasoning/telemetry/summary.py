@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..findings import Findings
 from ..kinds import KINDS
 
+_ERROR_CODE = re.compile(r"[\w.-]{1,64}", re.ASCII)
+
 
 class Summary(NamedTuple):
+    """All that a call's span and metrics are made from, once it is over."""
+
     findings: Findings
     envelope: Mapping[str, Any]
     usage: Mapping[str, Any] | None
@@ -20,8 +25,15 @@ class Summary(NamedTuple):
     cures: Sequence[str] = ()
     """The names of the rules that got a refused history accepted."""
 
+    def failure(self) -> str | None:
+        """The call's `error.type`. A response that failed is returned and not raised, so there it is the code."""
+        if self.error_type or self.envelope.get("status") != "failed":
+            return self.error_type
+        code = str(self.envelope.get("error_code") or "")
+        return code if _ERROR_CODE.fullmatch(code) else "_OTHER"
+
     def outcome(self) -> str:
-        if self.error_type:
+        if self.failure():
             return "failed"
         found = [KINDS[name] for name, _ in self.findings.counts]
         if any(kind.anomaly for kind in found):

@@ -38,6 +38,7 @@ def test_the_span_follows_the_conventions(rig, way):
         "gen_ai.request.model": "m",
         "server.address": "api.mistral.ai",
         "server.port": 443,
+        "openai.api.type": "chat_completions",
         "gen_ai.request.stream": True,
         "gen_ai.request.max_tokens": 50,
         "gen_ai.request.temperature": 0.0,

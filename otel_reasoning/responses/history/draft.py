@@ -1,0 +1,47 @@
+"""An input while it is being repaired."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...findings import Finding, RepairedHistory, finding_of
+from ...kinds import Kind
+from ..items import Step, turns_of
+
+Edits = dict[int, Sequence[Any]]
+"""By index, the items that take the place of one: none to drop it, and several to insert."""
+
+
+class Draft:
+    """The items so far, and what was done to them. It never changes the caller's list or items."""
+
+    def __init__(self, items: list[Any], turns: list[list[Step]], off: frozenset[Kind]) -> None:
+        self.items, self.turns = items, turns
+        self.positions = list(range(len(items)))
+        """Each item's index in the caller's input."""
+        self.off = off
+        self._findings: list[Finding] = []
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for turn in self.turns for step in turn]
+
+    def report(self, kind: Kind, index: int) -> bool:
+        """Counts a kind for one item. False means that it is off: do not make the repair."""
+        if kind not in self.off:
+            self._findings.append(finding_of(kind, self.positions[index], False))
+        return kind not in self.off
+
+    def edit(self, edits: Mapping[int, Sequence[Any]]) -> None:
+        if edits:
+            self.rearrange([(at, new) for at, item in enumerate(self.items) for new in edits.get(at, (item,))])
+
+    def rearrange(self, placed: Sequence[tuple[int, Any]]) -> None:
+        """Takes the new items in order, each with the index that it comes from."""
+        self.items = [item for _, item in placed]
+        self.positions = [self.positions[index] for index, _ in placed]
+        self.turns = turns_of(self.items)
+
+    def result(self) -> RepairedHistory:
+        return RepairedHistory(list(self.items), self._findings, self.positions)

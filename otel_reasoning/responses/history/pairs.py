@@ -1,0 +1,85 @@
+"""Leaving out reasoning that OpenAI would refuse. Half of a pair is refused too, so its followers' ids go with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ... import kinds
+from ...jsontypes import Json
+from ..items import REASONING_PREFIX, Step, blob_of, id_of, text_of, type_of, without
+from .draft import Draft, Edits
+
+_ID_PREFIXES = {"message": "msg", "function_call": "fc", "function_call_output": "fc", "custom_tool_call": "ctc"}
+
+
+def detach(draft: Draft, steps: Iterable[Step]) -> None:
+    """Removes each step's reasoning and its followers' ids: both, or neither if one of the two kinds is off.
+
+    What is left reads as text and calls that the caller wrote, which any host takes.
+    """
+    edits: Edits = {}
+    for step in steps:
+        tied = [at for at in step.followers if id_of(draft.items[at]) and _can_lose_id(draft.items[at])]
+        if (step.reasoning and kinds.REMOVED_REASONING in draft.off) or (tied and kinds.REMOVED_ITEM_ID in draft.off):
+            continue
+        if len(step.reasoning) == len(draft.items):
+            continue  # An empty input is refused too, with an error that explains less.
+        for index in step.reasoning:
+            draft.report(kinds.REMOVED_REASONING, index)
+            edits[index] = ()
+        for index in tied:
+            draft.report(kinds.REMOVED_ITEM_ID, index)
+            edits[index] = (without(draft.items[index], "id"),)
+    draft.edit(edits)
+
+
+def remove_stranded_reasoning(draft: Draft, *, is_stored: bool) -> None:
+    """A cancelled turn leaves reasoning with no follower, and a framework may rebuild the follower without its id.
+
+    Nobody has shown that the second is refused with `store=false`, so there it waits for a refusal.
+    """
+    stranded = (step for step in draft.steps if is_stranded(draft.items, step))
+    detach(draft, [step for step in stranded if is_stored or not step.followers])
+
+
+def remove_unstored_reasoning(draft: Draft) -> None:
+    """With `store=false` the server cannot look reasoning up by its id, so the item must carry it."""
+    detach(draft, [step for step in draft.steps if any(is_hollow(draft.items[at]) for at in step.reasoning)])
+
+
+def remove_foreign_items(draft: Draft) -> None:
+    """A conversation that began elsewhere has plain-text reasoning, and ids of other forms."""
+    detach(draft, [step for step in draft.steps if any(_is_foreign(draft.items[at]) for at in step.reasoning)])
+    edits: Edits = {}
+    for index, item in enumerate(draft.items):
+        if _has_foreign_id(item) and draft.report(kinds.REMOVED_ITEM_ID, index):
+            edits[index] = (without(item, "id"),)
+    draft.edit(edits)
+
+
+def is_stranded(items: Sequence[Any], step: Step) -> bool:
+    """Whether OpenAI's reasoning has its id, and no follower that has one."""
+    if step.followers and (id_of(follower := items[step.followers[0]]) or not _can_lose_id(follower)):
+        return False
+    return any(id_of(items[index]).startswith(REASONING_PREFIX) for index in step.reasoning)
+
+
+def is_hollow(reasoning: Json) -> bool:
+    """Whether a reasoning item only points to what the server has stored."""
+    return not (blob_of(reasoning) or text_of(reasoning.get("content")))
+
+
+def _can_lose_id(item: Json) -> bool:
+    """A reference is nothing without its id, an approval is answered by it, and a compaction's blob is bound to it."""
+    kind = type_of(item)
+    return kind == "message" or kind.endswith(("_call", "_output"))
+
+
+def _is_foreign(reasoning: Json) -> bool:
+    return bool(reasoning.get("content")) or not (id_of(reasoning) or REASONING_PREFIX).startswith(REASONING_PREFIX)
+
+
+def _has_foreign_id(item: Any) -> bool:
+    prefix = _ID_PREFIXES.get(type_of(item))
+    return prefix is not None and isinstance(item.get("id"), str) and not item["id"].startswith(prefix)

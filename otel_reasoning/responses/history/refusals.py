@@ -1,0 +1,71 @@
+"""Reading an error: which step is at fault, and how much to leave out of the next attempt.
+
+An error names one bad step, and a conversation that has changed accounts has many. A call has three cures, so each
+refusal widens the cure:
+
+1. the step that the error names;
+2. that step, and the later ones that may have the same fault;
+3. every step.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ...findings import RepairedHistory
+from ...wire_format import Cure, Diagnosis
+from ..items import Step, blob_of, id_of, steps_of, type_of
+from .tool_calls import unpaired
+from .wordings import Wording, wording_of
+
+_MAX_LENGTH = 16_384
+_WORD = re.compile(r"[\w+/=-]+")
+_SHORTENED_BLOB = re.compile(r"\s([\w+/=-]{2,64})(?:\.\.\.|…)([\w+/=-]{2,64})")
+_INDEX = re.compile(r"input[\[.](\d{1,9})")
+_LABELS = ("detached_step", "detached_similar_steps", "detached_all_steps")
+
+
+def diagnose(error: str, sent: RepairedHistory, keys: Mapping[int, str], earlier_refusals: int) -> Diagnosis | None:
+    """None if the error is not about the input. `keys` has each step's refusal key, by its items' positions."""
+    error = error[:_MAX_LENGTH].replace("\\u0027", "'")
+    wording, items = wording_of(error), sent.messages
+    if wording is None or not items:
+        return None
+    named = _named_items(error, items)
+    cures = [Cure(rules=(wording.rule,))] if wording.rule else []
+    widening = _widening(wording, items, named)
+    for label, steps in list(zip(_LABELS, widening, strict=False))[min(earlier_refusals, len(_LABELS) - 1) :]:
+        positions = (sent.positions[index] for step in steps for index in step.indexes)
+        if refused := frozenset(keys[position] for position in positions if position in keys):
+            cures.append(Cure(refused=refused, label=label))
+    blamed = named or [step.indexes[0] for steps in widening[:2] for step in steps] or unpaired(items)
+    return Diagnosis(tuple(cures), sent.positions[blamed[0]] if blamed else None, wording.advice)
+
+
+def _widening(wording: Wording, items: Sequence[Any], named: list[int]) -> list[list[Step]]:
+    """The steps of each of the three cures; or no cures, where none could help."""
+    if wording.suspects is None or (named and all(type_of(items[index]) == "compaction" for index in named)):
+        return []
+    steps, blamed = steps_of(items), set(named)
+    culprits = [step for step in steps if not blamed.isdisjoint(step.indexes)]
+    # Hosts check an input in order, so the steps before the culprit have passed.
+    start = culprits[0].indexes[0] if culprits else 0
+    suspects = [step for step in steps if step.indexes[0] >= start and wording.suspects(items, step)]
+    return [culprits, culprits + suspects, steps if culprits or suspects else []]
+
+
+def _named_items(error: str, items: Sequence[Any]) -> list[int]:
+    """By id, by a blob's two ends, or else by index, which a gateway may have shifted."""
+    words, ends = set(_WORD.findall(error)), _SHORTENED_BLOB.search(error)
+
+    def is_named(item: Any) -> bool:
+        blob = blob_of(item)
+        has_ends = ends is not None and blob.startswith(ends[1]) and blob.endswith(ends[2])
+        return has_ends or id_of(item) in words or blob in words
+
+    named = [index for index, item in enumerate(items) if isinstance(item, dict) and is_named(item)]
+    if not named and (given := _INDEX.search(error)) and int(given[1]) < len(items):
+        return [int(given[1])]
+    return named

@@ -1,0 +1,46 @@
+"""The order of the repairs to an input."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence, Set
+
+from ...findings import RepairedHistory
+from ...jsontypes import Json
+from ...rules import names
+from ...rules.names import Rules
+from ..items import is_continuation
+from . import pairs, restoring, shapes, tool_calls
+from .draft import Draft
+
+
+def repair_input(
+    draft: Draft, body: Json, rules: Rules, saved: Mapping[int, Sequence[Json]], refused: Set[int]
+) -> RepairedHistory:
+    """Restoring comes first, so that nothing is removed that could be mended; removing can strand reasoning, so
+    pairs are checked after it.
+
+    `saved` has the memory's entries by the index where their turn starts, and `refused` the indexes of the items in
+    steps that the provider has refused.
+    """
+    is_stored, is_whole = body.get("store") is not False, not is_continuation(body)
+    if saved and is_whole and names.DEMANDS_ITEM_PAIRS in rules:
+        restoring.restore_pairs(draft, saved, refused, is_stored=is_stored)
+    elif saved and is_whole and names.DEMANDS_REASONING_TEXT in rules:
+        restoring.restore_text(draft, saved, refused, has_tools=bool(body.get("tools")))
+    if refused:
+        pairs.detach(draft, [step for step in draft.steps if draft.positions[step.indexes[0]] in refused])
+    if names.REFUSES_FOREIGN_ITEMS in rules:
+        pairs.remove_foreign_items(draft)
+    if names.REFUSES_DUPLICATE_ITEMS in rules:
+        shapes.drop_duplicates(draft)
+    if is_whole:
+        tool_calls.pair_calls(draft)
+    if names.DEMANDS_STORED_REASONING in rules and not is_stored:
+        pairs.remove_unstored_reasoning(draft)
+    if names.DEMANDS_ITEM_PAIRS in rules and is_whole:
+        pairs.remove_stranded_reasoning(draft, is_stored=is_stored)
+    if names.DEMANDS_REASONING_SUMMARY in rules:
+        shapes.normalize_reasoning(draft)
+    if names.DEMANDS_TEXT_BEFORE_CALLS in rules:
+        tool_calls.move_text_before_calls(draft)
+    return draft.result()

@@ -1,0 +1,88 @@
+"""The errors with which hosts refuse an input, and what each asks for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ...rules import names
+from ..items import Step, blob_of, id_of
+from .pairs import is_hollow, is_stranded
+
+
+class Wording(NamedTuple):
+    """One complaint about an input."""
+
+    pattern: str
+    source: str
+    rule: str = ""
+    """The host's rule that it shows, if it is about more than one conversation."""
+    suspects: Callable[[Sequence[Any], Step], bool] | None = None
+    """Tells the steps that may have this fault. None if leaving a step's reasoning and ids out would not help."""
+    advice: str = "Leave that turn's reasoning and item ids out of the input, or see that no kind is disabled."
+
+
+def _has_blob(items: Sequence[Any], step: Step) -> bool:
+    return any(blob_of(items[index]) for index in step.reasoning)
+
+
+def _needs_storage(items: Sequence[Any], step: Step) -> bool:
+    return any(is_hollow(items[index]) for index in step.reasoning) or _lacks_reasoning(items, step)
+
+
+def _lacks_reasoning(items: Sequence[Any], step: Step) -> bool:
+    return not step.reasoning and any(id_of(items[index]) for index in step.followers)
+
+
+def _only_if_named(items: Sequence[Any], step: Step) -> bool:
+    return False
+
+
+_FIELD = r"input\W{1,2}\d+\W{1,2}"
+WORDINGS = (
+    Wording(
+        r"invalid_encrypted_content|encrypted.content.{0,400}could not be (?:verified|decrypted)"
+        r"|(?:not|to) decrypt.{0,40}encrypted.content",
+        "maximhq/bifrost#6041; can1357/oh-my-pi#290",
+        suspects=_has_blob,
+        advice="Encrypted content opens only for the account that made it. A compaction item is never left out.",
+    ),
+    Wording(r"without its required following item", "openai/openai-agents-python#3207", suspects=is_stranded),
+    Wording(r"without its required \W{0,3}reasoning", "openclaw/openclaw#88067", suspects=_lacks_reasoning),
+    Wording(
+        r"\bitem (?:with id )?\S{1,600} not found|items are not persisted",
+        "vercel/ai#7543",
+        suspects=_needs_storage,
+        advice="The server does not hold that item. Send items whole, with their encrypted content, not by reference.",
+    ),
+    Wording(
+        rf"(?:missing required parameter|invalid type for)\W+{_FIELD}summary|unknown parameter\W+{_FIELD}status",
+        "AAswordman/Operit#797; BerriAI/litellm#13420",
+        names.DEMANDS_REASONING_SUMMARY,
+        _only_if_named,
+    ),
+    Wording(
+        rf"expected an id that begins with|{_FIELD}content\W+array too long|array with maximum length 0\b",
+        "musistudio/claude-code-router#1783; openai/codex#33176",
+        names.REFUSES_FOREIGN_ITEMS,
+        _only_if_named,
+    ),
+    Wording(r"duplicate item found", "vercel/ai#7883", names.REFUSES_DUPLICATE_ITEMS, _only_if_named),
+    Wording(
+        r"reasoning_text.{0,80}must be passed back",
+        "rikkahub/rikkahub#1629",
+        names.DEMANDS_REASONING_TEXT,
+        advice="The memory does not hold that turn's reasoning. Give the workers one with OTEL_REASONING_MEMORY.",
+    ),
+    Wording(
+        r"no tool (?:output|call) found for",
+        "A recorded refusal of DeepSeek's",
+        names.DEMANDS_TEXT_BEFORE_CALLS,
+        advice="To drop a call or a result that has no partner, set OTEL_REASONING_ENABLE=paired_tool_calls.",
+    ),
+)
+
+
+def wording_of(error: str) -> Wording | None:
+    return next((wording for wording in WORDINGS if re.search(wording.pattern, error, re.IGNORECASE)), None)

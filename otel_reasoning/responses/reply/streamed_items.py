@@ -1,0 +1,172 @@
+"""Follows the items of a stream, so that each event names an item and a part that the client has been told of.
+
+Clients, the SDK's `.stream()` among them, add a delta to `output[output_index].content[content_index]`. So a text
+delta that comes alone, with no indexes, leaves here as three events:
+
+    response.output_item.added    output_index 0
+    response.content_part.added   output_index 0, content_index 0
+    response.output_text.delta    output_index 0, content_index 0
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ... import kinds
+from ...findings import Findings
+from ...jsontypes import Json
+from ..items import id_of, type_of
+from . import events
+from .events import Subject
+
+MAX_TRACKED = 16_384
+"""Items and parts in one stream. Past this, the rest passes unrepaired."""
+
+
+@dataclass(slots=True)
+class _Item:
+    """What is known of one output item."""
+
+    type: str
+    id: str
+    index: int
+    """The `output_index` that the client is given."""
+    parts: dict[int | str, int] = field(default_factory=dict)
+    """The `content_index` that the client is given, by the server's own and, for events with none, by part type."""
+    part_count: int = 0
+    summary_count: int = 0
+    finished: Json | None = None
+
+
+class StreamedItems:
+    """Repairs the events of one stream that are about an item."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self._items: dict[int, _Item] = {}
+        self._by_server_index: dict[tuple[str, int], _Item] = {}
+        self._by_id: dict[tuple[str, str], _Item] = {}
+        """The empty id gives the latest item of a type."""
+        self._next_index = self._tracked = 0
+
+    def feed(self, name: str, event: Json) -> Sequence[Json]:
+        if self._tracked > MAX_TRACKED:
+            self._findings.report(kinds.EXCEEDED_LIMIT, None)
+        elif subject := events.subject_of(name, event):
+            return self._content_event(name, event, subject)
+        elif name == events.ITEM_ADDED and type_of(event.get("item")):
+            return self._item_added(event, event["item"])
+        elif name == events.ITEM_DONE and type_of(event.get("item")):
+            return self._item_done(event, event["item"])
+        return (event,)
+
+    def take_finished(self) -> list[Json]:
+        """The items that were streamed to their end, in order; or none, if some were not followed."""
+        items = [item for _, item in sorted(self._items.items())] if self._tracked <= MAX_TRACKED else []
+        for table in (self._items, self._by_server_index, self._by_id):
+            table.clear()
+        return [item.finished for item in items if item.finished is not None]
+
+    def _item_added(self, event: Json, added: Json) -> Sequence[Json]:
+        item = self._track(type_of(added), id_of(added), event.get("output_index"))
+        if isinstance(content := added.get("content"), list) and item.type == "message":
+            item.parts.update({index: index for index in range(min(len(content), MAX_TRACKED))})
+        return (self._with(event, item, item=events.ready_for_deltas(added)),)
+
+    def _item_done(self, event: Json, done: Json) -> Sequence[Json]:
+        missing: list[Json] = []
+        item = self._find(type_of(done), id_of(done), event.get("output_index"))
+        if item is None or (item.finished is not None and _identity(item.finished) != _identity(done)):
+            item = self._track(type_of(done), id_of(done), event.get("output_index"))
+            if item.type in events.STREAMED_TYPES:
+                missing += self._missing(event, item, events.ITEM_ADDED, item=done)
+        item.finished = done
+        return (*missing, self._with(event, item))
+
+    def _content_event(self, name: str, event: Json, subject: Subject) -> Sequence[Json]:
+        item_type, part_type = subject
+        item_id = item_id if isinstance(item_id := event.get("item_id"), str) else ""
+        missing: list[Json] = []
+        item = self._find(item_type, item_id, event.get("output_index"))
+        if item is None:
+            item = self._track(item_type, item_id, event.get("output_index"))
+            # A call cannot be announced: only its last event has its name.
+            if part_type:
+                missing += self._missing(event, item, events.ITEM_ADDED, item=events.blank_item(item_type, item_id))
+        if not part_type:
+            return (self._with(event, item),)
+        if part_type == "summary_text":
+            return (*missing, self._summary_event(name, event, item))
+        given = event.get("content_index")
+        index = item.parts.get(given if type(given) is int else part_type)
+        if name == events.PART_ADDED:
+            index = self._track_part(item, given, part_type)
+            return (*missing, self._with(event, item, content_index=index, part=events.ready_for_deltas(event["part"])))
+        if index is None:
+            index = self._track_part(item, given, part_type)
+            # Clients need no announcement of reasoning text, and most servers make none.
+            if item_type == "message":
+                part = events.blank_part(part_type)
+                missing += self._missing(
+                    event, item, events.PART_ADDED, item_id=item.id, content_index=index, part=part
+                )
+        if not missing and index == given and item.index == event.get("output_index"):
+            return (event,)
+        return (*missing, self._with(event, item, content_index=index))
+
+    def _summary_event(self, name: str, event: Json, item: _Item) -> Json:
+        item.summary_count += name.endswith(".added")
+        if event.get("summary_index") is not None:
+            return self._with(event, item)
+        return self._with(event, item, summary_index=max(item.summary_count - 1, 0))
+
+    def _find(self, item_type: str, item_id: str, index: Any) -> _Item | None:
+        """Both count: xAI gives two items one id, Copilot gives one item many, and others repeat an index."""
+        placed = self._by_server_index.get((item_type, index)) if type(index) is int else None
+        if placed is not None and (placed.id == item_id or not item_id):
+            return placed
+        named = self._by_id.get((item_type, item_id))
+        if named is not None and (named.finished is None or placed is not None or type(index) is not int):
+            return named if item_id or named.finished is None else None
+        if placed is None or placed.finished is not None:
+            return None
+        if placed.id:
+            self._findings.report(kinds.UNSTABLE_ITEM_ID, placed.index)
+        return placed
+
+    def _track(self, item_type: str, item_id: str, index: Any) -> _Item:
+        is_free = type(index) is int and index >= 0 and index not in self._items
+        item = _Item(item_type, item_id, index if is_free else self._next_index)
+        self._next_index = max(self._next_index, item.index + 1)
+        self._tracked += 1
+        self._items[item.index] = self._by_id[item_type, item_id] = self._by_id[item_type, ""] = item
+        if type(index) is int:
+            self._by_server_index[item_type, index] = item
+        return item
+
+    def _track_part(self, item: _Item, given: Any, part_type: str) -> int:
+        """A client appends each new part to its item, so its index is the number of those before it."""
+        index = item.parts[part_type] = item.part_count
+        if type(given) is int:
+            item.parts[given] = index
+        item.part_count += 1
+        self._tracked += 1
+        return index
+
+    def _missing(self, event: Json, about: _Item, name: str, **fields: Any) -> list[Json]:
+        if self._findings.report(kinds.ADDED_MISSING_EVENT, about.index):
+            return [events.event_before(event, name, output_index=about.index, **fields)]
+        return []
+
+    def _with(self, event: Json, about: _Item, **fields: Any) -> Json:
+        """The event with these fields and its item's index: the same object if it has them."""
+        fields["output_index"] = about.index
+        if fields.items() <= event.items() or not self._findings.report(kinds.NORMALIZED_ENVELOPE, None):
+            return event
+        return {**event, **fields}
+
+
+def _identity(item: Json) -> tuple[Any, Any]:
+    return item.get("id"), item.get("call_id")

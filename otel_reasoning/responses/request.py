@@ -1,0 +1,90 @@
+"""A Responses request's history, as the call engine sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from typing import Any
+
+from ..findings import RepairedHistory
+from ..jsontypes import Json
+from ..kinds import Kind
+from ..memory.base import Entry
+from ..memory.ids import looks_random
+from ..memory.keys import record
+from ..rules.names import Rules
+from ..wire_format import Diagnosis, Scope
+from .history import diagnose, repair_input
+from .history.draft import Draft
+from .items import Step, blob_of, id_of, text_of, turns_of, type_of
+from .saved_turns import SavedTurns
+
+
+class ResponsesHistory:
+    """A request's `input`, with what the memory holds: the outlines of its turns, and which steps were refused."""
+
+    def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
+        items = body.get("input")
+        self.written: list[Any] = items if isinstance(items, list) else []
+        self._body, self._scope = body, scope
+        self._turns = turns_of(self.written)
+        self._saved_turns = SavedTurns(scope, body, self._turns) if scope.keeps_reasoning else None
+        self._refusal_keys = _refusal_keys(scope, self.written, [step for turn in self._turns for step in turn])
+        self._saved: Mapping[int, Sequence[Json]] = {}
+        self._refused: set[str] = set()
+        self._refusals = 0
+
+    def memory_keys(self) -> list[str]:
+        keys = self._saved_turns.keys() if self._saved_turns else []
+        if self._scope.caller is not None:
+            keys += self._refusal_keys.values()
+        return list(dict.fromkeys(keys))
+
+    def recall(self, entries: Mapping[str, Entry]) -> None:
+        self._saved = self._saved_turns.by_position(entries) if self._saved_turns else {}
+        self._refused = entries.keys() & self._refusal_keys.values()
+
+    def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
+        keys = self._refused | refused
+        positions = {position for position, key in self._refusal_keys.items() if key in keys} if keys else set()
+        return repair_input(Draft(self.written, self._turns, off), self._body, rules, self._saved, positions)
+
+    def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
+        diagnosis = diagnose(error, sent, self._refusal_keys, self._refusals)
+        self._refusals += 1
+        return diagnosis
+
+    def opening(self) -> str:
+        asked = (item for item in self.written if type_of(item) == "message" and item.get("role") == "user")
+        return next((text_of(item.get("content")) for item in asked), text_of(self._body.get("input")))
+
+    def release(self) -> None:
+        self.written, self._body, self._turns, self._saved, self._refusal_keys = [], {}, [], {}, {}
+
+    def entries_for(self, turns: Sequence[Any]) -> Mapping[str, Entry]:
+        return self._saved_turns.entries_for(turns[0]) if self._saved_turns else {}
+
+
+def _refusal_keys(scope: Scope, items: Sequence[Json], steps: Sequence[Step]) -> dict[int, str]:
+    """By each item's index, the key that says that its step was refused to this caller.
+
+    The key is made from the whole step, so reasoning that was refused alone is sent again once it has its follower.
+    """
+    keys: dict[int, str] = {}
+    prefix = sha256(record("refused step", scope.endpoint, scope.model) + record("caller", scope.caller or ""))
+    for step in steps:
+        indexes = step.indexes
+        if step.reasoning or any(id_of(items[index]) for index in indexes):
+            digest = prefix.copy()
+            for index in indexes:
+                digest.update(_identity(items[index]))
+            keys.update(dict.fromkeys(indexes, digest.hexdigest()))
+    return keys
+
+
+def _identity(item: Json) -> bytes:
+    """An id such as `rs_1` is in many conversations, so there what the item says counts too."""
+    item_id, blob = id_of(item), blob_of(item)
+    if blob or looks_random(item_id):
+        return record("item", item_id, blob)
+    return record(f"item {item.get('call_id')}", item_id, text_of(item.get("summary")) + text_of(item.get("content")))
