@@ -1,26 +1,16 @@
+"""Which requests one call makes, and which error its caller gets."""
+
 import openai
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from otel_reasoning.call import safety_net
-from tests.support import wire
-from tests.support.rig import httpx
-from tests.support.wire import (
-    MERGED_HISTORY,
-    SPLIT_HISTORY,
-    added_up,
-    assistant,
-    calling,
-    completion,
-    refusal,
-    result,
-    stream,
-    user,
-)
-
-NO = refusal("Not like that.")
+from tests.call.hosts import DEMANDS, LOOP, NO, REFUSES, TANGLE, WORDINGS, padded
+from tests.support.rig import Rig, httpx
+from tests.support.wire import MERGED_HISTORY, SPLIT_HISTORY, added_up, assistant, completion, refusal, stream
 
 
-@pytest.mark.parametrize("status", [400, 422])
+@pytest.mark.parametrize("status", [400, 413, 422])
 @pytest.mark.parametrize(
     "reply", [completion(assistant("<think>a</think>b")), stream("<think>a</think>b")], ids=["whole", "streamed"]
 )
@@ -30,20 +20,75 @@ def test_a_refused_repair_is_sent_again_as_written_within_one_span(rig, way, rep
     assert (rig.anomalies, rig.outcomes, len(rig.spans)) == ({"repair_rejected": 1}, {"anomalous": 1}, 1)
 
 
-@pytest.mark.parametrize("second", [refusal("Second.", 500), refusal("Second."), httpx.ConnectError("Second.")])
-def test_if_both_fail_the_caller_gets_the_first_error(rig, way, second):
-    with pytest.raises(openai.BadRequestError, match="Not like that"):
+def test_only_the_accepted_attempt_has_its_repairs_counted(rig):
+    rig.ask(rig.client(), SPLIT_HISTORY, NO, completion())
+    with pytest.raises(openai.BadRequestError):
+        rig.ask(rig.client(), SPLIT_HISTORY, NO)
+    assert rig.repairs == {}
+
+
+def test_a_refusal_is_cured_and_the_span_names_the_rule(rig, way):
+    rig.ask(rig.client(way=way), LOOP, DEMANDS, completion())
+    assert rig.sent == [LOOP, padded(LOOP)]
+    assert (rig.anomalies, rig.repairs) == ({"cured_refusal": 1}, {"padded_reasoning": 1})
+    (span,) = rig.spans
+    assert "demands_reasoning_on_calls" in span.attributes["otel_reasoning.cures"]
+    assert span.attributes["otel_reasoning.extra_requests"] == 1
+    assert [point.value for point in rig.points("otel_reasoning.extra_requests")] == [1]
+
+
+def test_a_cure_that_fails_is_followed_by_the_callers_own_history(rig):
+    history = SPLIT_HISTORY + LOOP[1:]
+    rig.ask(rig.client(), history, DEMANDS, NO, completion())
+    assert [each == history for each in rig.sent] == [False, False, True]
+    assert rig.anomalies == {"repair_rejected": 1}
+
+
+@pytest.mark.parametrize("second", [refusal("Second."), refusal("Second.", 401), refusal("Second.", 404)])
+def test_if_all_fail_the_caller_gets_the_first_error(rig, way, second):
+    with pytest.raises(openai.BadRequestError, match="Not like that") as caught:
         rig.ask(rig.client(way=way), SPLIT_HISTORY, NO, second)
     assert (len(rig.requests), rig.anomalies, rig.outcomes) == (2, {}, {"failed": 1})
+    assert caught.value.__context__ is None or "Second" not in str(caught.value.__context__)
+
+
+@pytest.mark.parametrize(("history", "first"), [(SPLIT_HISTORY, NO), (SPLIT_HISTORY + LOOP[1:], DEMANDS)])
+@pytest.mark.parametrize(
+    ("second", "error"),
+    [
+        (refusal("Slow down.", 429), openai.RateLimitError),
+        (refusal("Down.", 503), openai.InternalServerError),
+        (refusal("Down.", 500), openai.InternalServerError),
+        (httpx.ConnectError("Gone."), openai.APIConnectionError),
+    ],
+)
+def test_a_passing_failure_ends_the_attempts_and_reaches_the_caller(rig, way, history, first, second, error):
+    with pytest.raises(error):
+        rig.ask(rig.client(way=way), history, first, second)
+    assert (len(rig.requests), rig.anomalies) == (2, {})
+
+
+def test_a_500_that_names_a_fault_of_the_history_is_a_refusal(rig):
+    rig.ask(rig.client(), LOOP, {**DEMANDS, "status": 500}, completion())
+    assert rig.sent == [LOOP, padded(LOOP)]
+
+
+def test_a_complaint_beside_the_error_object_is_read_too(rig):
+    body = {"error": "Internal server error", "details": DEMANDS["body"]["error"]["message"]}
+    rig.ask(rig.client(), LOOP, {"status": 500, "body": body}, completion())
+    assert rig.sent == [LOOP, padded(LOOP)]
 
 
 @pytest.mark.parametrize(
     ("history", "reply", "options"),
     [
         (MERGED_HISTORY, NO, {}),
-        (SPLIT_HISTORY, refusal("No.", 401), {}),
+        *[(SPLIT_HISTORY, refusal("No.", status), {}) for status in (401, 404, 429, 500, 503)],
+        *[(LOOP, {**DEMANDS, "status": status}, {}) for status in (404, 429, 502)],
         (SPLIT_HISTORY, NO, {"mode": "observe"}),
         (SPLIT_HISTORY, NO, {"disable": ["repair_rejected"]}),
+        (LOOP, DEMANDS, {"mode": "observe"}),
+        *[(LOOP, DEMANDS, {"disable": [kind]}) for kind in ("repair_rejected", "cured_refusal", "padded_reasoning")],
     ],
 )
 def test_nothing_else_is_sent_twice(rig, history, reply, options):
@@ -53,14 +98,15 @@ def test_nothing_else_is_sent_twice(rig, history, reply, options):
 
 
 @pytest.mark.parametrize("where", ["request", "client", "option"])
-def test_the_second_body_has_its_own_idempotency_key(rig, where):
+def test_each_body_has_its_own_idempotency_key(rig, where):
     header = {"Idempotency-Key": "k"}
     client = rig.wrap(rig.bare(default_headers=header if where == "client" else None))
     client._idempotency_header = "Idempotency-Key"
     options = {"request": {"headers": header}, "client": {}, "option": {"idempotency_key": "k"}}[where]
-    rig.reply(NO, completion())
-    client.post("/chat/completions", body={"model": "m", "messages": SPLIT_HISTORY}, cast_to=object, options=options)
-    assert [request.headers["idempotency-key"] for request in rig.requests] == ["k", "k-unrepaired"]
+    rig.reply(DEMANDS, NO, completion())
+    body = {"model": "m", "messages": SPLIT_HISTORY + LOOP[1:]}
+    client.post("/chat/completions", body=body, cast_to=object, options=options)
+    assert [request.headers["idempotency-key"] for request in rig.requests] == ["k", "k-cure-1", "k-unrepaired"]
 
 
 def test_azure_sends_both_to_the_same_deployment(rig):
@@ -69,104 +115,13 @@ def test_azure_sends_both_to_the_same_deployment(rig):
     assert [request.url.path for request in rig.requests] == ["/openai/deployments/m/chat/completions"] * 2
 
 
-def reject(rig, times):
-    for _ in range(times):
-        rig.ask(rig.client(), SPLIT_HISTORY, NO, completion())
-
-
-def first_sent(rig, **request):
-    rig.ask(rig.client(), SPLIT_HISTORY, completion(), **request)
-    return rig.sent[0]
-
-
-def test_a_rule_that_keeps_being_rejected_is_suspended_for_a_while_for_that_model(rig, monkeypatch):
-    reject(rig, safety_net.REJECTIONS_IN_A_ROW)
-    assert (first_sent(rig), first_sent(rig, model="other")) == (SPLIT_HISTORY, MERGED_HISTORY)
-    later = safety_net.monotonic() + safety_net.SUSPENSION_SECONDS
-    monkeypatch.setattr(safety_net, "monotonic", lambda: later)
-    assert first_sent(rig) == MERGED_HISTORY
-
-
-def test_a_rule_that_is_accepted_in_between_is_not(rig):
-    for _ in range(2):
-        reject(rig, safety_net.REJECTIONS_IN_A_ROW - 1)
-        assert first_sent(rig) == MERGED_HISTORY
-
-
-def test_a_suspended_rule_returns_when_its_absence_is_refused(rig):
-    reject(rig, safety_net.REJECTIONS_IN_A_ROW)
+@given(st.lists(st.sampled_from([*map(refusal, WORDINGS), NO, DEMANDS, REFUSES]), min_size=6, max_size=6))
+def test_refusals_cost_at_most_five_different_requests_and_teach_nothing(refusals):
+    rig = Rig()
     with pytest.raises(openai.BadRequestError):
-        rig.ask(rig.client(), SPLIT_HISTORY, refusal("content or tool_calls must be set"))
-    assert first_sent(rig) == MERGED_HISTORY
-
-
-@pytest.mark.parametrize(
-    ("body", "position", "provider"),
-    [
-        (
-            {"error": {"message": "The `reasoning_content` in the thinking mode must be passed back to the API."}},
-            3,
-            "deepseek",
-        ),
-        (
-            {"error": {"message": "reasoning_content is missing in assistant tool call message at index 3"}},
-            3,
-            "moonshot",
-        ),
-        (
-            {"error": {"message": "Param Incorrect", "param": "The reasoning_content must be passed back"}},
-            3,
-            "deepseek",
-        ),
-        ([{"error": {"message": "Function call is missing a thought_signature in functionCall parts."}}], 3, "gemini"),
-        ({"error": {"message": "'messages.1' : property 'reasoning_content' is unsupported"}}, 1, "groq"),
-        (
-            {"message": "property 'messages.1.assistant.reasoning_content' is unsupported", "code": "wrong_api_format"},
-            1,
-            "cerebras",
-        ),
-        (
-            {"detail": [{"type": "extra_forbidden", "loc": ["body", "messages", 1, "assistant", "reasoning_content"]}]},
-            1,
-            "mistral",
-        ),
-        ({"error": {"message": "Extra inputs are not permitted, field: 'messages[1].reasoning'"}}, 1, "fireworks"),
-        (
-            {"error": {"metadata": {"raw": "messages.1.content.0: Invalid `signature` in `thinking` block"}}},
-            1,
-            "openrouter",
-        ),
-    ],
-)
-def test_a_rejected_history_is_logged_with_its_message_and_the_provider_that_would_fix_it(
-    rig, caplog, body, position, provider
-):
-    history = [user(), assistant("Soon.", reasoning_content="Hm."), user(), calling(), result()]
-    with pytest.raises(openai.BadRequestError):
-        rig.ask(rig.client(), history, {"status": 400, "body": body})
-    (line,) = caplog.messages
-    assert f"messages[{position}]" in line
-    assert f'provider="{provider}"' in line
-    assert rig.anomalies == {"rejected_history": 1}
-
-
-def test_the_logged_position_is_in_the_callers_history(rig, caplog):
-    with pytest.raises(openai.BadRequestError):
-        rig.ask(rig.client(), SPLIT_HISTORY, refusal("messages[1].reasoning_details is malformed"))
-    assert "messages[2]" in caplog.text
-
-
-@pytest.mark.parametrize(
-    "message",
-    [
-        "Thinking mode does not support this tool_choice",
-        "Model m does not support parameter reasoningEffort.",
-        "Unsupported parameter: 'reasoning_effort'",
-        "Structured outputs are not supported for reasoning models.",
-        "This model's maximum context length is 8192 tokens.",
-    ],
-)
-def test_other_refusals_are_not_about_the_history(rig, message):
-    with pytest.raises(openai.BadRequestError):
-        rig.ask(rig.client(wire.GATEWAY), MERGED_HISTORY, refusal(message))
-    assert not rig.anomalies
+        rig.ask(rig.client(), TANGLE, *refusals)
+    sent = rig.sent
+    assert len({repr(each) for each in sent}) == len(sent) <= 5
+    assert TANGLE in sent
+    rig.ask(rig.client(), TANGLE, completion())
+    assert rig.sent == sent[:1]

@@ -1,5 +1,7 @@
 """Our own failure, a callback's or an exporter's never reaches the caller."""
 
+import signal
+
 import pytest
 
 from otel_reasoning.chat.reply.choice import ChoiceRepair
@@ -85,3 +87,53 @@ def test_a_failing_meter_is_logged(rig, monkeypatch, caplog):
     monkeypatch.setattr(rig.meter_provider._measurement_consumer, "consume_measurement", fail)
     assert added_up(rig.ask(rig.client(), None, stream("Soon.")))["content"] == "Soon."
     assert "internal_error in telemetry" in caplog.text
+
+
+class TimeLimitError(Exception):
+    pass
+
+
+def plain_handler(number, frame):
+    raise TimeLimitError
+
+
+def handler_that_drops_its_arguments(number, frame):
+    del number, frame
+    raise TimeLimitError
+
+
+def handler_that_uninstalls_itself(*arguments):
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    raise TimeLimitError
+
+
+@pytest.mark.parametrize("handler", [plain_handler, handler_that_drops_its_arguments, handler_that_uninstalls_itself])
+@pytest.mark.parametrize(
+    "target",
+    [
+        "call.core.scope_of",
+        "memory.local.LocalMemory.read",
+        "chat.request.repair_history",
+        "chat.reply.machine.ReplyRepair.feed",
+        "telemetry.call_telemetry.CallTelemetry.record_metrics",
+    ],
+)
+def test_a_time_limit_raised_from_a_signal_handler_is_the_callers(rig, way, monkeypatch, target, handler):
+    client, earlier = rig.client(way=way), signal.signal(signal.SIGUSR1, handler)
+    monkeypatch.setattr(f"otel_reasoning.{target}", lambda *arguments: signal.raise_signal(signal.SIGUSR1))
+    try:
+        with pytest.raises(TimeLimitError):
+            rig.ask(client, SPLIT_HISTORY, stream("Soon."))
+    finally:
+        signal.signal(signal.SIGUSR1, earlier)
+    assert (rig.anomalies, len(rig.spans)) == ({}, 0 if target == "call.core.scope_of" else 1)
+
+
+def test_an_interrupt_before_the_request_ends_the_span(rig, way, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("otel_reasoning.memory.local.LocalMemory.read", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        rig.ask(rig.client(way=way), SPLIT_HISTORY)
+    assert (len(rig.spans), rig.requests) == (1, [])

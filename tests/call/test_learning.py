@@ -1,0 +1,164 @@
+"""What one call's outcome changes for the next: learned rules, suspensions, and the retry after an error event."""
+
+import time
+
+import openai
+import pytest
+
+from otel_reasoning import LocalMemory
+from tests.call.hosts import DEMANDS, LOOP, NO, REFUSES, TOO_LONG, padded
+from tests.support import wire
+from tests.support.wire import MERGED_HISTORY, SPLIT_HISTORY, assistant, calling, completion, refusal, result, user
+
+HOUR = 3600
+ERROR_EVENT = [wire.chunk({"role": "assistant"}), {"error": {"message": "Not like that."}}]
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    def forward(seconds):
+        now = time.time() + seconds
+        monkeypatch.setattr(time, "time", lambda: now)
+
+    return forward
+
+
+def first_sent(rig, history, client=None, **request):
+    rig.ask(client or rig.client(), history, completion(), **request)
+    return rig.sent[0]
+
+
+def asking(question, history=SPLIT_HISTORY):
+    return [user(question), *history[1:]]
+
+
+def reject(rig, times, *, history=SPLIT_HISTORY, error=NO, everywhere=True, **options):
+    for number in range(times):
+        asked = asking(f"Question {number}", history) if everywhere else history
+        rig.ask(rig.client(**options), asked, error, completion())
+
+
+def test_a_cure_is_paid_for_once_per_endpoint_model_and_memory(rig, way):
+    rig.ask(rig.client(way=way), LOOP, DEMANDS, completion())
+    assert first_sent(rig, LOOP, rig.wrap(rig.bare(way=way, api_key="another"))) == padded(LOOP)
+    assert first_sent(rig, LOOP, model="other") == LOOP
+    assert first_sent(rig, LOOP, rig.client("http://127.0.0.1:8/v1")) == LOOP
+    assert first_sent(rig, LOOP, rig.client(memory=LocalMemory())) == LOOP
+    assert rig.anomalies == {"cured_refusal": 1}
+
+
+def test_with_no_memory_the_process_still_learns(rig):
+    rig.ask(rig.client(memory=None), LOOP, DEMANDS, completion(), model="learned without a memory")
+    assert first_sent(rig, LOOP, rig.client(memory=None), model="learned without a memory") == padded(LOOP)
+
+
+def test_a_rule_expires_after_a_day_however_often_it_is_used(rig, wait):
+    rig.ask(rig.client(), LOOP, DEMANDS, completion())
+    for _ in range(2):
+        wait(11 * HOUR)
+        assert first_sent(rig, LOOP) == padded(LOOP)
+    wait(3 * HOUR)
+    assert first_sent(rig, LOOP) == LOOP
+
+
+@pytest.mark.parametrize("contradiction", [REFUSES, NO])
+def test_a_rule_yields_at_once_when_the_model_moves(rig, contradiction):
+    rig.ask(rig.client(), LOOP, DEMANDS, completion())
+    rig.ask(rig.client(), LOOP, contradiction, completion())
+    assert rig.sent == [padded(LOOP), LOOP]
+    assert first_sent(rig, LOOP) == LOOP
+
+
+def test_a_refusal_for_size_unlearns_nothing(rig):
+    rig.ask(rig.client(), LOOP, DEMANDS, completion())
+    rig.ask(rig.client(), LOOP, TOO_LONG, completion())
+    assert first_sent(rig, LOOP) == padded(LOOP)
+
+
+def test_a_200_that_turns_out_to_be_an_error_teaches_nothing(rig, way):
+    with pytest.raises(openai.APIError):
+        rig.ask(rig.client(way=way), LOOP, DEMANDS, ERROR_EVENT)
+    assert first_sent(rig, asking("Another", LOOP)) == asking("Another", LOOP)
+
+
+def test_a_repair_that_keeps_being_rejected_is_suspended_for_a_while_and_counted(rig, wait, caplog):
+    reject(rig, 5)
+    assert (first_sent(rig, SPLIT_HISTORY), first_sent(rig, SPLIT_HISTORY, model="other")) == (
+        SPLIT_HISTORY,
+        MERGED_HISTORY,
+    )
+    assert rig.anomalies == {"repair_rejected": 5, "suspended_repair": 1}
+    assert "suspended_repair: merged_reasoning_item" in caplog.text
+    wait(601)
+    assert first_sent(rig, SPLIT_HISTORY) == MERGED_HISTORY
+
+
+def test_one_that_is_accepted_in_between_is_not(rig):
+    for _ in range(2):
+        reject(rig, 4)
+        assert first_sent(rig, SPLIT_HISTORY) == MERGED_HISTORY
+
+
+@pytest.mark.parametrize("error", [NO, TOO_LONG, refusal("Too big.", 413)])
+def test_one_conversation_suspends_a_repair_only_for_itself(rig, error):
+    reject(rig, 5, error=error, everywhere=False)
+    assert first_sent(rig, asking("Another")) == asking("Another", MERGED_HISTORY)
+    assert first_sent(rig, SPLIT_HISTORY) == SPLIT_HISTORY
+
+
+@pytest.mark.parametrize("error", [TOO_LONG, refusal("Too big.", 413)])
+def test_refusals_for_size_suspend_nothing_for_others(rig, error):
+    reject(rig, 6, error=error)
+    assert first_sent(rig, SPLIT_HISTORY) == MERGED_HISTORY
+
+
+def test_a_hosts_own_rule_is_blamed_before_one_that_holds_everywhere(rig):
+    history = SPLIT_HISTORY + LOOP[1:]
+    reject(rig, 5, history=history, provider="xiaomi")
+    assert first_sent(rig, history, rig.client(provider="xiaomi")) == MERGED_HISTORY + LOOP[1:]
+
+
+def test_restoring_is_blamed_before_a_repair_that_adds_nothing(rig):
+    rig.ask(rig.client(), MERGED_HISTORY, completion(calling(reasoning="So."), "tool_calls"))
+    history = SPLIT_HISTORY + LOOP[1:]
+    reject(rig, 5, history=history, everywhere=False)
+    assert rig.sent[0][3]["reasoning"] == "So."
+    assert first_sent(rig, history) == MERGED_HISTORY + LOOP[1:]
+
+
+def test_a_suspended_repair_returns_at_once_when_its_absence_is_refused(rig):
+    reject(rig, 5)
+    rig.ask(rig.client(), SPLIT_HISTORY, refusal("content or tool_calls must be set"), completion())
+    assert rig.sent == [SPLIT_HISTORY, MERGED_HISTORY]
+    assert first_sent(rig, SPLIT_HISTORY) == MERGED_HISTORY
+
+
+def meet_error_event(rig, client, history, reply=ERROR_EVENT):
+    with pytest.raises(openai.APIError, match="Not like that"):
+        rig.ask(client, history, reply)
+    assert len(rig.requests) == 1
+
+
+def test_after_an_error_event_the_next_try_of_that_history_goes_as_written(rig, way):
+    meet_error_event(rig, rig.client(way=way), SPLIT_HISTORY)
+    longer = [*SPLIT_HISTORY, assistant("Now."), user()]
+    assert first_sent(rig, longer)[:3] == MERGED_HISTORY
+    assert [first_sent(rig, SPLIT_HISTORY) for _ in range(2)] == [SPLIT_HISTORY, MERGED_HISTORY]
+    assert rig.anomalies == {"suspended_repair": 1}
+
+
+def test_so_it_does_after_an_unstreamed_200_that_holds_only_an_error(rig):
+    rig.ask(rig.client(), SPLIT_HISTORY, {"error": {"message": "Not like that."}})
+    assert first_sent(rig, SPLIT_HISTORY) == SPLIT_HISTORY
+
+
+def test_an_error_event_after_output_changes_nothing(rig):
+    meet_error_event(rig, rig.client(), SPLIT_HISTORY, [*wire.stream("So", finish=None), ERROR_EVENT[1]])
+    assert first_sent(rig, SPLIT_HISTORY) == MERGED_HISTORY
+
+
+def test_an_outage_of_error_events_does_not_cost_a_host_the_repair_that_it_needs(rig):
+    history = [user(), calling(), result()]
+    meet_error_event(rig, rig.client(wire.DEEPSEEK), history)
+    rig.ask(rig.client(wire.DEEPSEEK), history, DEMANDS, completion())
+    assert rig.sent == [history, padded(history)]
