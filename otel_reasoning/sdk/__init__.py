@@ -1,8 +1,8 @@
-"""All that knows the `openai` package's internals. It knows nothing of repairs or OpenTelemetry."""
+"""The adapter between the `openai` package and the call engine. It knows nothing of repairs or OpenTelemetry."""
 
-from .attaching import attach
-from .hook import detach, settings_of
-from .internals import Client, is_client
+from .attaching import attach, detach, settings_of
+from .clients import Client, is_client
 from .models import plain_messages
+from .shortcuts import shortcuts_wanted
 
-__all__ = ["Client", "attach", "detach", "is_client", "plain_messages", "settings_of"]
+__all__ = ["Client", "attach", "detach", "is_client", "plain_messages", "settings_of", "shortcuts_wanted"]

@@ -1,18 +1,21 @@
-"""Whether a client is to be hooked at all."""
+"""Wrapping and unwrapping a client, or a proxy of one. Whatever is refused is refused before anything changes."""
 
 from __future__ import annotations
 
+import logging
 import warnings
 
 from ..call import Settings
-from ..call.faults import logger
-from .hook import install
-from .internals import Client, is_async, missing_internals
+from .clients import Client, is_async, real_client
+from .hook import hook_of, install
+from .internals import missing_internals
+from .shortcuts import shortcuts_wanted
 
 _warned: set[str] = set()
 
 
 def attach(client: Client, settings: Settings) -> None:
+    client, with_shortcuts = _behind(client), shortcuts_wanted()
     if settings.memory is not None and not settings.memory.serves_sync_clients and not is_async(client):
         raise TypeError("A RedisMemory on an asyncio Redis client serves only async clients; give it a URL instead")
     # Even with the mode off there is a hook, which only passes that on to copies: zero-code would wrap them.
@@ -20,7 +23,22 @@ def attach(client: Client, settings: Settings) -> None:
         _warn_once(f"This version of openai lacks {', '.join(missing)}, so its calls are not repaired or traced.")
         settings.record_fault("wrap", None)
     else:
-        install(client, settings)
+        install(client, settings, with_shortcuts=with_shortcuts)
+
+
+def detach(client: Client) -> None:
+    if hook := hook_of(_behind(client)):
+        hook.remove()
+
+
+def settings_of(client: Client) -> Settings | None:
+    return hook.settings if (hook := hook_of(_behind(client))) else None
+
+
+def _behind(candidate: Client) -> Client:
+    if (client := real_client(candidate)) is None:
+        raise TypeError(f"There is no OpenAI client behind this {type(candidate).__name__}")
+    return client
 
 
 def _warn_once(message: str) -> None:
@@ -30,4 +48,4 @@ def _warn_once(message: str) -> None:
             warnings.warn(f"otel_reasoning: {message}", RuntimeWarning, stacklevel=4)
         except RuntimeWarning:
             # Warnings are errors here, and the client must still work.
-            logger.warning(message)
+            logging.getLogger("otel_reasoning").warning(message)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import traceback
 
 import openai
 
 from ..call import Failure
+from ..call.faults import raise_if_interrupt
 
 
 def failure_of(error: Exception) -> Failure | None:
@@ -19,9 +21,18 @@ def failure_of(error: Exception) -> Failure | None:
     return Failure(error, 200, json.dumps(error.body, default=str)) if type(error) is openai.APIError else None
 
 
+def is_unencodable(error: Exception) -> bool:
+    """Whether the SDK could not turn a request into bytes, as for a lone surrogate. Nothing has been sent then."""
+    if not isinstance(error, ValueError | TypeError | RecursionError):
+        return False
+    raise_if_interrupt(error)
+    return any(frame.f_code.co_name == "_build_request" for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
 def _whole_body(error: openai.APIStatusError) -> str:
     """`error.body` is only the inner `error`, and gateways put the cause beside that too."""
     try:
         return error.response.text
-    except Exception:
+    except Exception as unread:
+        raise_if_interrupt(unread)
         return str(error.body)

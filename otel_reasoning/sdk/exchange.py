@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ..call import Attempt, Call, Request, driver
-from .errors import failure_of
+from ..call import Attempt, Call, Failure, Request, driver
+from .errors import failure_of, is_unencodable
 from .models import changed_copy
 from .requests import with_history, with_new_idempotency_key
 from .results import Result
@@ -18,25 +18,32 @@ class Exchange:
     def __init__(self, client: Any, call: Call, request: Request, options: Any, *, streamed: bool) -> None:
         self._client, self._call, self._options = client, call, options
         self._history_field = request.format.history_field
-        self._result = Result(client, call, options.post_parser, streamed)
+        self._result = Result(client, call, options.post_parser, streamed, request.format)
+        self._sends_our_history = False
 
     def send(self, send: Callable[[Any], Any]) -> Any:
         def request(attempt: Attempt) -> Any:
             return self._result.follow(send(self._options_for(attempt)))
 
         with self._result:
-            return driver.send(self._call, request, failure_of)
+            return driver.send(self._call, request, self._failure_of)
 
     async def send_async(self, send: Callable[[Any], Awaitable[Any]]) -> Any:
         async def request(attempt: Attempt) -> Any:
             return self._result.follow(await send(self._options_for(attempt)))
 
         with self._result:
-            return await driver.send_async(self._call, request, failure_of)
+            return await driver.send_async(self._call, request, self._failure_of)
+
+    def _failure_of(self, error: Exception) -> Failure | None:
+        if self._sends_our_history and is_unencodable(error):
+            return Failure(error, 400)
+        return failure_of(error)
 
     def _options_for(self, attempt: Attempt) -> Any:
         """Our parser sees the result on every path, before `.parse()` validates it or an instrumentor wraps it."""
         changes: dict[str, Any] = {}
+        self._sends_our_history = attempt.history is not None
         with self._call.faults.guard("the SDK hook"):
             if attempt.history is not None:
                 changes.update(with_history(self._options, self._history_field, attempt.history))

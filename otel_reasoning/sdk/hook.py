@@ -1,6 +1,9 @@
-"""Patches one client instance. No class, no other client and no HTTP client changes.
+"""Patches one client instance. None of the SDK's classes, no other client and no HTTP client changes.
 
 The repairs hang on `request`, which every way to call goes through: `create`, `parse`, `stream`, raw responses, `post`.
+
+Nothing here touches `client.chat` or `client.responses`. The SDK makes those on first use and binds them to the `post`
+of that moment, so making them early would bypass a mock that is set later.
 """
 
 from __future__ import annotations
@@ -8,78 +11,77 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from openai.types.chat import ChatCompletion
-
 from ..call import Call, Settings
+from .clients import Client, is_async, real_client
+from .copies import HOOK_ATTRIBUTE, drop_inherited, follow_own_copy_method, reduce_bare, wrapping_copies
 from .exchange import Exchange
-from .internals import Client, is_async, is_client
 from .patches import Arguments, Patch
 from .requests import read_request
-from .shortcuts.parameters import create_without_transform
-from .shortcuts.replies import may_validate, validated_completion
-from .shortcuts.urls import KeptUrl, may_keep_url
+from .results import before_parsing
+from .shortcuts import Shortcuts
 
-_ATTRIBUTE = "_otel_reasoning_hook"
+_COPYING_METHODS = ("copy", "with_options", "__deepcopy__")
 
 
-def install(client: Client, settings: Settings) -> None:
-    hook = _hook_of(client)
-    if hook and hook.settings and (hook.settings.mode == "off") == (settings.mode == "off"):
+def install(client: Client, settings: Settings, *, with_shortcuts: bool) -> None:
+    """Hooks a client, or gives new settings to the hook that it has."""
+    hook = hook_of(client)
+    if hook is not None and hook.fits(settings, with_shortcuts=with_shortcuts):
         hook.settings = settings
         return
-    detach(client)
-    setattr(client, _ATTRIBUTE, _Hook(client, settings))
-
-
-def detach(client: Client) -> None:
-    if hook := _hook_of(client):
-        delattr(client, _ATTRIBUTE)
+    if hook is not None:
         hook.remove()
+    drop_inherited(client)
+    vars(client)[HOOK_ATTRIBUTE] = Hook(client, settings, with_shortcuts=with_shortcuts)
 
 
-def settings_of(client: Client) -> Settings | None:
-    return hook.settings if (hook := _hook_of(client)) else None
+def hook_of(client: Client) -> Hook | None:
+    hook: Hook | None = vars(client).get(HOOK_ATTRIBUTE)
+    return hook if hook is not None and hook.client is client else None
 
 
-def _hook_of(client: Client) -> _Hook | None:
-    hook: _Hook | None = vars(client).get(_ATTRIBUTE)
-    return hook
+class Hook:
+    """The patches on one client, and the settings that they work by."""
 
+    def __init__(self, client: Client, settings: Settings, *, with_shortcuts: bool) -> None:
+        self.client, self.settings = client, settings
+        self._is_removed = False
+        self._with_shortcuts = with_shortcuts
+        self._shortcuts: Shortcuts | None = None
+        self._patches = [Patch(client, name, self._copy) for name in _COPYING_METHODS if hasattr(type(client), name)]
+        self._patches.append(Patch(client, "__reduce_ex__", self._reduce))
+        follow_own_copy_method(type(client), _wrap_like)
+        if settings.mode != "off":
+            self._patches.append(Patch(client, "request", self._request_async if is_async(client) else self._request))
+            self._patches.append(Patch(client, "_process_response", _show_response))
+            if with_shortcuts:
+                self._shortcuts = Shortcuts(client, self._shortcut_failed)
 
-class _Hook:
-    def __init__(self, client: Client, settings: Settings) -> None:
-        self.client = client
-        self.settings: Settings | None = settings
-        self._patches = [
-            Patch(client, "copy", self._copy),
-            Patch(client, "with_options", self._copy),
-            Patch(client, "__reduce_ex__", self._reduce),
-        ]
-        if settings.mode == "off":
-            return
-        self._patches.append(Patch(client.chat.completions, "create", self._create))
-        self._patches.append(Patch(client, "request", self._request_async if is_async(client) else self._request))
-        if "_process_response_data" not in vars(client) and may_validate(client):
-            self._patches.append(Patch(client, "_process_response_data", self._build))
-        if "_prepare_url" not in vars(client) and may_keep_url(client):
-            self._url = KeptUrl(client)
-            self._patches.append(Patch(client, "_prepare_url", self._join_url))
+    def fits(self, settings: Settings, *, with_shortcuts: bool) -> bool:
+        """Whether these patches can serve those settings. Undoing a mock that was set before ours removes ours too."""
+        same_needs = (settings.mode == "off", with_shortcuts) == (self.settings.mode == "off", self._with_shortcuts)
+        return same_needs and all(patch.name in vars(self.client) for patch in self._patches)
 
     def remove(self) -> None:
-        self.settings = None
+        self._is_removed = True
+        vars(self.client).pop(HOOK_ATTRIBUTE, None)
         for patch in self._patches:
             patch.remove()
+        if self._shortcuts is not None:
+            self._shortcuts.remove()
 
-    def _create(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-        shortcut = None
-        if (settings := self.settings) is not None and patch.earlier is None and not args:
-            try:
-                shortcut = create_without_transform(patch.owner, kwargs)
-            except Exception as error:
-                settings.record_fault("a shortcut", error)
-        if shortcut is not None:
-            return shortcut()
-        return patch.below()(*args, **kwargs)
+    def wrap_copy(self, copy: Any) -> Any:
+        """Gives a copy of the client the same settings, and returns it."""
+        try:
+            if not self._is_removed and (client := real_client(copy)) is not None:
+                install(client, self.settings, with_shortcuts=self._with_shortcuts)
+        except Exception as error:
+            self.settings.record_fault("wrapping a copy", error)
+        return copy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For code that copies or pickles the client's attributes one by one."""
+        return type(None), ()
 
     def _request(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
         if exchange := self._begin(args, kwargs):
@@ -91,55 +93,40 @@ class _Hook:
             return await exchange.send_async(partial(_call_with_options, patch.below(), args, kwargs))
         return await patch.below()(*args, **kwargs)
 
-    def _build(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-        if kwargs.get("cast_to") is ChatCompletion and self.settings is not None and may_validate(self.client):
-            completion = validated_completion(kwargs.get("data"))
-            if completion is not None:
-                return completion
-        return patch.below()(*args, **kwargs)
-
-    def _join_url(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-        return self._url.joined(args[0], patch.below) if args else patch.below()(**kwargs)
-
-    def _copy(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-        copy = patch.below()(*args, **kwargs)
-        if (settings := self.settings) is not None and is_client(copy):
-            try:
-                install(copy, settings)
-            except Exception as error:
-                settings.record_fault("wrapping a copy", error)
-        return copy
-
-    def _reduce(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-        """For `copy.copy`, whose result would share our patches and so send with the original's key and URL."""
-        if (settings := self.settings) is None:
-            return patch.below()(*args, **kwargs)
-        state = {name: value for name, value in vars(self.client).items() if name != _ATTRIBUTE}
-        for own in self._patches:
-            if own.owner is self.client:
-                state.pop(own.name, None)
-        return _shallow_copy, (type(self.client), state, settings)
-
     def _begin(self, args: tuple[Any, ...], kwargs: Arguments) -> Exchange | None:
-        if (settings := self.settings) is None:
+        """None for a request that is to pass untouched."""
+        if self._is_removed:
             return None
         try:
             options = args[1] if len(args) > 1 else kwargs["options"]
             request = read_request(self.client, options)
             if request is None:
                 return None
-            return Exchange(self.client, Call(settings, request), request, options, streamed=bool(kwargs.get("stream")))
+            if self._shortcuts is not None:
+                self._shortcuts.patch_resources()
+            call = Call(self.settings, request)
+            return Exchange(self.client, call, request, options, streamed=bool(kwargs.get("stream")))
         except Exception as error:
-            settings.record_fault("the SDK hook", error)
+            self.settings.record_fault("the SDK hook", error)
             return None
 
+    def _copy(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+        return self.wrap_copy(patch.below()(*args, **kwargs))
 
-def _shallow_copy(client_class: type[Client], state: Arguments, settings: Settings) -> Any:
-    copy: Any = object.__new__(client_class)
-    vars(copy).update(state)
-    copy.chat = type(copy.chat)(copy)
-    install(copy, settings)
-    return copy
+    def _reduce(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+        return wrapping_copies(reduce_bare(patch, args, kwargs), self.wrap_copy)
+
+    def _shortcut_failed(self, error: Exception) -> None:
+        self.settings.record_fault("a shortcut", error)
+
+
+def _show_response(patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+    before_parsing(kwargs.get("options"), kwargs.get("response"))
+    return patch.below()(*args, **kwargs)
+
+
+def _wrap_like(original: Client, copy: Any) -> Any:
+    return hook.wrap_copy(copy) if (hook := hook_of(original)) else copy
 
 
 def _call_with_options(request: Any, args: tuple[Any, ...], kwargs: Arguments, options: Any) -> Any:

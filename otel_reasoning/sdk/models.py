@@ -61,8 +61,8 @@ def _plain(value: Any, depth: int) -> Any:
     if isinstance(value, pydantic.BaseModel):
         excluded = getattr(value, "__api_exclude__", None)
         if not IS_PYDANTIC_2:
-            return value.dict(exclude_unset=True, exclude=excluded)
-        return value.model_dump(mode="json", exclude_unset=True, exclude=excluded, warnings=False)
+            return value.dict(by_alias=True, exclude_unset=True, exclude=excluded)
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=excluded, warnings=False)
     if depth and isinstance(value, Mapping):
         return {key: _plain(item, depth - 1) for key, item in value.items()}
     if depth and isinstance(value, list | tuple):

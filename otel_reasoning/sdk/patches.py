@@ -1,37 +1,78 @@
-"""One method, replaced on one instance."""
+"""Methods that are replaced on one instance, in a way that other people's patches and mocks do not notice."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
-import wrapt
+from wrapt import FunctionWrapper
 
-from .internals import class_attribute
+from .internals import is_sdk_function
 
 Arguments = dict[str, Any]
+Around = Callable[["Patch", tuple[Any, ...], Arguments], Any]
 
 
 class Patch:
-    def __init__(self, owner: object, name: str, around: Callable[[Patch, tuple[Any, ...], Arguments], Any]) -> None:
+    """One method of one instance, replaced by `around`."""
+
+    def __init__(self, owner: object, name: str, around: Around) -> None:
         self.owner, self.name = owner, name
         self.earlier = vars(owner).get(name)
         """Somebody else's patch on the same instance."""
-        self._wrapper = wrapt.FunctionWrapper(
-            getattr(owner, name), lambda _, __, args, kwargs: around(self, args, kwargs)
-        )
-        setattr(owner, name, self._wrapper)
+        # Not `setattr`, which a subclass may have taken over.
+        vars(owner)[name] = _Method(self, around)
 
     def below(self) -> Any:
-        """Looked up at each call, or an instrumentor that patches the class later would be bypassed."""
+        """The method that was replaced. It is looked up each time, or a later patch of the class would be bypassed."""
         if self.earlier is not None:
             return self.earlier
-        method = class_attribute(self.owner, self.name)
+        method = _class_attribute(self.owner, self.name)
         return method.__get__(self.owner, type(self.owner)) if hasattr(type(method), "__get__") else method
 
+    def sdk_function(self) -> Callable[..., Any] | None:
+        """The function below, if it is the SDK's own, and not a subclass's, an instrumentor's or a mock."""
+        function = _class_attribute(self.owner, self.name)
+        return function if self.earlier is None and is_sdk_function(function) else None
+
     def remove(self) -> None:
-        """If somebody has patched over us, we stay under them and do nothing."""
-        if vars(self.owner).get(self.name) is self._wrapper:
-            delattr(self.owner, self.name)
+        """If somebody has patched over us, we stay under them, and `around` must do nothing from now on."""
+        attributes = vars(self.owner)
+        if patch_in(attributes.get(self.name)) is self:
+            del attributes[self.name]
             if self.earlier is not None:
-                setattr(self.owner, self.name, self.earlier)
+                attributes[self.name] = self.earlier
+
+
+class _Method(FunctionWrapper):  # type: ignore[type-arg]
+    """What a patch puts on the instance. To `inspect`, `copy` and `pickle` it is the bound method."""
+
+    def __init__(self, patch: Patch, around: Around) -> None:
+        super().__init__(getattr(patch.owner, patch.name), lambda _, __, args, kwargs: around(patch, args, kwargs))
+        self._self_patch = patch
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return getattr, (self._self_patch.owner, self._self_patch.name)
+
+    def __copy__(self) -> _Method:
+        return self
+
+    def __deepcopy__(self, memo: object) -> _Method:
+        return self
+
+    @property
+    def otel_reasoning_patch(self) -> Patch:
+        return self._self_patch
+
+
+def patch_in(attribute: object) -> Patch | None:
+    """The patch that put this value on an instance, if one of ours did."""
+    return attribute.otel_reasoning_patch if type(attribute) is _Method else None
+
+
+def _class_attribute(instance: object, name: str) -> Any:
+    """An attribute as its class stores it, without binding it."""
+    for base in type(instance).__mro__:
+        if name in base.__dict__:
+            return base.__dict__[name]
+    raise AttributeError(name)

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from ..call import Request, format_at
+from .clients import is_azure
 from .credentials import credentials_of
-from .internals import is_azure
 from .models import plain_messages
 
 _MAPPING = (dict, Mapping)

@@ -7,11 +7,9 @@ import json
 import os
 from pathlib import Path
 
-import openai
 import pytest
 
 from otel_reasoning.sdk.models import IS_PYDANTIC_2
-from otel_reasoning.sdk.shortcuts import self_check
 from tests.support.differential import assert_same_bytes, assert_same_chunk, assert_same_completion
 
 FILES = sorted(Path(os.environ["RECORDINGS"]).glob("*/*.json"))
@@ -19,8 +17,7 @@ assert FILES, "RECORDINGS holds no recordings"
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_recording(path, monkeypatch):
-    monkeypatch.setattr(self_check, "PROVEN_VERSIONS", {openai.__version__})
+def test_recording(path):
     for exchange in json.loads(path.read_text(encoding="utf-8"))["exchanges"]:
         if request := exchange["request"]:
             assert_same_bytes(

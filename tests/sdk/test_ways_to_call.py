@@ -204,7 +204,7 @@ def test_an_absolute_url_picks_the_provider(rig):
 def test_other_endpoints_pass_untouched(rig):
     client = rig.client()
     rig.reply(WHOLE)
-    assert client.post("/responses", body=REQUEST, cast_to=object) == WHOLE
+    assert client.post("/completions", body=REQUEST, cast_to=object) == WHOLE
     assert rig.sent == [SPLIT_HISTORY]
     assert client.post("/chat/completions/c1", body=REQUEST, cast_to=object) == WHOLE
     assert client.get("/chat/completions", cast_to=object) == WHOLE

@@ -1,26 +1,16 @@
 """Comparing each shortcut with the SDK's own path."""
 
-import pydantic
 import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from otel_reasoning.sdk.models import IS_PYDANTIC_2
 from otel_reasoning.sdk.shortcuts.replies import chunk_builder
+from otel_reasoning.sdk.shortcuts.self_check import anatomy
 
 from .rig import Rig, read
 
-_BARE = Rig().bare()
+_BARE, _WRAPPED = Rig().bare(), Rig().client()
 needs_pydantic_2 = pytest.mark.skipif(not IS_PYDANTIC_2, reason="this shortcut is off with pydantic 1")
-
-
-def anatomy(value):
-    """All that can be told about a model: types, order, fields set and extras, at every level."""
-    if isinstance(value, pydantic.BaseModel):
-        parts = (vars(value), value.__pydantic_extra__, value.__pydantic_private__)
-        return type(value), sorted(value.model_fields_set), [anatomy(part) for part in parts]
-    if isinstance(value, dict):
-        return dict, [(key, anatomy(item)) for key, item in value.items()]
-    return (list, [anatomy(item) for item in value]) if isinstance(value, list) else (type(value), repr(value))
 
 
 def outcome(function):
@@ -31,12 +21,12 @@ def outcome(function):
 
 
 def assert_same_chunk(data):
-    ours = outcome(lambda: chunk_builder(_BARE, ChatCompletionChunk, None)(data))
+    ours = outcome(lambda: chunk_builder(_WRAPPED, ChatCompletionChunk, None)(data))
     _assert_is_the_sdks(ours, data, ChatCompletionChunk)
 
 
 def assert_same_completion(data):
-    ours = outcome(lambda: Rig().client()._process_response_data(data=data, cast_to=ChatCompletion, response=None))
+    ours = outcome(lambda: _WRAPPED._process_response_data(data=data, cast_to=ChatCompletion, response=None))
     _assert_is_the_sdks(ours, data, ChatCompletion)
 
 
@@ -56,5 +46,5 @@ def assert_same_bytes(request, way="sync"):
 
     rig = Rig()
     client, theirs = rig.client(way=way, mode="observe"), sent(rig.bare(way=way))
-    # The second call uses what the first one kept.
+    # A client's first call makes the resource whose `create` takes the shortcut from then on.
     assert [sent(client), sent(client)] == [theirs, theirs]

@@ -2,44 +2,51 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import openai
 import pydantic
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from ..models import IS_PYDANTIC_2
-from .self_check import is_as_proven
+from ..patches import Arguments, patch_in
+from . import probes
+from .self_check import anatomy, passes
+
+Build = Callable[[Any], Any]
+"""Makes a model of a reply's JSON. A shortcut's returns None where it declines."""
 
 _MISSES_IN_A_ROW = 4
-# The SDK passes a dict's keys to `construct` as arguments, where these mean something else.
-_RESERVED_KEYS = frozenset({"_fields_set", "cls", "__cls", "_BaseModel__cls"})
 
 
-def may_validate(client: Any) -> bool:
-    lax = not getattr(client, "_strict_response_validation", True)
-    return IS_PYDANTIC_2 and lax and is_as_proven(client, "_process_response_data")
+def validated_reply(process: Callable[..., Any], client: Any, _: object, arguments: Arguments) -> Any:
+    """What the SDK's `_process_response_data` would make of an unstreamed completion, or None."""
+    if arguments.get("cast_to") is ChatCompletion and _may_validate(process, client, ChatCompletion):
+        return _validator(ChatCompletion)(arguments.get("data"))
+    return None
 
 
-def validated_completion(data: Any) -> ChatCompletion | None:
-    completion: ChatCompletion | None = _validated(_validator(ChatCompletion), data, "message")
-    return completion
+def chunk_builder(client: Any, cast_to: Any, response: Any) -> Build:
+    """A function that makes the SDK's model of each of one stream's events."""
 
-
-def chunk_builder(client: Any, cast_to: Any, response: Any) -> Callable[[Any], Any]:
     def build_slowly(data: Any) -> Any:
         return client._process_response_data(data=data, cast_to=cast_to, response=response)
 
-    if not (cast_to is ChatCompletionChunk and may_validate(client)):
+    # Our patch is there only if the shortcuts are on, and is on top only if nobody else wants to see the events.
+    patch = patch_in(vars(client).get("_process_response_data"))
+    process = patch.sdk_function() if patch else None
+    if not (process and cast_to is ChatCompletionChunk and _may_validate(process, client, cast_to)):
         return build_slowly
-    validate, misses = _validator(ChatCompletionChunk), 0
+    validate, misses = _validator(cast_to), 0
 
     def build(data: Any) -> Any:
         nonlocal misses
         # A provider whose every chunk is odd should not pay for two attempts at each.
         if misses < _MISSES_IN_A_ROW:
-            if (chunk := _validated(validate, data, "delta")) is not None:
+            if (chunk := validate(data)) is not None:
                 misses = 0
                 return chunk
             misses += 1
@@ -48,30 +55,46 @@ def chunk_builder(client: Any, cast_to: Any, response: Any) -> Callable[[Any], A
     return build
 
 
+def _may_validate(process: Callable[..., Any], client: Any, model: Any) -> bool:
+    is_lax = not getattr(client, "_strict_response_validation", True)
+    return IS_PYDANTIC_2 and is_lax and passes(model.__name__, process, _builds_the_same, process, client, model)
+
+
+def _builds_the_same(process: Callable[..., Any], client: Any, model: Any) -> bool:
+    validate = _validator(model)
+    return all(
+        anatomy(validate(probe)) == anatomy(process(client, data=probe, cast_to=model, response=None))
+        for probe in (probes.completions() if model is ChatCompletion else probes.chunks())
+    )
+
+
 @cache
-def _validator(model: type[pydantic.BaseModel]) -> Callable[..., Any]:
+def _validator(model: type[pydantic.BaseModel]) -> Build:
     model.model_rebuild()
-    return model.__pydantic_validator__.validate_python
+    validate = model.__pydantic_validator__.validate_python
+    part_name = "message" if model is ChatCompletion else "delta"
+    # The SDK passes a dict's keys to `construct` as arguments, where the names of its parameters mean something else.
+    reserved = frozenset(inspect.signature(vars(openai.BaseModel)["construct"].__func__).parameters)
 
+    def unset_extras(part: Any) -> bool:
+        """At the three top levels the SDK leaves unknown fields out of `model_fields_set`."""
+        extras = part.__pydantic_extra__
+        part.__pydantic_fields_set__.difference_update(extras)
+        return reserved.isdisjoint(extras)
 
-def _validated(validate: Callable[..., Any], data: Any, part_name: str) -> Any:
-    try:
-        reply = validate(data, strict=True)
-    except pydantic.ValidationError:
-        return None
-    if reply.__pydantic_extra__ and not _unset_extras(reply):
-        return None
-    for choice in reply.choices:
-        if choice.__pydantic_extra__ and not _unset_extras(choice):
+    def validated(data: Any) -> Any:
+        try:
+            reply = validate(data, strict=True)
+        except pydantic.ValidationError:
             return None
-        part = getattr(choice, part_name)
-        if part.__pydantic_extra__ and not _unset_extras(part):
+        if reply.__pydantic_extra__ and not unset_extras(reply):
             return None
-    return reply
+        for choice in reply.choices:
+            if choice.__pydantic_extra__ and not unset_extras(choice):
+                return None
+            part = getattr(choice, part_name)
+            if part.__pydantic_extra__ and not unset_extras(part):
+                return None
+        return reply
 
-
-def _unset_extras(model: Any) -> bool:
-    """At the three top levels the SDK leaves unknown fields out of `model_fields_set`."""
-    extras = model.__pydantic_extra__
-    model.__pydantic_fields_set__.difference_update(extras)
-    return _RESERVED_KEYS.isdisjoint(extras)
+    return validated

@@ -1,33 +1,36 @@
-"""The SDK parses three URLs on every call, to join the same path to the same base."""
+"""Joins a path to the base URL once. The SDK parses three URLs on every call to do so."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
-from ..internals import is_azure
-from .self_check import is_as_proven
+from ..clients import is_azure
+from .self_check import passes
 
-_PATH = "/chat/completions"
-
-
-def may_keep_url(client: Any) -> bool:
-    """Azure's depends on more than the base URL."""
-    return not is_azure(client) and is_as_proven(client, "_prepare_url")
+_PATHS = ("/chat/completions", "/responses")
 
 
-class KeptUrl:
-    """Keeps the SDK's own result for as long as the client has that base URL. URLs are immutable."""
+class KeptUrls:
+    """Keeps the SDK's own results for as long as a client has that base URL. URLs are immutable."""
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
-        self._kept: tuple[Any, Any] = (None, None)
+    def __init__(self) -> None:
+        self._kept: dict[str, tuple[Any, Any]] = {}
 
-    def joined(self, path: str, sdk_method: Callable[[], Callable[[str], Any]]) -> Any:
-        base_url, (kept_for, url) = self._client.base_url, self._kept
-        if path != _PATH:
-            return sdk_method()(path)
+    def joined(self, prepare_url: Callable[..., Any], client: Any, args: tuple[Any, ...], _: object) -> Any:
+        """None for another path, and for Azure, whose URLs depend on the deployment too."""
+        if len(args) != 1 or (path := args[0]) not in _PATHS or is_azure(client):
+            return None
+        if not passes("URLs", prepare_url, _needs_only_the_base, prepare_url, client):
+            return None
+        base_url, (kept_for, url) = client.base_url, self._kept.get(path, (None, None))
         if kept_for is not base_url:
-            url = sdk_method()(path)
-            self._kept = (base_url, url)
+            url = prepare_url(client, path)
+            self._kept[path] = (base_url, url)
         return url
+
+
+def _needs_only_the_base(prepare_url: Callable[..., Any], client: Any) -> bool:
+    only_the_base = SimpleNamespace(base_url=client.base_url)
+    return all(prepare_url(only_the_base, path) == prepare_url(client, path) for path in _PATHS)

@@ -1,0 +1,34 @@
+"""Which objects are clients, and of what kind."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import openai
+
+Client = openai.OpenAI | openai.AsyncOpenAI
+# By their other names, since a test suite may have `openai.OpenAI` mocked while this module loads.
+_CLIENTS = (openai.Client, openai.AsyncClient)
+_AZURE = (openai.AzureOpenAI, openai.AsyncAzureOpenAI)
+
+
+def real_client(candidate: Any) -> Client | None:
+    """The client itself, or the one behind a proxy such as wrapt's or Django's. None for anything else.
+
+    A proxy passes `isinstance`, but the SDK's methods run on the client behind it, and its bound methods lead there.
+    """
+    if not issubclass(type(candidate), _CLIENTS) and isinstance(candidate, _CLIENTS):
+        candidate = getattr(candidate.is_closed, "__self__", None)
+    return candidate if issubclass(type(candidate), _CLIENTS) else None
+
+
+def is_client(candidate: object) -> bool:
+    return real_client(candidate) is not None
+
+
+def is_async(client: object) -> bool:
+    return isinstance(client, openai.AsyncClient)
+
+
+def is_azure(client: object) -> bool:
+    return isinstance(client, _AZURE)

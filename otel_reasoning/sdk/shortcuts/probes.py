@@ -1,0 +1,64 @@
+"""The inputs of the self-checks. They have unknown fields at every level, since that is where two ways most differ."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from openai.types.chat import ChatCompletionMessage
+
+from ...jsontypes import Json
+
+_UNKNOWN: Json = {"unknown": {"a": [1, None]}}
+_CALL: Json = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}", **_UNKNOWN}, **_UNKNOWN}
+_LOGPROBS: Json = {"content": [{"token": "a", "logprob": 0, "bytes": [97], "top_logprobs": [], **_UNKNOWN}]}
+_USAGE: Json = {
+    "prompt_tokens": 1,
+    "completion_tokens": 2,
+    "total_tokens": 3,
+    "completion_tokens_details": {"reasoning_tokens": 1, **_UNKNOWN},
+    **_UNKNOWN,
+}
+
+
+def request(*, stream: bool) -> dict[str, Any]:
+    """Arguments for `create`, with every role and every common kind of content."""
+    parts = [
+        {"type": "text", "text": " é\n", **_UNKNOWN},
+        {"type": "image_url", "image_url": {"url": "data:,", "detail": "low"}},
+        {"type": "input_audio", "input_audio": {"data": "", "format": "wav"}},
+        {"type": "file", "file": {"file_data": "", "filename": "f"}},
+    ]
+    messages = [
+        {"role": "system", "content": ""},
+        {"role": "developer", "content": {"not": "a list"}},
+        {"content": parts, "role": "user", "name": None},
+        {"role": "assistant", "content": None, "reasoning_content": "a", "tool_calls": [_CALL], **_UNKNOWN},
+        {"role": "tool", "tool_call_id": "c", "content": []},
+        ChatCompletionMessage.construct(role="assistant", content="a"),
+        {"role": "function", "name": "f", "content": 1.0},
+    ]
+    schema = {"type": "object", "properties": {"a": {"default": None}}}
+    tools = [{"type": "function", "function": {"name": "f", "parameters": schema, "strict": True}, **_UNKNOWN}]
+    return {"model": "m", "messages": messages, "tools": tools, "stream": stream, "stop": ["a"]}
+
+
+def chunks() -> list[Json]:
+    calling = {"delta": {"tool_calls": [{"index": 0, **_CALL}]}, "finish_reason": "tool_calls", "logprobs": _LOGPROBS}
+    choices = [{"delta": {"role": "assistant", "content": " é\n"}}, {"delta": {"content": None, **_UNKNOWN}}, calling]
+    return _replies("chat.completion.chunk", choices)
+
+
+def completions() -> list[Json]:
+    answering = {"message": {"role": "assistant", "content": " é\n", **_UNKNOWN}, "finish_reason": "stop"}
+    message = {"role": "assistant", "content": None, "tool_calls": [_CALL]}
+    calling = {"message": message, "finish_reason": "tool_calls", "logprobs": _LOGPROBS}
+    return _replies("chat.completion", [answering, calling])
+
+
+def _replies(kind: str, choices: list[Any]) -> list[Json]:
+    envelope = {"id": "r", "object": kind, "created": 1, "model": "m"}
+    return [
+        *({**envelope, "choices": [{"index": 0, **choice}]} for choice in choices),
+        {**envelope, "choices": [{"index": 0, **choices[0], **_UNKNOWN}], "usage": _USAGE, **_UNKNOWN},
+        {**envelope, "choices": [], "usage": None},
+    ]

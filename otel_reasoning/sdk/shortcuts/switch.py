@@ -1,0 +1,76 @@
+"""Whether the shortcuts are wanted, and the patches that put them on a client."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from ..copies import reduce_bare
+from ..patches import Arguments, Patch
+from .parameters import create_without_transform
+from .replies import validated_reply
+from .urls import KeptUrls
+
+VARIABLE = "OTEL_REASONING_SHORTCUTS"
+
+
+def shortcuts_wanted() -> bool:
+    """Reads the variable, and raises ValueError if its value is not a valid one."""
+    value = os.environ.get(VARIABLE, "").strip().lower() or "on"
+    if value not in ("on", "off"):
+        raise ValueError(f"Unknown value {value!r} in {VARIABLE}. The values are: on, off")
+    return value == "on"
+
+
+class Shortcuts:
+    """The shortcuts on one client. Where one does not apply, or fails, the SDK's method runs."""
+
+    def __init__(self, client: Any, on_fault: Callable[[Exception], None]) -> None:
+        self._client, self._on_fault = client, on_fault
+        self._patches: list[Patch] = []
+        self._is_removed = self._has_create = False
+        self._add(client, "_process_response_data", validated_reply)
+        self._add(client, "_prepare_url", KeptUrls().joined)
+        self.patch_resources()
+
+    def patch_resources(self) -> None:
+        """Patches `chat.completions.create` once the caller has made that resource, and while it has no mock."""
+        if self._has_create:
+            return
+        completions = _if_made(_if_made(self._client, "chat"), "completions")
+        # A shallow copy of a client shares the original's resources.
+        if _if_made(completions, "_client") is self._client and "create" not in vars(completions):
+            self._has_create = True
+            self._add(completions, "create", create_without_transform, then_call=True)
+            self._patches.append(Patch(completions, "__reduce_ex__", reduce_bare))
+
+    def remove(self) -> None:
+        self._is_removed = True
+        for patch in reversed(self._patches):
+            patch.remove()
+
+    def _add(self, owner: object, name: str, shortcut: Callable[..., Any], *, then_call: bool = False) -> None:
+        """A shortcut returns the method's result, or None to decline.
+
+        With `then_call` it returns a function that makes the request, whose errors are the caller's and not ours.
+        """
+
+        def around(patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
+            result = None
+            try:
+                if not self._is_removed and (function := patch.sdk_function()):
+                    result = shortcut(function, owner, args, kwargs)
+            except Exception as error:
+                self._on_fault(error)
+            if result is None:
+                return patch.below()(*args, **kwargs)
+            return result() if then_call else result
+
+        if hasattr(type(owner), name):
+            self._patches.append(Patch(owner, name, around))
+
+
+def _if_made(owner: object, name: str) -> Any:
+    """Reads an attribute that the SDK makes on first use, without making it."""
+    return getattr(owner, "__dict__", {}).get(name)
