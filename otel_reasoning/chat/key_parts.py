@@ -10,7 +10,7 @@ from ..reasoning.tags import after_block
 from .messages import text_of
 
 TEXT_TURN = b"text "
-"""Goes before the digest of an answer, which has a fixed length. Every other part of a prompt starts with a digit."""
+"""Goes before the digest of an answer, which has a fixed length. A `record` starts with a digit."""
 
 
 def labels_of(message: Json) -> str:
@@ -21,7 +21,7 @@ def labels_of(message: Json) -> str:
 def answer_of(message: Json) -> str:
     """An assistant's text, without a think block; empty if that is blank."""
     content = message.get("content")
-    text = after_block(text_of(content)) if content else ""
+    text = after_block(content if type(content) is str else text_of(content)) if content else ""
     return "" if text.isspace() else text
 
 

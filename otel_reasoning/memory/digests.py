@@ -1,16 +1,24 @@
-"""Digests of the bulky parts of a prompt. They compare by meaning, and read each byte only once."""
+"""Digests of the bulky parts of a prompt, which compare by meaning.
+
+A history is resent with every turn, so results are cached. The caches hold digests alone, and nobody's text.
+"""
 
 from __future__ import annotations
 
 import json
+import sys
 from hashlib import sha256
 from typing import Any
 
 from ..reasoning.text import utf8
 
-_MAX_KNOWN_ARGUMENTS = 16_384
-_known_arguments: dict[bytes, str] = {}
-"""From a digest of the text to a digest of its meaning, so that nobody's text is kept."""
+_MAX_CACHED = 16_384
+_LONG_TEXT = 8192
+_HAS_STRONG_HASH = sys.hash_info.algorithm.startswith("siphash") and sys.hash_info.width >= 64
+_meanings: dict[bytes, str] = {}
+"""The digest of some arguments' meaning, by the digest of their spelling."""
+_long_texts: dict[tuple[int, int], tuple[int | None, bytes]] = {}
+"""A string's `hash` and digest, by its address and length."""
 
 
 def digest_of_json(value: Any) -> str:
@@ -24,13 +32,11 @@ def digest_of_arguments(arguments: Any) -> str:
     """Is the same for every spelling of a tool call's arguments, since frameworks parse them and write them again."""
     if not isinstance(arguments, str):
         return sha256(utf8(canonical_arguments(arguments))).hexdigest()
-    # Parsing costs many times more than hashing, and a history is resent with every turn.
-    spelling = sha256(utf8(arguments)).digest()
-    meaning = _known_arguments.get(spelling)
+    spelling = _digest_of_text(arguments)
+    meaning = _meanings.get(spelling)
     if meaning is None:
-        if len(_known_arguments) >= _MAX_KNOWN_ARGUMENTS:
-            _known_arguments.clear()
-        meaning = _known_arguments[spelling] = sha256(utf8(canonical_arguments(arguments))).hexdigest()
+        meaning = sha256(utf8(canonical_arguments(arguments))).hexdigest()
+        _cache(_meanings, spelling, meaning)
     return meaning
 
 
@@ -44,10 +50,31 @@ def canonical_arguments(arguments: Any) -> str:
     return canonical_json({} if arguments is None else arguments)
 
 
+def _digest_of_text(text: str) -> bytes:
+    """A long string that comes again as the same object is not read again.
+
+    Addresses are reused, so its `hash` must match too: a 64-bit SipHash, which Python keeps on the string. That takes
+    as long as the digest the first time, so it is asked for only once the address has come twice.
+    """
+    if len(text) < _LONG_TEXT or type(text) is not str or not _HAS_STRONG_HASH:
+        return sha256(utf8(text)).digest()
+    place = (id(text), len(text))
+    known = _long_texts.get(place)
+    if known is None or known[0] != hash(text):
+        known = (None if known is None else hash(text), sha256(utf8(text)).digest())
+        _cache(_long_texts, place, known)
+    return known[1]
+
+
+def _cache(cache: dict[Any, Any], key: object, value: object) -> None:
+    if len(cache) >= _MAX_CACHED:
+        cache.clear()
+    cache[key] = value
+
+
 def _feed(digest: Any, value: Any) -> None:
     if isinstance(value, str):
-        digest.update(b"s%d " % len(value))
-        digest.update(utf8(value))
+        digest.update(b"s" + _digest_of_text(value))
     elif isinstance(value, dict):
         digest.update(b"o%d " % len(value))
         for name in sorted(value, key=str):

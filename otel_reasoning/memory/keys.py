@@ -18,6 +18,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
+_LONG_PART = 1024
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/]*@")
 
 
@@ -36,6 +37,8 @@ class Prompt:
 
     def add(self, part: bytes, *, has_random_id: bool = False) -> None:
         """Appends a message, or any other part of the prompt, as made by `record`."""
+        if len(part) > _LONG_PART:  # Read once, though it may go into two digests.
+            part = b"#" + sha256(part).digest()
         self._whole.update(part)
         if has_random_id:
             self._since_id = sha256(part)
