@@ -48,7 +48,7 @@ def encode(turn: Entry) -> bytes:
 
 
 def decode(stored: bytes | str) -> Entry:
-    """Raises ValueError for anything that `encode` did not write."""
+    """The entry that was stored. Raises ValueError for anything that `encode` did not write."""
     entry = json.loads(stored)
     if not isinstance(entry, dict) or entry.get("version") != VERSION:
         raise ValueError("not an entry of a known version")

@@ -48,6 +48,9 @@ class Database:
         self._log_bytes = log_bytes
         self._lock = threading.Lock()
         _instances.add(self)
+        # Connect now, so that no call waits for the tables to be made. If that fails, so will a call, which counts it.
+        with suppress(sqlite3.Error), self:
+            pass
 
     def __enter__(self) -> sqlite3.Connection:
         self._lock.acquire()
@@ -63,11 +66,6 @@ class Database:
 
     def __del__(self) -> None:
         self._close()
-
-    def open(self) -> None:
-        """Connects now, so that the first call does not pay for making the tables."""
-        with self:
-            pass
 
     def try_to(self, statement: str, parameters: Sequence[object]) -> None:
         """Inside `with`, makes a change that is not worth waiting for, nor failing for if the disk is full."""
@@ -135,6 +133,8 @@ def _usable(path: str | os.PathLike[str]) -> str:
         raise ValueError(f"SQLiteMemory cannot create {real}: {error.strerror}") from error
     if not (os.path.isfile(real) and os.access(real, os.R_OK | os.W_OK) and os.access(os.path.dirname(real), os.W_OK)):
         raise ValueError(f"SQLiteMemory needs a file that it can write, in a folder that it can write: {real}")
+    if hasattr(os, "geteuid") and os.geteuid() not in (0, os.stat(real).st_uid):
+        raise ValueError(f"SQLiteMemory needs a file of its own, and another user owns {real}")
     return real
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from datetime import timedelta
 from time import time
 from typing import TYPE_CHECKING
@@ -58,8 +57,6 @@ class SQLiteMemory(Memory):
         self._deadline = Deadline(seconds, threads=1)
         # A wait for a lock outlasts our own, so that a locked file starts the deadline's pause.
         self._database = Database(path, patience=seconds + PAUSE_SECONDS / 2, log_bytes=self.max_entry_bytes)
-        with suppress(Exception):  # The first call will meet the same fault, and count it.
-            self._deadline.run(self._database.open)
 
     def read(self, keys: Sequence[str]) -> Recalled:
         return self._deadline.run(lambda: self._read(keys))

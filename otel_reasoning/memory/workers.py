@@ -15,7 +15,10 @@ _IDLE_SECONDS = 30
 
 
 class Workers:
-    """Unlike ThreadPoolExecutor's, these threads are daemons: a hung server must not stop the process exiting."""
+    """A pool of up to `most` threads, which start when needed and again after a fork.
+
+    Unlike ThreadPoolExecutor's they are daemons: a hung server must not stop the process exiting.
+    """
 
     def __init__(self, most: int) -> None:
         self._most = most

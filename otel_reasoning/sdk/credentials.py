@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from ..call import Credentials
+from ..call.faults import raise_if_interrupt
 from .key_sources import describe_source
 
 _MAPPING = (dict, Mapping)
@@ -22,8 +23,9 @@ def credentials_of(client: Any, options: Any) -> Credentials:
     try:
         fixed = [*_fixed(client), *map(describe_source, _sources(client)), *_http_auth(client)]
         return Credentials(_named(client, options), fixed, partial(_version_1, client, options))
-    except (AttributeError, TypeError, ValueError, LookupError, RuntimeError):
-        # An SDK that keeps these elsewhere, or a cookie jar that another thread is changing.
+    except Exception as error:
+        # An SDK that keeps these elsewhere, a subclass's property, or a cookie jar that another thread is changing.
+        raise_if_interrupt(error)
         return Credentials(readable=False)
 
 
@@ -59,8 +61,8 @@ def _named(client: Any, options: Any) -> list[tuple[Any, Any]]:
     if query := str(options.url).partition("?")[2]:
         named += parse_qsl(query)
     for cookie in http.cookies.jar:
-        # The jar adds ".local" to a host with no dot. It may hold other hosts' cookies too.
-        if client.base_url.host.endswith(cookie.domain.removesuffix(".local").lstrip(".")):
+        # The jar may hold other hosts' cookies too. It adds ".local" to a host with no dot.
+        if cookie.domain.removesuffix(".local").strip(".[]") in client.base_url.host:
             named.append(("Cookie", f"{cookie.name}={cookie.value}"))
     return named
 

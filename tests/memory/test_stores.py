@@ -1,4 +1,4 @@
-"""The stores themselves. servers/test_redis.py has RedisMemory on a real server."""
+"""LocalMemory, and the settings of every store. servers/test_redis.py has RedisMemory on a real server."""
 
 import os
 import signal
@@ -11,12 +11,8 @@ import pytest
 import redis.asyncio
 
 from otel_reasoning import LocalMemory, RedisMemory
-from otel_reasoning.chat.keys import Conversation
-from otel_reasoning.memory import codec, local
-from otel_reasoning.reasoning.saved import SavedReasoning, Tagged
-from otel_reasoning.rules.names import Rules
-from otel_reasoning.wire_format import Scope
-from tests.support.wire import RANDOM_ID, assistant, call, calling, result, thinking, user
+from otel_reasoning.memory import local
+from otel_reasoning.reasoning.saved import SavedReasoning
 
 
 def turn(text="Hm."):
@@ -67,7 +63,20 @@ def test_threads_keep_the_accounts_straight():
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(churn, range(8)))
-    assert memory._bytes == sum(entry.size for entry in memory._entries.values()) <= 30_000
+    fresh = LocalMemory(max_bytes=30_000)
+    later = {f"later {number}": turn() for number in range(100)}
+    for each in (memory, fresh):
+        each.write(later)
+    assert 0 < len(memory.read(list(later)).entries) == len(fresh.read(list(later)).entries) < 100
+
+
+def test_an_entry_under_several_keys_takes_its_room_once_and_until_the_last_goes():
+    memory, keys = LocalMemory(max_bytes=50_000), [f"{number}{alias}" for number in range(4) for alias in "abc"]
+    for number in range(4):
+        memory.write(dict.fromkeys(keys[number * 3 : number * 3 + 3], turn("x" * 10_000)))
+    assert list(memory.read(keys).entries) == keys
+    memory.write({"0a": turn("y" * 10_000)})
+    assert list(memory.read(keys).entries) == ["0a", *keys[3:]]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
@@ -93,8 +102,8 @@ def test_a_forked_child_has_a_working_memory(locked):
         (lambda: LocalMemory(lifetime=float("nan")), ValueError),
         (lambda: RedisMemory(6379), TypeError),
         (lambda: RedisMemory("http://127.0.0.1"), ValueError),
-        (lambda: RedisMemory("redis://127.0.0.1", namespace=""), ValueError),
-        (lambda: RedisMemory("redis://127.0.0.1", timeout=-1), ValueError),
+        (lambda: RedisMemory("redis://127.0.0.1:9", namespace=""), ValueError),
+        (lambda: RedisMemory("redis://127.0.0.1:9", timeout=-1), ValueError),
     ],
 )
 def test_bad_settings_fail_at_once(make, error):
@@ -105,57 +114,9 @@ def test_bad_settings_fail_at_once(make, error):
 def test_without_redis_py_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "redis", None)
     with pytest.raises(ImportError, match=r"\[redis\] extra"):
-        RedisMemory("redis://127.0.0.1")
+        RedisMemory("redis://127.0.0.1:9")
 
 
 def test_an_asyncio_redis_client_is_refused_for_a_sync_client(rig):
     with pytest.raises(TypeError, match="only async clients"):
-        rig.client(memory=RedisMemory(redis.asyncio.Redis(host="127.0.0.1")))
-
-
-# Users have these in their Redis. Add a version's entries when it is released, and never edit them.
-STORED = {
-    b'{"version":1,"fields":{"reasoning":"\\u00e9\\ud83d"},"calls":[{"id":"a","extra_content":{"s":1}}],'
-    b'"blocks":[{"type":"thinking","thinking":[{"type":"text","text":"Hm."}]}],'
-    b'"tagged":["<think>","So.","</think>\\n"]}': SavedReasoning(
-        {"reasoning": "é\ud83d"},
-        [{"id": "a", "extra_content": {"s": 1}}],
-        [thinking("Hm.")],
-        Tagged("<think>", "So.", "</think>\n"),
-    ),
-    b'{"version":1,"fields":{},"calls":[],"blocks":[],"tagged":null}': SavedReasoning(),
-}
-
-
-@pytest.mark.parametrize("stored", STORED)
-def test_stored_entries_open_whole(stored):
-    assert codec.decode(stored) == STORED[stored] == codec.decode(codec.encode(STORED[stored]))
-
-
-def test_stored_keys_are_still_found():
-    history = [user(), calling(), result(), calling(call(RANDOM_ID)), result(RANDOM_ID), assistant("Soon.")]
-    conversation = Conversation(
-        Scope("https://api.deepseek.com/", "m", "key", True), {"messages": history}, Rules(["wants_text_turns"])
-    )
-    assert [key[:16] for key in (*conversation.keys(), conversation.sends_blocks_key)] == [
-        "e979d14bda1809fc",
-        "5cb51fa0277f8676",
-        "a1507c94ed4cf491",
-        "ea3d7d0aaf62edea",
-    ]
-
-
-@pytest.mark.parametrize(
-    "stored",
-    [
-        b"",
-        b"\x80\x04pickle",
-        b"[]",
-        b'{"version":2}',
-        b'{"version":1}',
-        b'{"version":1,"fields":{},"calls":[{}],"blocks":[]}',
-    ],
-)
-def test_anything_else_is_refused(stored):
-    with pytest.raises(ValueError, match=r"entry|Expecting|decode"):
-        codec.decode(stored)
+        rig.client(memory=RedisMemory(redis.asyncio.Redis(host="127.0.0.1", port=9)))

@@ -1,16 +1,21 @@
 """RedisMemory on a real Valkey server."""
 
 import asyncio
+import gc
 import json
 import re
 import signal
 import threading
+from contextlib import ExitStack
 
 import pytest
 import redis
 import redis.asyncio
 
 from otel_reasoning import RedisMemory
+from otel_reasoning.memory.urls import memory_at
+from tests.memory import pinned
+from tests.memory.signals import time_limit
 from tests.support import wire
 from tests.support.processes import python
 from tests.support.rig import eventually
@@ -22,8 +27,8 @@ REPLY = stream({"reasoning_content": "Hm."}, {"tool_calls": [call(index=0)]}, fi
 FOLLOW_UP = [user(), calling(), result()]
 
 
-def valkey(port):
-    options = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
+def valkey(port, *options):
+    options = ["--bind", "127.0.0.1", "--port", port, "--save", "", *options]
     return running(installed("valkey-server"), *options, ready=lambda: listens(port))
 
 
@@ -160,3 +165,81 @@ def test_a_frozen_server_is_a_miss_even_for_a_client_that_would_wait_for_ever(ri
     assert rig.anomalies == {"internal_error": 3}
     server.send_signal(signal.SIGCONT)
     eventually(lambda: restored(rig, client) == "Hm.")
+
+
+def test_what_an_earlier_release_stored_still_opens(rig, way, url, store):
+    store.mset(pinned.VERSION_1)
+    assert pinned.restored(rig, pinned.pinned_client(rig, patient(url), way)) == ["One.", "Two.", "Three."]
+
+
+def test_a_valkey_url_is_taken(rig, url):
+    memory = memory_at(url.replace("redis", "valkey"))
+    client = rig.client(DEEPSEEK, memory=memory)
+    eventually(lambda: rig.ask(client, None, REPLY) and restored(rig, client) == "Hm.")
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_an_asyncio_client_serves_one_event_loop_after_another(rig, url):
+    client = rig.client(DEEPSEEK, "async", memory=patient(redis.asyncio.Redis.from_url(url)))
+    rig.ask(client, None, REPLY)
+    assert ([restored(rig, client) for _ in range(3)], rig.anomalies) == (["Hm."] * 3, {})
+    del client
+    gc.collect()  # Nobody can close a connection whose loop has ended.
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """The URL of one of two nodes, which has only the first half of the slots."""
+    with ExitStack() as stack:
+        nodes = []
+        for slots in ((0, 8191), (8192, 16383)):
+            port, bus = free_port(), free_port()
+            options = ["--cluster-enabled", "yes", "--cluster-port", bus, "--dir", tmp_path_factory.mktemp("node")]
+            stack.enter_context(valkey(port, *options))
+            nodes.append(stack.enter_context(redis.Redis("127.0.0.1", port)))
+            nodes[-1].execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
+        nodes[0].execute_command("CLUSTER", "MEET", "127.0.0.1", port, bus)
+        eventually(lambda: all("cluster_state:ok" in str(node.execute_command("CLUSTER", "INFO")) for node in nodes))
+        yield f"redis://127.0.0.1:{port}"
+
+
+@pytest.mark.parametrize("given", [str, redis.RedisCluster.from_url])
+def test_it_works_on_a_cluster(rig, way, cluster, given):
+    namespace = f"{way} {given.__name__}"
+    pinned.converse(rig, pinned.pinned_client(rig, patient(given(cluster), namespace=namespace), way))
+    client = pinned.pinned_client(rig, patient(given(cluster), namespace=namespace), way)
+    assert (pinned.restored(rig, client), rig.anomalies) == (["One.", "Two.", "Three."], {})
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_an_asyncio_cluster_client_names_the_fault_on_a_second_event_loop(rig, cluster, caplog):
+    server = redis.asyncio.RedisCluster.from_url(cluster)
+    client = rig.client(DEEPSEEK, "async", memory=patient(server, namespace="loops"))
+
+    async def first_loop():
+        rig.reply(completion(calling(reasoning_content="Hm.")))
+        for history in ([user()], FOLLOW_UP):
+            await client.chat.completions.create(model="m", messages=history)
+        await server.aclose()
+
+    asyncio.run(first_loop())
+    assert (rig.sent[1][1]["reasoning_content"], rig.anomalies) == ("Hm.", {})
+    assert (restored(rig, client), rig.anomalies) == (" ", {"internal_error": 1})
+    assert "SecondEventLoopError" in caplog.text
+
+
+def test_with_the_manuals_eviction_policy_a_full_server_keeps_taking_writes(url, store):
+    store.config_set("maxmemory", store.info("memory")["used_memory"] + 1_000_000)
+    store.config_set("maxmemory-policy", "volatile-lru")
+    memory = patient(url)
+    for number in range(100):
+        memory.write({str(number): {"text": "x" * 50_000}})
+    assert "99" in memory.read(["99"]).entries
+    assert store.info("stats")["evicted_keys"] > 0
+
+
+def test_what_a_signal_handler_raises_during_the_wait_reaches_the_caller(rig, server, url):
+    client = rig.client(DEEPSEEK, memory=patient(url))
+    server.send_signal(signal.SIGSTOP)
+    with time_limit(0.2), pytest.raises(TimeoutError, match="the job"):
+        restored(rig, client)
