@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..jsontypes import Json
 from .text import TextBuffer, is_words, utf8
@@ -51,6 +51,8 @@ def _signed_text(detail: Json) -> tuple[str, str] | None:
 
 
 class _Detail:
+    """One detail, added up from its fragments."""
+
     def __init__(self, slot: int, text_field: str | None) -> None:
         self.slot = slot
         self.text_field = text_field
@@ -58,6 +60,12 @@ class _Detail:
         self.text = TextBuffer()
         self.length = 0
         self.checksum = 0
+
+    def add(self, text: str, keep: bool) -> None:
+        self.length += len(text)
+        self.checksum = zlib.crc32(utf8(text), self.checksum)
+        if keep:
+            self.text.add(text)
 
     def continues_with(self, fragment: Json, text: str) -> bool:
         for label in ("id", "signature"):
@@ -71,6 +79,15 @@ class _Detail:
         return signed and len(text) == self.length and zlib.crc32(utf8(text)) == self.checksum
 
 
+class _Run(NamedTuple):
+    """The latest fragment of a detail that is being streamed: its shape without the text, and what it became."""
+
+    detail: _Detail
+    text_field: str
+    labels: Json
+    piece: Json
+
+
 class DetailJoiner:
     """Assigns each fragment to a detail. Two types can share an index, so the index alone does not say."""
 
@@ -79,12 +96,14 @@ class DetailJoiner:
         self._details: list[_Detail] = []
         self._open: dict[tuple[str, int | None], _Detail] = {}
         self._sealed: set[tuple[str, int, int]] = set()
+        self._run: _Run | None = None
 
     def __len__(self) -> int:
         return len(self._details)
 
     def add(self, fragment: Json) -> Json | None:
         """Returns what the fragment adds, with its detail's place in the list as `index`; None for a repeat."""
+        self._run = None
         kind = fragment.get("type") or (self._details[-1].fields.get("type") if self._details else None)
         index = fragment["index"] if isinstance(fragment.get("index"), int) else None
         text_field = _TEXT_FIELD.get(kind) if isinstance(kind, str) else None
@@ -97,15 +116,26 @@ class DetailJoiner:
             detail = self._open[text_field, index] = self._begin(text_field)
         elif detail.is_repeated_by(fragment, text):
             return None
-        detail.length += len(text)
-        detail.checksum = zlib.crc32(utf8(text), detail.checksum)
-        if self.keep_text:
-            detail.text.add(text)
+        detail.add(text, self.keep_text)
         # Whoever adds fragments up would concatenate a repeated `format` or `id`.
         fresh = {key: value for key, value in fragment.items() if not detail.fields.get(key)}
         detail.fields.update(fresh)
         kept = {key: fragment[key] for key in ("type", text_field) if key in fragment}
-        return {**fresh, **kept, "index": detail.slot}
+        piece = {**fresh, **kept, "index": detail.slot}
+        if text and "type" in fragment and not detail.fields.get("signature") and not any(fresh.values()):
+            self._run = _Run(detail, text_field, {**fragment, text_field: ""}, piece)
+        return piece
+
+    def continue_run(self, fragment: Any) -> tuple[Json, str] | None:
+        """A quick `add` for a fragment that differs from the last only in its text. Returns the piece and the text."""
+        if self._run is None or type(fragment) is not dict:
+            return None
+        detail, field, labels, piece = self._run
+        text = fragment.get(field)
+        if type(text) is not str or {**fragment, field: ""} != labels:
+            return None
+        detail.add(text, self.keep_text)
+        return {**piece, field: text}, text
 
     def joined(self) -> list[Json]:
         return [

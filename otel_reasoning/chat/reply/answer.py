@@ -2,37 +2,15 @@
 
 from __future__ import annotations
 
-import re
-
 from ...reasoning.tags import CLOSING
 from ...reasoning.text import BATCH, AnswerDigest, is_words
 from .expectations import Expectations
-
-_SERVER_MARKUP = (
-    "<|channel|>",
-    "<|channel>",
-    "<|message|>",
-    "<|start|>",
-    "<|python_tag|>",
-    "<|tool_call",
-    "<|START_THINKING|>",
-    "<|END_THINKING|>",
-    "<｜DSML｜",
-    "<｜tool▁call",
-    "<tool_call>",
-    "</tool_call>",
-    "<minimax:tool_call>",
-    "<function=",
-    "<function_calls>",
-    "[TOOL_CALLS]",
-)
-_OPENING = {closing: opening for opening, closing in CLOSING.items()}
-_ALL_MARKUP = (*CLOSING, *_OPENING, *_SERVER_MARKUP)
-_MARKUP = re.compile("|".join(map(re.escape, _ALL_MARKUP)))
-_OVERLAP = max(map(len, _ALL_MARKUP))
+from .mentions import MARKUP, OPENING_OF
 
 
 class Answer:
+    """The text that one choice has delivered so far, which is read in batches."""
+
     def __init__(self, expected: Expectations) -> None:
         self._expected = expected
         self._unread: list[str] = []
@@ -66,15 +44,15 @@ class Answer:
         self._digest.add(fresh)
         self._has_words = self._has_words or is_words(fresh)
         text = self._tail + fresh
-        for match in _MARKUP.finditer(text):
+        for match in MARKUP.pattern.finditer(text):
             quoted = text[match.start() - 1 : match.start()] == "`"
             if match.end() > len(self._tail) and not quoted:
                 self._see(match[0])
-        self._tail = text[-_OVERLAP:]
+        self._tail = text[-MARKUP.longest :]
 
     def _see(self, markup: str) -> None:
-        opening = _OPENING.get(markup, markup)
-        if self._expected.asks_for(opening.replace("</", "<")):
+        opening = OPENING_OF.get(markup, markup)
+        if self._expected.asks_for(opening):
             return
         if markup in CLOSING:
             self._open_tags.add(markup)

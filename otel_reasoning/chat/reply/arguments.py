@@ -1,56 +1,150 @@
-"""Tells whether a tool call's arguments are a whole JSON value, in linear time and without keeping them."""
+"""Reduces a tool call's arguments to one JSON value, however the text is cut.
+
+{"a":1}{"a": 1}    The second value is held until it closes, and dropped if it means the same.
+{}{"a":1}          The empty object is held, and dropped if another object follows.
+"""
 
 from __future__ import annotations
 
+import json
 import re
-import zlib
+from functools import cached_property
 
-from ...reasoning.text import BATCH, utf8
+from ...reasoning.text import TextBuffer
 
-_STRUCTURE = re.compile(r'\\.?|["{}\[\]]', re.DOTALL)
+_NOT_SPACE = re.compile(r"\S")
+_STRUCTURE = re.compile(r'["{}\[\]]')
+_STRING_BODY = re.compile(r'[^"\\]*(?:\\.[^"\\]*)*', re.DOTALL)
+
+
+class _Value:
+    """A JSON object or array that is being read. Any other text never closes."""
+
+    def __init__(self) -> None:
+        self.opening = ""
+        self.is_closed = False
+        self.length = 0
+        self.text = TextBuffer()
+        self._depth = 0
+        self._in_string = self._escaped = False
+
+    @cached_property
+    def meaning(self) -> str | None:
+        return _meaning(self.text.text())
+
+    def read(self, text: str, start: int) -> int:
+        """Returns where the value ends, or the text's length."""
+        if not self.opening:
+            if (found := _NOT_SPACE.search(text, start)) is None:
+                return len(text)
+            self.opening, start = found[0], found.start()
+        if self.opening not in "{[":
+            return len(text)
+        end = self._find_end(text, start)
+        self.text.add(text[start:end])
+        self.length += end - start
+        return end
+
+    def _find_end(self, text: str, at: int) -> int:
+        while at < len(text) and not self.is_closed:
+            if self._in_string and (body := _STRING_BODY.match(text, at + self._escaped)):
+                stop = text[body.end() : body.end() + 1]
+                self._in_string, self._escaped, at = stop != '"', stop == "\\", body.end() + 1
+            elif found := _STRUCTURE.search(text, at):
+                self._in_string, at = found[0] == '"', found.end()
+                self._depth += (found[0] in "{[") - (found[0] in "}]")
+                self.is_closed = self._depth == 0
+            else:
+                at = len(text)
+        return min(at, len(text))
 
 
 class Arguments:
-    __slots__ = ("_checksum", "_depth", "_escaped", "_first", "_in_string", "_last", "_length", "_unread")
+    """One call's arguments. `add` takes a fragment and gives back the text that can be delivered."""
 
     def __init__(self) -> None:
-        self._unread: list[str] = []
-        self._length = self._checksum = self._depth = 0
-        self._in_string = self._escaped = False
-        self._first = self._last = ""
+        self.has_dropped = False
+        self._value = _Value()
+        self._second: _Value | None = None
+        self._placeholder: list[str] = []
+        """What is held of an empty object, and the white space after it."""
 
-    def add(self, text: str) -> None:
-        self._unread.append(text)
-        if len(self._unread) >= BATCH:
-            self._read()
-
-    def is_empty(self) -> bool:
-        self._read()
-        return not self._first
+    def is_blank(self) -> bool:
+        return not self._value.opening
 
     def is_closed(self) -> bool:
-        self._read()
-        return self._first + self._last in ("{}", "[]") and self._depth == 0 and not self._in_string
+        return self._value.is_closed and self._second is None
 
-    def equals(self, text: str) -> bool:
-        self._read()
-        return len(text) == self._length and zlib.crc32(utf8(text)) == self._checksum
+    def holds_placeholder(self) -> bool:
+        return bool(self._placeholder)
 
-    def _read(self) -> None:
-        text = "".join(self._unread)
-        self._unread.clear()
-        if not text:
-            return
-        self._length += len(text)
-        self._checksum = zlib.crc32(utf8(text), self._checksum)
-        if trimmed := text.strip():
-            self._first, self._last = self._first or trimmed[0], trimmed[-1]
-        start, self._escaped = int(self._escaped), False
-        for match in _STRUCTURE.finditer(text, start):
-            token = match[0]
-            if token == '"':
-                self._in_string = not self._in_string
-            elif token[0] == "\\":
-                self._escaped = len(token) == 1
-            elif not self._in_string:
-                self._depth += 1 if token in "{[" else -1
+    def is_holding(self) -> bool:
+        return bool(self._placeholder) or self._second is not None
+
+    def differs_from(self, text: str) -> bool:
+        """Whether the text is whole, and is other arguments than these closed ones."""
+        return not self._placeholder and _meaning(text) not in (None, self._value.meaning)
+
+    def add(self, text: str, *, hold_empty: bool) -> str:
+        ready: list[str] = []
+        at = 0
+        while at < len(text):
+            if not self._value.is_closed:
+                at = self._read_first(text, at, ready, hold_empty)
+            elif self._second is None:
+                at = self._read_gap(text, at, ready)
+            else:
+                at = self._read_second(self._second, text, at, ready)
+        return "".join(ready)
+
+    def release(self) -> str:
+        """What is held, as it came. Arguments that were cut off stay cut off."""
+        held, self._placeholder = "".join(self._placeholder), []
+        if self._second is not None:
+            held, self._value, self._second = self._second.text.text(), self._second, None
+        return held
+
+    def _read_first(self, text: str, at: int, ready: list[str], hold_empty: bool) -> int:
+        value = self._value
+        end = kept = value.read(text, at)
+        if hold_empty and value.is_closed and value.length == 2 and value.opening == "{":
+            kept = max(at, end - 2)
+            self._placeholder.append(text[kept:end])
+        ready.append(text[at:kept])
+        return end
+
+    def _read_gap(self, text: str, at: int, ready: list[str]) -> int:
+        found = _NOT_SPACE.search(text, at)
+        end = found.start() if found else len(text)
+        (self._placeholder or ready).append(text[at:end])
+        if found is None:
+            return end
+        if found[0] != self._value.opening:
+            ready.append(self.release())
+            self._value = _Value()
+        elif self._placeholder:
+            self._value, self.has_dropped = _Value(), True
+            # If the empty object's first brace has been delivered, it serves the real arguments.
+            if self.release().startswith("}"):
+                return end + self._value.read("{", 0)
+        else:
+            self._second = _Value()
+        return end
+
+    def _read_second(self, second: _Value, text: str, at: int, ready: list[str]) -> int:
+        end = second.read(text, at)
+        if second.is_closed:
+            self._second = None
+            if second.meaning is not None and second.meaning == self._value.meaning:
+                self.has_dropped = True
+            else:
+                ready.append(second.text.text())
+        return end
+
+
+def _meaning(text: str) -> str | None:
+    """One spelling for any spacing, escaping and order of keys. None if the text is not JSON."""
+    try:
+        return json.dumps(json.loads(text, strict=False), sort_keys=True)
+    except (ValueError, RecursionError):
+        return None

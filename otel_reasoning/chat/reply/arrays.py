@@ -1,4 +1,4 @@
-"""`content` that is not a string."""
+"""Reads a `content` that is a list of blocks, where a string belongs."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from ...reasoning.blocks import is_thinking, read_thought, text_of_part
 
 
 class Unpacked(NamedTuple):
+    """What a list of blocks holds, sorted by where each part is delivered."""
+
     text: str
     reasoning: str
     signature: str

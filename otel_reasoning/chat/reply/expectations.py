@@ -2,40 +2,47 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...reasoning.tags import CLOSING, ORDINARY_WORDS
+from ...jsontypes import Json
 from ...rules.names import Rules
-from ..messages import text_of
-
-_PROMPT_ROLES = ("system", "developer", "user")
+from ..messages import is_assistant
+from .mentions import mentioned_in
 
 
 class Expectations:
+    """The few facts of a request that the reply's repairs depend on."""
+
     def __init__(self, body: Mapping[str, Any], rules: Rules) -> None:
         self.rules = rules
         choices, tool_choice, messages = body.get("n"), body.get("tool_choice"), body.get("messages")
         self.choices = choices if isinstance(choices, int) else 1
         self.calls_forced = _forces_calls(tool_choice)
-        # Only references are taken here; the text is searched when a reply turns out to hold markup.
-        self._prompt = [
-            content if type(content := message.get("content")) is str else text_of(content)
-            for message in (messages if isinstance(messages, list) else ())
-            if isinstance(message, dict) and message.get("role") in _PROMPT_ROLES
-        ]
-        self._asked: dict[str, bool] = {}
+        self.tools = _callable_tools(body.get("tools"), tool_choice)
+        """The parameters' schema of each function that the request lets the model call."""
+        self.allows_parallel_calls = body.get("parallel_tool_calls") is not False
+        self.is_prefilled = isinstance(messages, list) and any(map(is_assistant, messages[-1:]))
+        """The reply continues the caller's own last message."""
+        self._unread: Mapping[str, Any] | None = body
+        self._mentioned: frozenset[str] = frozenset()
+        # Few replies hold markup, so the search can wait; but a long stream must not keep a large request alive.
+        if body.get("stream"):
+            self._read()
 
     def asks_for(self, markup: str) -> bool:
-        """Whether the prompt mentions an opening tag or other markup: the caller then parses it itself."""
-        if markup not in self._asked:
-            word = ORDINARY_WORDS.get(markup)
-            spellings = (
-                rf"(?i)\b{word}s?\b" if word else f"{re.escape(markup)}|{re.escape(CLOSING.get(markup, markup))}"
-            )
-            self._asked[markup] = any(map(re.compile(spellings).search, self._prompt))
-        return self._asked[markup]
+        """Whether the request shows an opening tag or other markup: the caller then parses it itself."""
+        self._read()
+        return any(markup in shown or shown in markup for shown in self._mentioned)
+
+    def takes_no_arguments(self, name: str) -> bool:
+        """Whether the function is declared, and without parameters."""
+        schema = self.tools.get(name)
+        return schema is not None and (not schema or schema.get("properties") == {})
+
+    def _read(self) -> None:
+        if self._unread is not None:
+            self._mentioned, self._unread = mentioned_in(self._unread), None
 
 
 def _forces_calls(tool_choice: Any) -> bool:
@@ -45,3 +52,23 @@ def _forces_calls(tool_choice: Any) -> bool:
     if isinstance(allowed, dict):
         return allowed.get("mode") == "required"
     return tool_choice.get("type") != "auto"
+
+
+def _callable_tools(tools: Any, tool_choice: Any) -> dict[str, Json]:
+    declared = _functions(tools)
+    if not isinstance(tool_choice, dict):
+        return {} if tool_choice == "none" else declared
+    if tool_choice.get("type") in ("auto", "any", "required"):
+        return declared
+    allowed = tool_choice.get("allowed_tools", tool_choice)
+    chosen = _functions(allowed.get("tools", [tool_choice]) if isinstance(allowed, dict) else None)
+    return {name: schema for name, schema in declared.items() if name in chosen}
+
+
+def _functions(tools: Any) -> dict[str, Json]:
+    listed = tools if isinstance(tools, list | tuple) else ()
+    return {
+        function["name"]: schema if isinstance(schema := function.get("parameters"), dict) else {}
+        for function in (tool.get("function") for tool in listed if isinstance(tool, dict))
+        if isinstance(function, dict) and isinstance(function.get("name"), str)
+    }

@@ -10,3 +10,7 @@ MAX_LEADING_SPACE = 65_536
 """Characters of white space that are held while waiting for a think tag."""
 MAX_MIRROR_LAG = 131_072
 """Bytes by which one copy of the reasoning may lead the other and still be recognised."""
+MAX_ARGUMENTS = 16_777_216
+"""Characters of arguments in one streamed choice. They are kept, so that a repeat can be recognised."""
+MAX_HELD_MARKUP = 1_048_576
+"""Characters of call markup that are held while waiting to see whether it ends the reply."""

@@ -13,6 +13,8 @@ from .limits import MAX_ITEMS, MAX_LIST_FIELDS
 
 
 class DeltaLists:
+    """Numbers the items of one choice's list fields, other than its calls."""
+
     def __init__(self, position: int, findings: Findings, details: DetailJoiner) -> None:
         self._position, self._findings, self._details = position, findings, details
         self._lengths: dict[str, int] = {}
@@ -48,9 +50,8 @@ class DeltaLists:
             length = max(length, index + 1) if type(index) is int else length + 1
             repaired.append(item)
         self._lengths[field] = length
-        if repaired == items or field == UNKNOWN_FIELD:
-            return repaired
-        return repaired if self._findings.report(kinds.NORMALIZED_ENVELOPE, self._position) else items
+        kind = kinds.UNKNOWN_CONTENT if field == UNKNOWN_FIELD else kinds.NORMALIZED_ENVELOPE
+        return repaired if repaired != items and self._findings.report(kind, self._position) else items
 
 
 def _joined(earlier: Json, later: Json) -> Json:

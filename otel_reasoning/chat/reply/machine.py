@@ -10,14 +10,14 @@ from ...findings import Findings
 from ...jsontypes import Json
 from ...reasoning.saved import FinishedTurn
 from .choice import ChoiceRepair
+from .closing import Closing, with_calls_first
+from .events import CHUNK, choices_of, has_output, part_of, with_empty_parts
 from .expectations import Expectations
 from .finish_reasons import reports_failure
+from .labels import Labels
 from .limits import MAX_CHOICES
 
-_CHUNK = "chat.completion.chunk"
-_WATCHED_IN_CHUNK = frozenset({"error", "x_groq"})
 _PLAIN_CHOICE = frozenset({"index", "delta", "finish_reason", "logprobs"})
-_ENVELOPE_FIELDS = ("id", "created", "model", "system_fingerprint", "service_tier")
 
 
 class ReplyRepair:
@@ -37,37 +37,50 @@ class ReplyRepair:
         self._finished: set[int] = set()
         self.failed = False
         self._ended_with_usage = False
+        self._labels = Labels(self._choices)
+        self._closing = Closing(self._choices)
 
     def feed(self, chunk: Any) -> Sequence[Any]:
-        self.has_output = True
+        if (plain := self._feed_plain(chunk)) is not None:
+            return (plain,)
         if not isinstance(chunk, dict):
             self._findings.report(kinds.UNKNOWN_CONTENT, None)
             return (chunk,)
-        if (plain := self._feed_plain(chunk)) is not None:
-            return (plain,)
+        if chunk.get("error"):
+            self._read_envelope(chunk)
+            return (*self._release(complete=False), chunk)
+        if not self._labels.is_chunk(chunk, has_usage=self.usage is not None):
+            return (self._pass_other_event(chunk),)
+        self.has_output = self.has_output or has_output(chunk)
         repaired = self._repair(chunk, streamed=True)
-        if chunk.get("object") != _CHUNK and _is_worth_reading(chunk) and self._tidy():
-            repaired["object"] = _CHUNK
-        return (chunk if repaired == chunk else repaired,)
+        if chunk.get("object") != CHUNK and self._tidy():
+            repaired["object"] = CHUNK
+        if chunk.get("usage") and self._closing.takes_usage_of(repaired):
+            return ({**repaired, "usage": None},) if repaired.get("choices") else ()
+        if repaired == chunk:
+            return (chunk,)
+        had_calls = any(part_of(choice).get("tool_calls") for choice in choices_of(chunk))
+        return (repaired,) if had_calls else with_calls_first(repaired)
 
     def finish(self, *, complete: bool) -> Sequence[Json]:
-        """Ends a stream, which ran to its end if `complete`. Returns a last chunk with whatever was held back."""
-        choices = self._release()
+        """Ends a stream, which ran to its end if `complete`. Returns last chunks with whatever was held back."""
+        released = self._release(complete=complete and not self.failed)
         self.report_anomalies(complete=complete)
-        if not choices:
-            return ()
-        envelope = {key: self.envelope[key] for key in _ENVELOPE_FIELDS if key in self.envelope}
-        return ({**envelope, "object": _CHUNK, "choices": choices},)
+        return released
 
     def repair_body(self, completion: Any) -> Any:
         if not isinstance(completion, dict):
             self._findings.report(kinds.UNKNOWN_CONTENT, None)
             return completion
+        if completion.get("error") and not completion.get("choices"):
+            self._read_envelope(completion)
+            return completion
+        self.has_output = has_output(completion, "message")
         repaired = self._repair(completion, streamed=False)
         if completion.get("object") != "chat.completion" and self._choices and self._tidy():
             repaired["object"] = "chat.completion"
         self.report_anomalies(complete=True, streamed=False)
-        return repaired
+        return completion if repaired == completion else repaired
 
     def report_anomalies(self, *, complete: bool, streamed: bool = True) -> None:
         """Counts the anomalies of the reply as a whole. A choice that the caller left unfinished has none."""
@@ -76,31 +89,24 @@ class ReplyRepair:
         details = (self.usage or {}).get("completion_tokens_details")
         billed = isinstance(details, dict) and bool(details.get("reasoning_tokens"))
         for choice in self._choices.values():
-            if complete or choice.finish_reason:
+            if complete or choice.ending.reason:
                 choice.report_anomalies(
                     streamed=streamed, failed=self.failed, accounted=self._ended_with_usage, billed_reasoning=billed
                 )
 
-    def give_up(self, chunk: Json) -> Sequence[Json]:
-        """An unrepaired chunk, with whatever is held back put in front of its own content."""
-        held = {index: text for index, choice in self._choices.items() if (text := choice.held_text())}
-        choices = []
-        for choice in chunk["choices"]:
-            if text := held.pop(choice.get("index"), ""):
-                delta = choice.get("delta") or {}
-                choice = {**choice, "delta": {**delta, "content": text + (delta.get("content") or "")}}
-            choices.append(choice)
-        choices += [{"index": at, "delta": {"content": text}} for at, text in held.items()]
-        return ({**chunk, "choices": choices},)
+    def give_up(self, chunk: Any) -> Sequence[Any]:
+        """An unrepaired chunk, behind whatever is held back."""
+        held = [choice for state in self._choices.values() if (choice := state.held())]
+        return (*self._closing.chunks(self.envelope, held), chunk)
 
     def finish_reasons(self) -> list[str]:
-        return [reason for _, choice in sorted(self._choices.items()) if (reason := choice.finish_reason)]
+        return [reason for _, choice in sorted(self._choices.items()) if (reason := choice.ending.reason)]
 
     def take_turns(self) -> list[FinishedTurn]:
         """What is worth remembering of the choices that finished, if it is new since the last time of asking."""
         return [turn for choice in self._choices.values() if (turn := choice.take_turn())]
 
-    def _feed_plain(self, chunk: Json) -> Json | None:
+    def _feed_plain(self, chunk: Any) -> Json | None:
         """The fast path: a chunk of one choice, with nothing to mend or to read outside its delta."""
         try:
             (choice,) = chunk["choices"]
@@ -109,9 +115,11 @@ class ReplyRepair:
         except (KeyError, TypeError, ValueError):
             return None
         if not (
-            chunk.get("object") == _CHUNK
+            self.has_output
+            and chunk.get("object") == CHUNK
             and not chunk.get("usage")
-            and _WATCHED_IN_CHUNK.isdisjoint(chunk)
+            and "error" not in chunk
+            and "x_groq" not in chunk
             and choice.get("finish_reason") is None
             and choice.get("logprobs") is None
             and (_PLAIN_CHOICE.issuperset(choice) or not reports_failure(choice))
@@ -120,7 +128,15 @@ class ReplyRepair:
         ):
             return None
         repaired = state.feed_delta(delta)
-        return chunk if repaired is delta else {**chunk, "choices": [{**choice, "delta": repaired}]}
+        plain: Json = chunk if repaired is delta else {**chunk, "choices": [{**choice, "delta": repaired}]}
+        return plain
+
+    def _pass_other_event(self, event: Json) -> Json:
+        """An event that names another `object` is untouched. One that names none is made safe for a loop to read."""
+        if self.usage is None and isinstance(usage := event.get("usage"), dict):
+            self.usage = usage
+        mended = event if event.get("object") else with_empty_parts(event)
+        return mended if mended != event and self._tidy() else event
 
     def _repair(self, reply: Json, *, streamed: bool) -> Json:
         self._read_envelope(reply)
@@ -165,28 +181,15 @@ class ReplyRepair:
             # Two whole choices under one index are still two replies.
             state = ChoiceRepair(index, self._expected, self._findings, 0)
         repaired = state.feed(choice) if streamed else state.repair_whole(choice)
-        if state.finish_reason:
+        if state.ending.reason:
             self._finished.add(index)
             self.settled = len(self._finished) >= max(self._expected.choices, len(self._choices))
         return repaired
 
-    def _release(self) -> list[Json]:
-        released = ((index, choice.release()) for index, choice in self._choices.items())
-        return [{"index": index, "delta": delta, "finish_reason": None} for index, delta in released if delta]
+    def _release(self, *, complete: bool) -> Sequence[Json]:
+        held = [choice for state in self._choices.values() if (choice := state.release(complete=complete))]
+        return self._closing.chunks(self.envelope, held)
 
     def _tidy(self, position: int | None = None) -> bool:
         """Faults outside any choice count with the first, so that a reply of one choice counts once."""
         return self._findings.report(kinds.NORMALIZED_ENVELOPE, position if position and position < MAX_CHOICES else 0)
-
-
-def _is_worth_reading(chunk: Json) -> bool:
-    """The SDK's helper skips a chunk whose `object` is wrong.
-
-    That is as well for Azure's filter reports, whose blank id and model it would take for the reply's.
-    """
-    choices = chunk.get("choices")
-    if chunk.get("id") or chunk.get("usage"):
-        return True
-    return isinstance(choices, list) and any(
-        isinstance(choice, dict) and (choice.get("delta") or choice.get("finish_reason")) for choice in choices
-    )

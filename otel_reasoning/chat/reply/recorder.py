@@ -15,14 +15,16 @@ from ...rules import names
 from ...rules.names import Rules
 from ..messages import holds_reasoning, name_and_arguments
 
-OPAQUE_FIELDS = ("extra_content", "thought_signature")
-"""Gemini's signature, on a message or on a call."""
-_CALL_FIELDS = (*OPAQUE_FIELDS, "provider_specific_fields")
+OPAQUE_FIELDS = ("extra_content", "thought_signature", "reasoning_opaque")
+"""Gemini's signature and Copilot's, on a message or on a call."""
+CALL_FIELDS = (*OPAQUE_FIELDS, "provider_specific_fields")
 _ITEM_COST = 64
 _TAGGED = "<tagged>"
 
 
 class _Call:
+    """One tool call, added up from its fragments."""
+
     def __init__(self) -> None:
         self.id = self.name = ""
         self.arguments = TextBuffer()
@@ -30,12 +32,16 @@ class _Call:
 
 
 class Recorder:
-    """Past `limit` characters it forgets everything: a turn is remembered whole or not at all."""
+    """Collects one turn's reasoning, signatures and calls for the memory.
+
+    Past `limit` characters it forgets everything: a turn is remembered whole or not at all.
+    """
 
     def __init__(self, limit: int, rules: Rules) -> None:
         self.active = limit > 0
         self._room, self._rules = limit, rules
-        self._room_when_taken: int | None = None
+        self._taken: tuple[int, bytes] | None = None
+        self._extracted_markup = ""
         self._details: DetailJoiner | None = None
         self._clear()
 
@@ -70,6 +76,10 @@ class Recorder:
             for item in items:
                 self._blocks[field].add(item)
 
+    def add_detail_text(self, text: str) -> None:
+        """Accounts for text that `details` has taken."""
+        self._admit(len(text))
+
     def add_opaque(self, field: str, value: Any) -> None:
         if self._admit(_size(value)):
             self._fields[field] = value
@@ -80,23 +90,36 @@ class Recorder:
             if not isinstance(piece, dict) or not isinstance(index, int):
                 continue
             name, arguments = (value if isinstance(value, str) else "" for value in name_and_arguments(piece))
-            fields = {field: piece[field] for field in _CALL_FIELDS if piece.get(field)}
-            if self._admit(len(name) + len(arguments) + _size(fields) + (0 if index in self._calls else _ITEM_COST)):
+            fields = {field: piece[field] for field in CALL_FIELDS if piece.get(field)}
+            call_id = piece["id"] if isinstance(piece.get("id"), str) else ""
+            size = len(name) + len(arguments) + _size(fields) + bool(call_id)
+            if self._admit(size if index in self._calls else size + _ITEM_COST):
                 call = self._calls[index]
-                call.id = call.id or (piece["id"] if isinstance(piece.get("id"), str) else "")
+                call.id = call.id or call_id
                 call.name += name
                 call.arguments.add(arguments)
                 call.fields.update(fields)
 
-    def take(self, answer_digest: bytes, before: str, after: str, *, mirrored: bool) -> FinishedTurn | None:
-        """`before` and `after` surrounded a think block; `mirrored` says that a field only repeated the content."""
-        if not self.active or self._room == self._room_when_taken:
+    def leave_out(self, markup: str) -> None:
+        """The reasoning ended with markup that has become a call, which must not go back twice."""
+        self._extracted_markup = markup
+
+    def take(self, answer_digest: bytes, tags: tuple[str, str] | None, *, mirrored: bool) -> FinishedTurn | None:
+        """The turn, if it holds anything to remember and has changed since it was last taken.
+
+        `tags` is what stood before and after a think block, or None for a channel. `mirrored` says that a field only
+        repeated the content.
+        """
+        if not self.active or self._taken == (self._room, answer_digest):
             return None
-        self._room_when_taken = self._room
-        texts = {field: buffer.text() for field, buffer in self._texts.items()}
+        self._taken = self._room, answer_digest
+        texts = {field: buffer.text().removesuffix(self._extracted_markup) for field, buffer in self._texts.items()}
         thought = texts.pop(_TAGGED, "")
-        tagged = Tagged(before, thought, after) if before or thought else None
-        fields = {} if mirrored else self._text_fields(texts)
+        tagged = Tagged(tags[0], thought, tags[1]) if tags and (tags[0] or thought) else None
+        if tags is None and thought and not mirrored:
+            # gpt-oss's template raises on channel tokens in the content, and Gemma's strips them. Both read a field.
+            texts["reasoning_content"] = texts.get("reasoning_content", "") + thought
+        fields = {} if mirrored and tags else self._text_fields(texts)
         # Copies, because the caller holds the same lists and dicts and may edit them.
         if self._fields:
             fields.update(copy.deepcopy(self._other_fields()))

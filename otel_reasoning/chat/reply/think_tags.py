@@ -1,4 +1,11 @@
-"""Takes the think block that opens an answer out of it, however the text is cut."""
+"""Takes the think block or channel that opens an answer out of it, however the text is cut.
+
+    " <think>"  "Hm."   "</think>\\n"  "42"
+    BEFORE      INSIDE  AFTER         ANSWER
+
+AFTER goes back to INSIDE at another block. gpt-oss's final channel is an answer that may end with a token, so it has a
+state of its own, FINAL.
+"""
 
 from __future__ import annotations
 
@@ -7,42 +14,56 @@ from enum import Enum, auto
 
 from ... import kinds
 from ...findings import Findings
-from ...reasoning.tags import CLOSING, OPENINGS, opening_of
+from ...reasoning import channels
+from ...reasoning.tags import CLOSING
 from ...rules import names
 from .expectations import Expectations
 from .limits import MAX_LEADING_SPACE
+from .markers import Markers
 
-_LONGEST_TAG = max(map(len, CLOSING.values()))
-_UNOPENED = ("<think>", "<mm:think>", "[THINK]", "◁think▷")
 _KINDS = frozenset({kinds.EXTRACTED_THINK_TAGS, kinds.EXTRACTED_UNOPENED_THINK})
-_TAG_START = re.compile("|".join({re.escape(closing[0]) for closing in CLOSING.values()}))
 _NOT_SPACE = re.compile(r"\S")
+_CLOSING = {**CLOSING, **channels.THOUGHT_HEADERS}
+_ENDS_OF_BLOCK = {
+    opening: Markers((closing, *(channels.NEXT_MESSAGE if channels.HARMONY in opening else ())))
+    for opening, closing in _CLOSING.items()
+}
+_ORPHANS = {channels.GEMMA_CLOSING: channels.GEMMA, **{closing: opening for opening, closing in CLOSING.items()}}
+_LEADING = Markers((*_CLOSING, *_ORPHANS, *channels.ANSWER_HEADERS))
+_ENDS_OF_ANSWER = Markers(channels.ANSWER_ENDINGS)
+_UNOPENED = ("<think>", "<mm:think>", "[THINK]", "◁think▷")
+_ENDS_OF_UNOPENED = Markers(CLOSING[opening] for opening in _UNOPENED)
+_TAGS_OF_UNOPENED = Markers(tag for opening in _UNOPENED for tag in (opening, CLOSING[opening]))
 
 
 class _State(Enum):
     BEFORE = auto()
     INSIDE = auto()
     AFTER = auto()
+    FINAL = auto()
     ANSWER = auto()
 
 
 class ThinkTags:
-    """Holds back only leading white space and what may be the start of a tag."""
+    """Splits one choice's content into reasoning and answer. It holds back only leading space and a possible tag."""
 
     def __init__(self, position: int, expected: Expectations, findings: Findings) -> None:
-        self.before = ""
-        self.after = ""
-        """With `before`, the tags and white space that were removed, for putting the block back."""
         self.active = not (names.NEVER_TAGS_REASONING in expected.rules or findings.off >= _KINDS)
         """False once the answer has begun: a later tag is part of it."""
         self._position, self._expected, self._findings = position, expected, findings
         self._state = _State.BEFORE if self.active else _State.ANSWER
         self._space: list[str] = []
         self._space_length = 0
-        self._prefix = ""
-        self._closings: tuple[str, ...] = ()
+        self._prefix = self._before = self._after = ""
+        self._ends = _ENDS_OF_UNOPENED
         self._may_be_unopened = kinds.EXTRACTED_UNOPENED_THINK not in findings.off
-        self._needs_closing = False
+        self._needs_closing = self._has_block = self._is_channel = False
+
+    def removed(self) -> tuple[str, str] | None:
+        """The tags and white space from before and after the block, for putting it back. None for a channel."""
+        if self._is_channel:
+            return None
+        return self._before, self._after
 
     def reasoning_came_apart(self) -> None:
         """The server parsed the block itself, so the text does not start inside one."""
@@ -50,7 +71,7 @@ class ThinkTags:
 
     def is_plain_thought(self, text: str) -> bool:
         """Whether `feed` would give the text straight back as reasoning."""
-        return self._state is _State.INSIDE and not self._prefix and _TAG_START.search(text) is None
+        return self._state is _State.INSIDE and not self._prefix and self._ends.first_character.search(text) is None
 
     def held(self) -> str:
         return "".join(self._space) + self._prefix
@@ -61,7 +82,7 @@ class ThinkTags:
             return "", text
         self._needs_closing = needs_closing
         if self._may_be_unopened:
-            tag = re.search("|".join(re.escape(tag) for key in _UNOPENED for tag in (key, CLOSING[key])), text)
+            tag = _TAGS_OF_UNOPENED.pattern.search(text)
             self._may_be_unopened = tag[0] not in _UNOPENED if tag else cut_short
         return self.feed(text, last=True)
 
@@ -70,58 +91,74 @@ class ThinkTags:
         text, self._prefix = self._prefix + text, ""
         thoughts: list[str] = []
         start = 0
-        while start < len(text) and self._state is not _State.ANSWER:
+        while start < len(text) and self._state not in (_State.ANSWER, _State.FINAL):
             if self._state is _State.INSIDE:
                 start = self._read_block(text, start, thoughts, last)
             else:
                 start = self._read_opening(text, start, last)
         if last and self._space:
             self._begin_answer()
-        answer = self._take_space() + text[start:] if self._state is _State.ANSWER else ""
-        return "".join(thoughts), answer
+        if self._state is _State.FINAL:
+            return "".join(thoughts), self._read_final(text[start:], last)
+        return "".join(thoughts), self._take_space() + text[start:] if self._state is _State.ANSWER else ""
 
     def _read_opening(self, text: str, start: int, last: bool) -> int:
         found = _NOT_SPACE.search(text, start)
-        end = found.start() if found else len(text)
-        if not self._skip_space(text[start:end]) or not found:
-            return end
-        head = text[end : end + _LONGEST_TAG]
-        opening = opening_of(head)
-        if opening is None and not last and any(tag.startswith(head) for tag in OPENINGS):
-            self._prefix = head
+        at = found.start() if found else len(text)
+        if not self._skip_space(text[start:at]) or not found:
+            return at
+        if not last and _LEADING.start_of_partial(text, at) == at:
+            self._prefix = text[at:]
             return len(text)
-        if opening is not None and self._opens(opening, text, end):
-            self._enter(opening, (CLOSING[opening],))
-            return end + len(opening)
-        if opening is None and self._starts_inside():
-            self._enter("", tuple(CLOSING[tag] for tag in _UNOPENED))
+        marker = _LEADING.pattern.match(text, at)
+        if marker and self._take_marker(marker[0], text, marker.end()):
+            return marker.end()
+        if (not marker or marker[0] in _ORPHANS) and self._starts_inside():
+            self._enter("", _ENDS_OF_UNOPENED)
         else:
             self._begin_answer()
-        return end
+        return at
+
+    def _take_marker(self, marker: str, text: str, end: int) -> bool:
+        """Acts on a tag or header that comes before any answer. False if it is part of the answer."""
+        if self._expected.asks_for(_as_shown(marker)):
+            return False
+        # A closing tag after a prefill closes the caller's own block.
+        if marker in _ORPHANS and (self._state is not _State.BEFORE or self._expected.is_prefilled):
+            return False
+        if marker in _CLOSING and self._needs_closing and not _ENDS_OF_BLOCK[marker].pattern.search(text, end):
+            return False
+        if not self._findings.report(kinds.EXTRACTED_THINK_TAGS, self._position):
+            return False
+        if marker in _CLOSING:
+            self._is_channel = self._is_channel or marker in channels.THOUGHT_HEADERS
+            self._enter(marker, _ENDS_OF_BLOCK[marker])
+        else:
+            self._space.clear()
+            self._state = _State.AFTER if marker in _ORPHANS else _State.FINAL
+        return True
 
     def _read_block(self, text: str, start: int, thoughts: list[str], last: bool) -> int:
-        closings = [(at, closing) for closing in self._closings if (at := text.find(closing, start)) >= 0]
-        if closings:
-            at, self.after = min(closings)
-            thoughts.append(text[start:at])
-            self._state = _State.AFTER
-            return at + len(self.after)
-        end = len(text) if last else self._start_of_possible_closing(text, start)
+        if closing := self._ends.pattern.search(text, start):
+            thoughts.append(text[start : closing.start()])
+            self._after, self._state = closing[0], _State.AFTER
+            return closing.start() if closing[0] in channels.NEXT_MESSAGE else closing.end()
+        end = len(text) if last else self._ends.start_of_partial(text, start)
         thoughts.append(text[start:end])
         self._prefix = text[end:]
         return len(text)
 
-    def _start_of_possible_closing(self, text: str, start: int) -> int:
-        earliest = len(text)
-        for closing in self._closings:
-            at = text.rfind(closing[0], max(start, len(text) - len(closing) + 1))
-            if 0 <= at < earliest and closing.startswith(text[at:]):
-                earliest = at
-        return earliest
+    def _read_final(self, text: str, last: bool) -> str:
+        """The token that ends the channel goes, if nothing follows it."""
+        end = next((len(text) - len(token) for token in channels.ANSWER_ENDINGS if text.endswith(token)), len(text))
+        if not last:
+            end = min(end, _ENDS_OF_ANSWER.start_of_partial(text))
+            self._prefix = text[end:]
+        return text[:end]
 
     def _skip_space(self, space: str) -> bool:
         if self._state is _State.AFTER:
-            self.after += space[: max(0, MAX_LEADING_SPACE - len(self.after))]
+            self._after += space[: max(0, MAX_LEADING_SPACE - len(self._after))]
         elif space:
             self._space.append(space)
             self._space_length += len(space)
@@ -129,11 +166,6 @@ class ThinkTags:
                 self._findings.report(kinds.EXCEEDED_LIMIT, self._position)
                 self._begin_answer()
         return self._state is not _State.ANSWER
-
-    def _opens(self, opening: str, text: str, at: int) -> bool:
-        if self._expected.asks_for(opening) or (self._needs_closing and text.find(CLOSING[opening], at) < 0):
-            return False
-        return self._findings.report(kinds.EXTRACTED_THINK_TAGS, self._position)
 
     def _starts_inside(self) -> bool:
         return (
@@ -143,11 +175,11 @@ class ThinkTags:
             and self._findings.report(kinds.EXTRACTED_UNOPENED_THINK, self._position)
         )
 
-    def _enter(self, opening: str, closings: tuple[str, ...]) -> None:
+    def _enter(self, opening: str, ends: Markers) -> None:
         # Some gateways wrap every delta in its own pair of tags. Such a run of blocks is one thought.
-        if self._state is _State.BEFORE:
-            self.before = self._take_space() + opening
-        self._closings, self.after, self._state = closings, "", _State.INSIDE
+        if not self._has_block:
+            self._before, self._has_block = self._take_space() + opening, True
+        self._ends, self._after, self._state = ends, "", _State.INSIDE
 
     def _begin_answer(self) -> None:
         self._state, self.active = _State.ANSWER, False
@@ -156,3 +188,10 @@ class ThinkTags:
         space = "".join(self._space)
         self._space.clear()
         return space
+
+
+def _as_shown(marker: str) -> str:
+    """The opening by which a request would show this tag or header."""
+    return next(
+        (token for token in (channels.HARMONY, channels.GEMMA) if token in marker), _ORPHANS.get(marker, marker)
+    )

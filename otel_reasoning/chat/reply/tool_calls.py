@@ -1,197 +1,174 @@
-"""Tool calls as OpenAI sends them: numbered from 0, with id, type and name once."""
+"""Tool calls as OpenAI sends them: numbered from 0, with id, type and name once, and one JSON value as arguments."""
 
 from __future__ import annotations
 
-import json
-import os
 from typing import Any
 
 from ... import kinds
 from ...findings import Findings
 from ...jsontypes import Json
-from .arguments import Arguments
-from .limits import MAX_ITEMS
+from ...rules import names
+from ..markup import MarkupCall
+from .call_fragments import as_text, is_readable, new_id, one_per_call, type_of, with_text_arguments
+from .call_tracking import Call, CallTracker
+from .expectations import Expectations
+from .limits import MAX_ARGUMENTS, MAX_ITEMS
+from .recorder import CALL_FIELDS
 
-_SIGNATURE = "extra_content"
-
-
-class _Call:
-    __slots__ = ("arguments", "id", "index", "is_custom", "name", "signature")
-
-    def __init__(self, index: int) -> None:
-        self.index = index
-        self.id = self.name = ""
-        self.arguments = Arguments()
-        self.is_custom = False
-        self.signature: Any = None
-
-    def is_complete(self) -> bool:
-        return self.is_custom or (bool(self.name) and (self.arguments.is_closed() or self.arguments.is_empty()))
+_MAX_NAME = 1024
 
 
 class ToolCalls:
-    def __init__(self, position: int, findings: Findings) -> None:
-        self._position, self._findings = position, findings
-        self._calls: list[_Call] = []
-        self._by_index: dict[int, _Call] = {}
-        self._by_id: dict[str, _Call] = {}
-        self._current: _Call | None = None
-        self._without_id: dict[int, _Call] = {}
+    """Repairs the `tool_calls` of one choice. With the kind switched off it only keeps track of them."""
+
+    def __init__(self, position: int, expected: Expectations, findings: Findings) -> None:
+        self._position, self._expected, self._findings = position, expected, findings
+        self._enabled = kinds.NORMALIZED_TOOL_CALL not in findings.off
+        self._calls = CallTracker()
+        self._room = MAX_ARGUMENTS
         self._overflowed = False
 
     def are_complete(self) -> bool:
-        return bool(self._calls) and not self._overflowed and all(call.is_complete() for call in self._calls)
+        """Whether every call could be run, if nothing more comes."""
+        return self._calls.count > 0 and not (self._overflowed or self._calls.incomplete)
 
-    def repair_whole(self, calls: list[Any]) -> list[Any]:
-        repaired = []
-        for item in calls:
-            if _is_readable(item):
-                call = self._begin()
-                item = {**item, **self._introduce(call, item), "id": item.get("id") or _new_id()}
-                if isinstance(function := item.get("function"), dict):
-                    item["function"] = _with_text_arguments(function)
-                    call.name = _text(function.get("name"))
-                    call.arguments.add(_text(item["function"].get("arguments")))
-            repaired.append(item)
-        return self._if_allowed(calls, repaired)
+    def lack_arguments(self) -> bool:
+        """Whether a call is to be given `{}`, if nothing more comes."""
+        return self._enabled and bool(self._calls.blank) and not self._overflowed
+
+    def may_continue(self) -> bool:
+        """Whether some call's arguments have not certainly ended."""
+        calls = self._calls
+        has_placeholder = calls.current is not None and calls.current.arguments.holds_placeholder()
+        return not self._overflowed and bool(calls.incomplete or calls.blank or has_placeholder)
+
+    def is_holding(self) -> bool:
+        return self._enabled and bool(self._calls.owed)
+
+    def repair_whole(self, calls: list[Any], *, finished: bool) -> list[Any]:
+        """Repairs an unstreamed message's calls. `finished` says that the reply was not cut off."""
+        repaired = [self._repair_whole(item, finished) if is_readable(item) else item for item in calls]
+        return repaired if repaired != calls and self._report() else calls
 
     def feed(self, fragments: list[Any]) -> list[Any]:
-        if self._overflowed or not all(map(_is_readable, fragments)):
+        """The pieces to deliver for one delta's fragments."""
+        if self._overflowed or not all(map(is_readable, fragments)):
             self._findings.report(kinds.EXCEEDED_LIMIT if self._overflowed else kinds.UNKNOWN_CONTENT, self._position)
-            return fragments
-        repaired: dict[int, Json] = {}
-        for fragment in fragments:
-            if (piece := self._repair(fragment)) is not None:
-                # Older versions of the SDK's helper take a first delta's list as it is, so pieces of one call join.
-                earlier = repaired.get(piece["index"])
-                repaired[piece["index"]] = _joined(earlier, piece) if earlier else piece
-        self._overflowed = len(self._calls) > MAX_ITEMS
-        return self._if_allowed(fragments, list(repaired.values()))
+            return [*self.release(), *fragments]
+        pieces = [piece for fragment in fragments for piece in self._repair(fragment)]
+        self._overflowed = self._calls.count > MAX_ITEMS or self._room < 0
+        if len(fragments) > 1 and one_per_call(fragments) != fragments:
+            self._report()
+        return one_per_call(pieces) if self._enabled else fragments
 
-    def release(self) -> list[Json]:
-        """Ids for the calls that never got one."""
-        waiting, self._without_id = self._without_id, {}
-        if not waiting or not self._findings.report(kinds.NORMALIZED_TOOL_CALL, self._position):
+    def release(self, *, finished: bool = False) -> list[Json]:
+        """The pieces still owed: ids, held arguments and, if the reply is `finished`, `{}` for calls with none."""
+        if not self._enabled:
             return []
-        return [
-            {"index": call.index, "id": self._identify(call, _new_id()), "function": {}} for call in waiting.values()
-        ]
+        pieces = [piece for call in list(self._calls.owed.values()) for piece in self._release(call)]
+        if finished and self.lack_arguments() and self._report():
+            for call in list(self._calls.blank.values()):
+                pieces.append(_arguments_piece(call, call.arguments.add("{}", hold_empty=False)))
+                self._calls.update(call)
+        return pieces
 
-    def _repair(self, fragment: Json) -> Json | None:
-        function = _with_text_arguments(fragment.get("function") or {})
-        call_id, name = str(fragment.get("id") or ""), _text(function.get("name"))
-        arguments = _text(function.get("arguments"))
+    def adopt(self, found: MarkupCall, *, streamed: bool) -> Json:
+        """A call that was read from markup, as the provider should have sent it."""
+        call = self._calls.begin()
+        function = {"name": found.name, "arguments": found.arguments}
+        item = {"id": found.id or new_id(), "type": "function", "function": function}
+        return {"index": call.index, **item} if streamed else item
+
+    def _repair_whole(self, item: Json, finished: bool) -> Json:
+        call, function = self._calls.begin(), item.get("function")
+        call.id = item.get("id") or new_id()
+        call.is_custom = not function and type_of(item) != "function"
+        # The SDK's `parse` raises on a call that is typed as a function and has none.
+        repaired = {**item, "id": call.id, **({"type": type_of(item)} if function or call.is_custom else {})}
+        if function:
+            function = with_text_arguments(function)
+            call.name, given = as_text(function.get("name")), as_text(function.get("arguments"))
+            text = call.arguments.add(given, hold_empty=True) + call.arguments.release()
+            if finished and call.name and call.arguments.is_blank():
+                text += "{}"
+            repaired["function"] = function if text == given else {**function, "arguments": text}
+        if not call.is_complete():
+            self._calls.incomplete[call.index] = call
+        return repaired
+
+    def _repair(self, fragment: Json, *, is_new: bool = False) -> list[Json]:
+        function = with_text_arguments(fragment.get("function") or {})
+        call_id, name = str(fragment.get("id") or ""), as_text(function.get("name"))
+        given = as_text(function.get("arguments"))
         index = fragment["index"] if type(fragment.get("index")) is int else None
-        call = self._continued(index, call_id, name, arguments)
-        piece = {key: value for key, value in fragment.items() if key not in ("id", "type")}
-        if call is None:
-            call = self._begin()
-            self._without_id[call.index] = call
-            piece.update(self._introduce(call, fragment))
-        elif name and call.arguments.is_closed() and call.arguments.equals(arguments):
-            return None
-        self._current = call
-        if index is not None and len(self._by_index) <= MAX_ITEMS:
-            self._by_index[index] = call
+        known = None if is_new else self._calls.continued_by(index, call_id, name, given)
+        call = known or self._calls.begin()
+        earlier = self._switch_to(call, index)
+        if name and call.name and call.arguments.is_closed() and not call.arguments.holds_placeholder():
+            call.is_restarted = True
+        piece = self._header(call, fragment, function, is_first=known is None)
         # A real id may still follow a bare header; once arguments flow, consumers need one.
-        if not call.id and (call_id or arguments):
-            piece["id"] = self._identify(call, call_id or _new_id())
+        if not call.id and (call_id or given):
+            piece["id"] = self._calls.identify(call, call_id or new_id())
+        self._room -= len(given)
+        text = call.arguments.add(given, hold_empty=self._may_be_placeholder(call, in_header=bool(name)))
+        self._calls.update(call)
+        if piece != fragment or call.arguments.has_dropped:
+            self._report()
+        if call.is_restarted and text.strip():
+            return [*earlier, *self._restart(call, text, fragment)]
+        return [*earlier, piece if text == given else {**piece, "function": {**piece["function"], "arguments": text}}]
+
+    def _header(self, call: Call, fragment: Json, function: Json, *, is_first: bool) -> Json:
+        """The fragment without what the call already has, since consumers concatenate repeated strings."""
+        piece = {key: value for key, value in fragment.items() if key not in ("id", "type")}
+        piece["index"] = call.index
+        if is_first:
+            piece["type"] = type_of(fragment)
+            call.is_custom = piece["type"] != "function" and not function
+        name = as_text(function.get("name"))
         if "name" in function and (not name or name == call.name):
             function = {key: value for key, value in function.items() if key != "name"}
         elif name:
-            call.name = (call.name + name)[:1024]
-        if signature := piece.get(_SIGNATURE):
-            if signature == call.signature:
-                del piece[_SIGNATURE]
-            call.signature = signature
-        call.arguments.add(arguments)
-        return (
-            {**piece, "index": call.index} if call.is_custom else {**piece, "index": call.index, "function": function}
-        )
+            call.name = (call.name + name)[:_MAX_NAME]
+        for field in CALL_FIELDS:
+            if signature := piece.get(field):
+                if signature == call.signatures.get(field):
+                    del piece[field]
+                call.signatures[field] = signature
+        return piece if call.is_custom and not function else {**piece, "function": function}
 
-    def _continued(self, index: int | None, call_id: str, name: str, arguments: str) -> _Call | None:
-        """The call that a fragment belongs to, or None if it starts one.
+    def _may_be_placeholder(self, call: Call, *, in_header: bool) -> bool:
+        """Whether real arguments may follow `{}`. They never do from OpenAI, whose chunks must pass as they come."""
+        if names.NEVER_TAGS_REASONING in self._expected.rules:
+            return False
+        return in_header or not self._expected.takes_no_arguments(call.name)
 
-        Neither index nor id decides alone: servers number every call 0, send no index, give each fragment a new
-        id, or give every call the same one.
-        """
-        call = self._current if index is None else self._by_index.get(index)
-        known = self._by_id.get(call_id)
-        if call is None:
-            if name or self._current is None:
-                return None
-            runs_on = not call_id and arguments and not self._current.arguments.is_closed()
-            return known or (self._current if runs_on else None)
-        if known is not None and call.id != call_id:
-            call = known
-        return None if name and call.name and _starts_another(call, call_id, name, arguments) else call
+    def _switch_to(self, call: Call, index: int | None) -> list[Json]:
+        """Consumers take a call for finished once the next begins, so its held `{}` goes out first."""
+        left = self._calls.current
+        self._calls.select(call, index)
+        if left is None or left is call or not left.arguments.holds_placeholder():
+            return []
+        return self._release(left)
 
-    def _begin(self) -> _Call:
-        self._calls.append(_Call(len(self._calls)))
-        return self._calls[-1]
+    def _restart(self, call: Call, arguments: str, fragment: Json) -> list[Json]:
+        """Other arguments under a repeated header are another call, from a server that gives all the same id."""
+        self._report()
+        function = {"name": call.name, "arguments": arguments}
+        return self._repair({**fragment, "id": call.id, "function": function}, is_new=True)
 
-    def _introduce(self, call: _Call, item: Json) -> Json:
-        kind = item.get("type") or ("custom" if item.get("custom") and not item.get("function") else "function")
-        call.is_custom = kind != "function" and not item.get("function")
-        return {"type": kind}
+    def _release(self, call: Call) -> list[Json]:
+        held = call.arguments.release()
+        piece = _arguments_piece(call, held)
+        if not call.id and self._report():
+            piece["id"] = self._calls.identify(call, new_id())
+        self._calls.update(call)
+        return self._restart(call, held, {}) if call.is_restarted and held else [piece]
 
-    def _identify(self, call: _Call, call_id: str) -> str:
-        call.id = call_id
-        self._by_id[call_id] = call
-        self._without_id.pop(call.index, None)
-        return call_id
-
-    def _if_allowed(self, original: list[Any], repaired: list[Any]) -> list[Any]:
-        changed = repaired != original and self._findings.report(kinds.NORMALIZED_TOOL_CALL, self._position)
-        return repaired if changed else original
+    def _report(self) -> bool:
+        return self._findings.report(kinds.NORMALIZED_TOOL_CALL, self._position)
 
 
-def with_late_ids(pieces: list[Any], late: list[Json]) -> list[Any]:
-    """Adds what `release` gave to the last delta's own pieces."""
-    waiting = {piece["index"]: piece for piece in late}
-    joined = [
-        {**waiting.pop(piece["index"], {}), **piece}
-        if _is_readable(piece) and type(piece.get("index")) is int
-        else piece
-        for piece in pieces
-    ]
-    return [*joined, *waiting.values()]
-
-
-def _starts_another(call: _Call, call_id: str, name: str, arguments: str) -> bool:
-    """For a named fragment that lands on a named call."""
-    opens = arguments.lstrip().startswith("{")
-    if call_id and call.id and call_id != call.id:
-        return name != call.name or opens or call.is_complete()
-    if not call.arguments.is_closed():
-        return False
-    repeats = bool(call_id) and call.arguments.equals(arguments)
-    return name != call.name or (opens and not repeats)
-
-
-def _is_readable(item: Any) -> bool:
-    return isinstance(item, dict) and isinstance(item.get("function"), dict | None)
-
-
-def _with_text_arguments(function: Json) -> Json:
-    arguments = function.get("arguments")
-    if isinstance(arguments, dict | list):
-        return {**function, "arguments": json.dumps(arguments, ensure_ascii=False)}
-    return function
-
-
-def _joined(earlier: Json, later: Json) -> Json:
-    first, second = earlier.get("function") or {}, later.get("function") or {}
-    function = {**first, **second}
-    for key in ("name", "arguments"):
-        if key in function:
-            function[key] = _text(first.get(key)) + _text(second.get(key))
-    return {**earlier, **later, "function": function}
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
-def _new_id() -> str:
-    return "call_" + os.urandom(12).hex()
+def _arguments_piece(call: Call, text: str) -> Json:
+    return {"index": call.index, "function": {"arguments": text} if text else {}}

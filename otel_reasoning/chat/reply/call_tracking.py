@@ -1,0 +1,94 @@
+"""Decides which call a streamed fragment belongs to, and knows how far along the calls are."""
+
+from __future__ import annotations
+
+from ...jsontypes import Json
+from .arguments import Arguments
+from .limits import MAX_ITEMS
+
+
+class Call:
+    """What has come of one tool call."""
+
+    __slots__ = ("arguments", "id", "index", "is_custom", "is_restarted", "name", "signatures")
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+        self.id = self.name = ""
+        self.arguments = Arguments()
+        self.signatures: Json = {}
+        self.is_custom = False
+        self.is_restarted = False
+        """Its header has come again after whole arguments, so more arguments are a repeat or another call's."""
+
+    def is_complete(self) -> bool:
+        return self.is_custom or (bool(self.name) and (self.arguments.is_closed() or self.arguments.is_blank()))
+
+
+class CallTracker:
+    """One choice's calls. It answers without a walk over them, since a finish reason may follow every one."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.current: Call | None = None
+        self.incomplete: dict[int, Call] = {}
+        self.blank: dict[int, Call] = {}
+        """Those that have a name and no arguments."""
+        self.owed: dict[int, Call] = {}
+        """Those that lack an id, or have arguments held back."""
+        self._by_index: dict[int, Call] = {}
+        self._by_id: dict[str, Call] = {}
+
+    def begin(self) -> Call:
+        self.count += 1
+        return Call(self.count - 1)
+
+    def select(self, call: Call, index: int | None) -> None:
+        """Notes that the latest fragment, which the provider gave this index, was this call's."""
+        self.current = call
+        if index is not None and len(self._by_index) <= MAX_ITEMS:
+            self._by_index[index] = call
+
+    def identify(self, call: Call, call_id: str) -> str:
+        call.id = call_id
+        self._by_id[call_id] = call
+        return call_id
+
+    def update(self, call: Call) -> None:
+        """Files a call that has changed."""
+        for group, belongs in (
+            (self.incomplete, not call.is_complete()),
+            (self.blank, call.name and not call.is_custom and call.arguments.is_blank()),
+            (self.owed, not call.id or call.arguments.is_holding()),
+        ):
+            if belongs:
+                group[call.index] = call
+            else:
+                group.pop(call.index, None)
+
+    def continued_by(self, index: int | None, call_id: str, name: str, arguments: str) -> Call | None:
+        """The call that a fragment belongs to, or None if it starts one.
+
+        Neither index nor id decides alone: servers number every call 0, send no index, give each fragment a new
+        id, or give every call the same one.
+        """
+        call = self.current if index is None else self._by_index.get(index)
+        known = self._by_id.get(call_id)
+        if call is None:
+            if name or self.current is None:
+                return None
+            runs_on = not call_id and arguments and not self.current.arguments.is_closed()
+            return known or (self.current if runs_on else None)
+        if known is not None and call.id != call_id:
+            call = known
+        return None if name and call.name and _starts_another(call, call_id, name, arguments) else call
+
+
+def _starts_another(call: Call, call_id: str, name: str, arguments: str) -> bool:
+    """Whether a named fragment that lands on a named call is a call of its own."""
+    opens = arguments.lstrip().startswith("{")
+    if call_id and call.id and call_id != call.id:
+        return name != call.name or opens or call.is_complete()
+    if not call.arguments.is_closed():
+        return False
+    return name != call.name or (opens and (not call_id or call.arguments.differs_from(arguments)))

@@ -1,0 +1,80 @@
+"""How a choice ends: its finish reason, and what is wrong with it as a whole."""
+
+from __future__ import annotations
+
+from ... import kinds
+from ...findings import Findings
+from ...jsontypes import Json
+from .expectations import Expectations
+from .finish_reasons import in_openai_words, names_failure, reports_failure
+from .tool_calls import ToolCalls
+
+_NORMAL = ("stop", "tool_calls", "function_call")
+
+
+class Ending:
+    """One choice's finish reason. One that comes while a call's arguments may go on waits for the stream's end."""
+
+    def __init__(self, position: int, expected: Expectations, findings: Findings) -> None:
+        self.reason: str | None = None
+        """The latest that was delivered, in OpenAI's words."""
+        self.postponed: str | None = None
+        """The one that is waiting, as the provider wrote it."""
+        self._position, self._expected, self._findings = position, expected, findings
+        self._failed = self._ended_whole = False
+
+    def read(self, choice: Json) -> str | None:
+        """Notes a failure, and returns the choice's finish reason in OpenAI's words. It mends a blank one."""
+        reason = choice.get("finish_reason")
+        if reports_failure(choice):
+            self._failed = True
+            self._report(kinds.ERROR_IN_SUCCESS)
+        if reason == "" and self._report(kinds.NORMALIZED_ENVELOPE):
+            choice["finish_reason"] = None
+        return in_openai_words(reason) if reason and isinstance(reason, str) else None
+
+    def is_normal(self, reason: str | None) -> bool:
+        """Whether the model ended the turn itself, so that nothing in it is cut off."""
+        return reason in _NORMAL and not self._failed and self.reason != "length"
+
+    def postpone(self, choice: Json, reason: str, calls: ToolCalls | None) -> bool:
+        """Takes the finish reason out of the choice if it may be early: some proxies put one after every chunk."""
+        if self.postponed is not None:
+            self._report(kinds.CORRECTED_FINISH_REASON)
+            self.postponed = None
+        if calls is None or not self.is_normal(reason) or kinds.CORRECTED_FINISH_REASON in self._findings.off:
+            return False
+        if calls.may_continue() if reason == "stop" else calls.lack_arguments():
+            self.postponed, choice["finish_reason"] = choice["finish_reason"], None
+        return self.postponed is not None
+
+    def deliver(self, choice: Json, reason: str, *, has_complete_calls: bool) -> None:
+        """Corrects the choice's finish reason. An agent loop quits on `stop`, calls or not."""
+        # OpenAI itself ends a forced call with `stop`.
+        if reason == "stop" and has_complete_calls and self.is_normal(reason) and not self._expected.calls_forced:
+            reason = "tool_calls"
+        if reason != choice["finish_reason"] and self._report(kinds.CORRECTED_FINISH_REASON):
+            choice["finish_reason"] = reason
+        self.reason, self.postponed = "length" if self.reason == "length" else reason, None
+
+    def report_missing(self, *, streamed: bool, is_whole: bool) -> None:
+        """The reply had no finish reason. Snowflake and others end whole turns so."""
+        if not self._failed:
+            self._ended_whole = is_whole
+            if streamed:
+                self._report(kinds.MISSING_FINISH_REASON)
+
+    def report_unanswered(self, *, has_reasoning: bool) -> None:
+        """The reply finished with no text, call or other answer."""
+        if self._failed:
+            return
+        if self.reason == "length" and has_reasoning:
+            self._report(kinds.REASONING_EXHAUSTED_BUDGET)
+        elif self.reason in _NORMAL:
+            self._report(kinds.EMPTY_ANSWER)
+
+    def is_worth_remembering(self) -> bool:
+        return self._ended_whole or (self.reason is not None and not names_failure(self.reason))
+
+    def _report(self, kind: kinds.Kind) -> bool:
+        return self._findings.report(kind, self._position)

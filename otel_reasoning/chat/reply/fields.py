@@ -1,0 +1,110 @@
+"""The fields of a delta or message besides its text: the role, calls, other lists and signatures."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ... import kinds
+from ...findings import Findings
+from ...jsontypes import Json
+from ..markup import MarkupCall
+from ..messages import LIST_FIELDS, TEXT_FIELDS, UNKNOWN_FIELD
+from .call_fragments import one_per_call
+from .expectations import Expectations
+from .lists import DeltaLists
+from .recorder import OPAQUE_FIELDS, Recorder
+from .tool_calls import ToolCalls
+
+OTHER_ANSWERS = ("tool_calls", "function_call", "refusal", "audio", "images", UNKNOWN_FIELD)
+COPILOT_TEXT = "reasoning_text"
+"""Copilot's reasoning, which keeps its name."""
+_TEXT_ONLY = frozenset(("content", *TEXT_FIELDS))
+
+
+class Fields:
+    """Repairs and records those fields for one choice. It edits the part that it is given, which is a copy."""
+
+    def __init__(self, position: int, expected: Expectations, findings: Findings, recorder: Recorder) -> None:
+        self.calls: ToolCalls | None = None
+        self.has_role = self.has_reasoning = self.has_answer = False
+        self.drops_roles = False
+        """A repeated role has been counted, so the next can go without more ado."""
+        self._position, self._expected, self._findings, self._recorder = position, expected, findings, recorder
+        self._lists: DeltaLists | None = None
+        self._mends_details = False
+
+    def repair(self, part: Json, *, streamed: bool, finished: bool = False) -> None:
+        """`finished` says of an unstreamed message that it was not cut off."""
+        if self.has_role and _TEXT_ONLY.issuperset(part):
+            return
+        self._repair_role(part)
+        for field, value in part.items():
+            if field in OTHER_ANSWERS and (any(value.values()) if isinstance(value, dict) else value):
+                self.has_answer = True
+            if field in OPAQUE_FIELDS and value:
+                self._recorder.add_opaque(field, value)
+            elif field == COPILOT_TEXT and isinstance(value, str):
+                self.has_reasoning = self.has_reasoning or bool(value)
+                self._recorder.add_text(field, value)
+            elif field == "tool_calls" and value and isinstance(value, list):
+                part[field] = self._repair_calls(value, streamed, finished)
+            elif isinstance(value, list) and field != "content":
+                part[field] = self._repair_list(field, value, streamed)
+
+    def repair_details(self, details: list[Any]) -> list[Any]:
+        """What to deliver for a delta's `reasoning_details`. It is quick for one that only continues the last."""
+        if len(details) == 1 and (continued := self._recorder.details.continue_run(details[0])):
+            piece, text = continued
+            self._recorder.add_detail_text(text)
+            if piece == details[0]:
+                return details
+            self._mends_details = self._mends_details or self._report(kinds.NORMALIZED_REASONING_DETAILS)
+            return [piece] if self._mends_details else details
+        return self._repair_list("reasoning_details", details, True)
+
+    def release_calls(self, delta: Json, *, finished: bool) -> None:
+        """Adds what the calls still owe to a last delta."""
+        own = delta.get("tool_calls")
+        if self.calls and isinstance(own, list | None) and (late := self.calls.release(finished=finished)):
+            delta["tool_calls"] = one_per_call([*(own or []), *late])
+            self._recorder.add_calls(late, streamed=True)
+
+    def add_extracted(self, part: Json, found: list[MarkupCall], *, streamed: bool) -> None:
+        """Delivers and remembers calls that were read from markup, as if the provider had sent them."""
+        calls = self._tool_calls()
+        part["tool_calls"] = [calls.adopt(call, streamed=streamed) for call in found]
+        self._recorder.add_calls(part["tool_calls"], streamed=streamed)
+        self.has_answer = True
+
+    def _repair_role(self, part: Json) -> None:
+        """The SDK's helper concatenates a repeated role."""
+        role = part.get("role")
+        if self.has_role:
+            if role is not None and self._report(kinds.NORMALIZED_ENVELOPE):
+                del part["role"]
+                self.drops_roles = True
+        elif role != "assistant" and self._report(kinds.NORMALIZED_ENVELOPE):
+            part["role"] = "assistant"
+        self.has_role = True
+
+    def _repair_calls(self, items: list[Any], streamed: bool, finished: bool) -> list[Any]:
+        calls = self._tool_calls()
+        items = calls.feed(items) if streamed else calls.repair_whole(items, finished=finished)
+        self._recorder.add_calls(items, streamed=streamed)
+        return items
+
+    def _repair_list(self, field: str, items: list[Any], streamed: bool) -> list[Any]:
+        if field in LIST_FIELDS:
+            self.has_reasoning = self.has_reasoning or bool(items)
+            self._recorder.add_list(field, items, streamed=streamed)
+        if not (items and streamed):
+            return items
+        self._lists = self._lists or DeltaLists(self._position, self._findings, self._recorder.details)
+        return self._lists.details(items) if field == "reasoning_details" else self._lists.numbered(field, items)
+
+    def _tool_calls(self) -> ToolCalls:
+        self.calls = self.calls or ToolCalls(self._position, self._expected, self._findings)
+        return self.calls
+
+    def _report(self, kind: kinds.Kind) -> bool:
+        return self._findings.report(kind, self._position)
