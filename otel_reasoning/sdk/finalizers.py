@@ -1,4 +1,4 @@
-"""Work that is triggered by an object being dropped.
+"""Runs work when an object is dropped.
 
 A finalizer can run inside any allocation, also one made under the metrics SDK's lock, or the connection pool's.
 Taking that lock again would never return, so the work is done on another thread.
@@ -15,6 +15,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
+from ..call.faults import raise_if_interrupt
+
 _PATIENCE_SECONDS = 0.1
 _pending: deque[Callable[[], object]] = deque()
 _draining = _thread.allocate_lock()
@@ -22,7 +24,10 @@ _watched: dict[Callable[[], object], weakref.ref[object]] = {}
 
 
 def when_dropped(owner: object, callback: Callable[[], object]) -> None:
-    """Replaces the callback's earlier owner. It is also called at exit, and must not keep the owner alive."""
+    """Has the callback called when this owner, and no earlier one, is dropped, or else at exit.
+
+    The callback must not keep the owner alive.
+    """
     _register_exit()
     _watched[callback] = weakref.ref(owner, lambda _: _fire(callback))
 
@@ -32,12 +37,12 @@ def forget(callback: Callable[[], object]) -> None:
 
 
 def run_elsewhere(work: Callable[[], object]) -> None:
-    """Waits a moment, so that the work is normally done on return, and moves on if it is blocked by us."""
+    """Does the work on another thread. It is normally done on return, unless it waits for a lock that we hold."""
     _pending.append(work)
-    if not _draining.acquire(blocking=False):
-        return
     done = _thread.allocate_lock()
     done.acquire()
+    if not _draining.acquire(blocking=False):
+        return
     try:
         # `threading.Thread.start` takes locks of its own.
         _thread.start_new_thread(_drain, (done,))
@@ -45,8 +50,10 @@ def run_elsewhere(work: Callable[[], object]) -> None:
         _draining.release()
         return
     # Under gevent a finalizer may not wait at all.
-    with suppress(Exception):
+    try:
         done.acquire(timeout=_PATIENCE_SECONDS)
+    except Exception as error:
+        raise_if_interrupt(error)
 
 
 def _fire(callback: Callable[[], object]) -> None:
@@ -71,7 +78,7 @@ def _run_pending() -> None:
 
 @cache
 def _register_exit() -> None:
-    """Late, so that it runs before the handlers that shut the telemetry providers down."""
+    """Registers the exit handler late, so that it runs before those that shut the telemetry providers down."""
     atexit.register(_at_exit)
 
 
@@ -86,7 +93,7 @@ def _at_exit() -> None:
 
 
 def _after_fork() -> None:
-    """The parent's calls are the parent's to end."""
+    """Forgets the parent's calls, which are the parent's to end."""
     global _draining
     _draining = _thread.allocate_lock()
     _pending.clear()

@@ -1,9 +1,10 @@
-"""A call whose reply is still to be read when the SDK returns: ends it once, however the caller is done with it."""
+"""Ends a call whose reply is still to be read when the SDK returns, however the caller is done with it."""
 
 from __future__ import annotations
 
 import asyncio
 import contextvars
+import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,9 +18,10 @@ _closing: set[asyncio.Task[None]] = set()
 
 
 class Lifetime:
-    """Watches the HTTP response, since the `.stream()` helper closes that and never the stream.
+    """Ends a call when its response is read, closed or dropped. Whoever reads does so inside `with lifetime`.
 
-    Only this one response object is touched, never the HTTP client, which frameworks share.
+    It watches the HTTP response, since the `.stream()` helper closes that and never the stream. Only this one response
+    object is touched, never the HTTP client, which frameworks share.
     """
 
     def __init__(self, call: Call, response: Any, *, is_async: bool) -> None:
@@ -35,24 +37,37 @@ class Lifetime:
         else:
             self._patch("close", self._close)
 
+    def __enter__(self) -> Lifetime:
+        self.reader = self.whoever()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        """Ends the call on an error. A reader ends it inside the block, in case that is interrupted too."""
+        if isinstance(error, GeneratorExit):
+            self.abandon()
+        elif error is not None:
+            self.end(error)
+
     def owned_by(self, owner: object) -> None:
+        """Has the call end when this object is dropped, in place of any earlier owner."""
         finalizers.when_dropped(owner, self.abandon)
 
     def on_body(self, see: Callable[[], None]) -> None:
-        """For an unstreamed reply whose body the caller reads later."""
+        """Has `see` called when the caller has read the body of an unstreamed reply."""
         if self._is_async:
             self._patch("aread", partial(self._read_async, see))
         else:
             self._patch("read", partial(self._read, see))
 
     def end(self, error: BaseException | None = None) -> None:
-        self._detach()
+        """Ends the call. It stops watching only then, so that an interrupt in between leaves a way to end it."""
         self._call.end(error)
+        self._detach()
 
     def abandon(self) -> None:
-        """The caller dropped it. This is the one ending that is safe in a finalizer."""
-        self._detach()
+        """Ends a call that the caller has dropped. This is the one ending that is safe in a finalizer."""
         self._call.end(run=self._end_elsewhere)
+        self._detach()
 
     def _end_elsewhere(self, record: Callable[[], None]) -> None:
         if not self._response.is_closed:
@@ -77,30 +92,22 @@ class Lifetime:
             self.end()
 
     def _read(self, see: Callable[[], None], read: Callable[[], bytes]) -> bytes:
-        self.reader = self.whoever()
-        try:
+        with self:
             body = read()
-            self._detach()
+            self._unpatch()
             see()
             driver.save(self._call)
-        except BaseException as error:
-            self.end(error)
-            raise
-        self.end()
-        return body
+            self.end()
+            return body
 
     async def _read_async(self, see: Callable[[], None], read: Callable[[], Any]) -> Any:
-        self.reader = self.whoever()
-        try:
+        with self:
             body = await read()
-            self._detach()
+            self._unpatch()
             see()
             await driver.save_async(self._call)
-        except BaseException as error:
-            self.end(error)
-            raise
-        self.end()
-        return body
+            self.end()
+            return body
 
     def _patch(self, name: str, replacement: Callable[[Any], Any]) -> None:
         self._replaced[name] = vars(self._response).get(name)
@@ -108,6 +115,9 @@ class Lifetime:
 
     def _detach(self) -> None:
         finalizers.forget(self.abandon)
+        self._unpatch()
+
+    def _unpatch(self) -> None:
         replaced, self._replaced = self._replaced, {}
         for name, earlier in replaced.items():
             if earlier is None:
@@ -117,16 +127,18 @@ class Lifetime:
 
 
 class _CloseWhenCollected:
-    """The SDK never frees the connection of a stream that is dropped unread."""
+    """Closes a response once collected. The SDK never frees the connection of a stream that is dropped unread."""
 
     def __init__(self, response: Any, loop: asyncio.AbstractEventLoop | None, is_async: bool) -> None:
         self._response, self._loop, self._is_async = response, loop, is_async
+        self._process = os.getpid()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()
 
     def __del__(self) -> None:
-        if self._response.is_closed:
+        # A forked child shares the connection, and the event loop's selector, with its parent.
+        if self._response.is_closed or self._process != os.getpid():
             return
         if not self._is_async:
             finalizers.run_elsewhere(self._response.close)
@@ -153,5 +165,5 @@ def _running_loop() -> asyncio.AbstractEventLoop | None:
 
 
 def _identify_reader(loop: asyncio.AbstractEventLoop | None) -> Callable[[], object]:
-    """Under trio there is no such loop, and all tasks count as one."""
+    """A function that says which task is running. Under trio there is no such loop, and all tasks count as one."""
     return partial(asyncio.current_task, loop) if loop else lambda: True

@@ -7,12 +7,11 @@ from typing import Any
 import openai
 
 from ..call import Call
+from ..call.faults import raise_if_interrupt
 from ..call.framing import repair_unreadable_body
-from ..chat.format import CHAT
 from ..wire_format import WireFormat
-from .internals import is_async
+from .clients import is_async
 from .lifetime import Lifetime
-from .models import as_received
 from .streams import is_repairable, repaired_stream
 
 
@@ -28,9 +27,7 @@ class Result:
     The SDK calls `receive` and, if it parses the reply, `parse`. The exchange passes what it returns through `follow`.
     """
 
-    def __init__(
-        self, client: Any, call: Call, their_parser: Any, streamed: bool, wire_format: WireFormat = CHAT
-    ) -> None:
+    def __init__(self, client: Any, call: Call, their_parser: Any, streamed: bool, wire_format: WireFormat) -> None:
         self._client, self._call, self._their_parser = client, call, their_parser
         self._streamed, self._format = streamed, wire_format
         self._lifetime: Lifetime | None = None
@@ -47,7 +44,11 @@ class Result:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         """Ends the call, unless its reply is still to be read."""
         if error is not None or self._lifetime is None:
-            (self._lifetime or self._call).end(error)
+            try:
+                (self._lifetime or self._call).end(error)
+            except BaseException as interrupt:
+                self._call.end(interrupt)
+                raise
         self._take_json_back()
 
     def receive(self, response: Any) -> None:
@@ -93,10 +94,6 @@ class Result:
 
     def _repaired_reply(self, parsed: Any) -> Any:
         """A raw response is parsed from the provider's own JSON, so its model is built again."""
-        if not self._is_seen and isinstance(parsed, openai.BaseModel | dict | list | str | None):
-            self._is_seen = True
-            repaired = self._call.repair_body(data := as_received(parsed))
-            self._repaired = None if repaired is data else repaired
         if self._lent_to is not None or not isinstance(self._repaired, dict):
             return parsed
         if isinstance(parsed, openai.BaseModel):
@@ -112,7 +109,8 @@ class Result:
         self._is_seen = True
         try:
             data = response.json()
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
+            raise_if_interrupt(error)
             # There is no JSON of the provider's own to keep, so this stays for a raw response's `parse`.
             if (mended := repair_unreadable_body(self._call, self._format, response.content)) is not None:
                 _answer_json_with(response, mended)

@@ -9,6 +9,7 @@ from typing import Any
 import openai
 
 from ..call import Call, Failure, driver
+from ..call.faults import raise_if_interrupt
 from ..wire_format import WireFormat
 from .decoding import mend_framing
 from .errors import failure_of
@@ -23,18 +24,18 @@ def repaired_stream(stream: Any, call: Call, wire_format: WireFormat, lifetime: 
 
     The original may be in a reference cycle with its generator. The copy is not, so dropping it ends the call at once.
     """
-    chunks = _Chunks(call, lifetime, chunk_builder(stream._client, stream._cast_to, stream.response))
+    events = _Events(call, lifetime, chunk_builder(stream._client, stream._cast_to, stream.response))
     outer = copy.copy(stream)
     lifetime.owned_by(outer)
     mend_framing(stream, call, wire_format)
     source = _raw_source(stream)
     is_async = isinstance(stream, openai.AsyncStream)
-    outer._iterator = chunks.read_async(source, stream.response) if is_async else chunks.read(source)
+    outer._iterator = events.read_async(source, stream.response) if is_async else events.read(source)
     return outer
 
 
 def is_repairable(stream: object) -> bool:
-    """A subclass that reads events its own way expects models from its client, where we would give it dicts."""
+    """Whether this is one of the SDK's streams. A subclass that reads its own way would get dicts for models."""
     reader = getattr(type(stream), "__stream__", None)
     return any(isinstance(stream, base) and reader == getattr(base, "__stream__", None) for base in _STREAMS)
 
@@ -47,6 +48,8 @@ def _raw_source(stream: Any) -> Any:
 
 
 class _RawData:
+    """Stands in for a stream's client, and builds no models."""
+
     def __init__(self, client: Any) -> None:
         self._real_client = client
 
@@ -57,69 +60,67 @@ class _RawData:
         return getattr(self._real_client, name)
 
 
-class _Chunks:
-    """The two loops differ only in their awaits."""
+class _Events:
+    """A stream's repaired events, as the SDK's models. The two loops differ only in their awaits."""
 
     def __init__(self, call: Call, lifetime: Lifetime, build: Callable[[Any], Any]) -> None:
         self._call, self._lifetime, self._build = call, lifetime, build
 
     def read(self, source: Iterator[Any]) -> Iterator[Any]:
-        call, lifetime, whoever = self._call, self._lifetime, self._lifetime.whoever
-        try:
-            lifetime.reader = whoever()
-            for data in source:
-                for chunk in self._built(driver.feed(call, data), data):
-                    lifetime.reader = None
-                    yield chunk
-                    lifetime.reader = whoever()
-            held = driver.finish(call)
-        except BaseException as error:
-            held = driver.finish(call, _failure(error)) if isinstance(error, Exception) else ()
-            yield from self._end(held, error)
-            raise
-        yield from self._end(held)
+        with self._lifetime as lifetime:
+            call, whoever = self._call, lifetime.whoever
+            try:
+                for data in source:
+                    for model in self._built(driver.feed(call, data), data):
+                        lifetime.reader = None
+                        yield model
+                        lifetime.reader = whoever()
+            except Exception as error:
+                yield from self._end(driver.finish(call, _failure(error)), error)
+                raise
+            yield from self._end(driver.finish(call))
 
     async def read_async(self, source: Any, response: Any) -> AsyncIterator[Any]:
-        call, lifetime, whoever = self._call, self._lifetime, self._lifetime.whoever
         try:
-            lifetime.reader = whoever()
-            async for data in source:
-                for chunk in self._built(await driver.feed_async(call, data), data):
-                    lifetime.reader = None
-                    yield chunk
-                    lifetime.reader = whoever()
-            held = await driver.finish_async(call)
-        except BaseException as error:
-            held = await driver.finish_async(call, _failure(error)) if isinstance(error, Exception) else ()
-            for chunk in self._end(held, error):
-                yield chunk
+            with self._lifetime as lifetime:
+                call, whoever = self._call, lifetime.whoever
+                try:
+                    async for data in source:
+                        for model in self._built(await driver.feed_async(call, data), data):
+                            lifetime.reader = None
+                            yield model
+                            lifetime.reader = whoever()
+                except Exception as error:
+                    for model in self._end(await driver.finish_async(call, _failure(error)), error):
+                        yield model
+                    raise
+                for model in self._end(await driver.finish_async(call)):
+                    yield model
+        finally:
             # With the response still open, closing could suspend; that is left to the event loop's own finalizer.
             if response.is_closed and not source.ag_running:
                 await source.aclose()
-            raise
-        for chunk in self._end(held):
-            yield chunk
 
     def _built(self, events: Sequence[Any], unrepaired: Any) -> list[Any]:
-        """If the SDK refuses the provider's own data too, the error is the caller's to see."""
+        """The models for these events. If the SDK refuses the provider's own data too, the caller sees that error."""
         try:
             return list(map(self._build, events))
         except Exception as error:
-            chunk = self._build(unrepaired)
+            raise_if_interrupt(error)
+            model = self._build(unrepaired)
             self._call.faults.record("building a chunk", error)
-            return [chunk]
+            return [model]
 
-    def _end(self, held: Sequence[Any], error: BaseException | None = None) -> list[Any]:
-        """Ends the call. Returns the chunks that were held back, which go before any error."""
-        if isinstance(error, GeneratorExit):
-            self._lifetime.abandon()
-            return []
-        chunks = []
+    def _end(self, held: Sequence[Any], error: Exception | None = None) -> list[Any]:
+        """Ends the call. Returns the models that were held back, which go before any error."""
+        models = []
         with self._call.faults.guard("building a chunk"):
-            chunks = list(map(self._build, held))
+            models = list(map(self._build, held))
         self._lifetime.end(error)
-        return chunks
+        return models
 
 
 def _failure(error: Exception) -> Failure:
+    """What broke a stream. A signal handler's exception is raised at once, so that no held text can delay it."""
+    raise_if_interrupt(error)
     return failure_of(error) or Failure(error)
