@@ -5,20 +5,27 @@
     reader.feed(b': 1}\\n\\n')                # one event, whose data is b'{"a": 1}'
     reader.finish()                          # whatever had no blank line after it
 
-Every byte is in the `raw` of exactly one event, so joining those gives the stream back. No text is decoded but an
-event's name, so a read may end inside a character.
+Every byte is in the `raw` of exactly one event, so joining those gives the stream back. The reader works on bytes, so a
+read may end inside a character.
 """
 
 from __future__ import annotations
 
+import json
 import re
 from codecs import BOM_UTF8
 from dataclasses import dataclass
 
+from .jsontypes import Json
+
+DONE = b"[DONE]"
 # After LF CR the next byte must be seen, since it may be the LF of a CRLF.
 _BLANK_LINE = re.compile(rb"\n\n|\r\r|\n\r\n|\n\r(?=[^\n])")
 _UNDECIDED_BYTES = 2
-_USUAL_EVENT = re.compile(rb"(?:event: ([\w.]+)\r?\n)?data: (.*)\n\r?\n")
+_USUAL_OPENING = re.compile(rb"(?:id: ?([\w-]+)\r?\n)?(?:event: ?([\w.]+)\r?\n)?data: ?")
+_LF, _CR = b"\n\r"
+_BETWEEN_OBJECTS = re.compile(r"(?:\s+|(?:data: ?)?\[DONE\])*")
+_decode_json = json.JSONDecoder().raw_decode
 
 
 @dataclass(slots=True)
@@ -45,6 +52,24 @@ def event_of(data: bytes, name: str | None = None) -> Event:
     return Event(b"\n".join(lines) + b"\n\n", name, data)
 
 
+def is_done(event: Event) -> bool:
+    """Whether this is the event that ends a chat stream."""
+    return event.data is not None and event.data.startswith(DONE)
+
+
+def json_objects(data: bytes | bytearray) -> list[Json]:
+    """The JSON objects that these bytes consist of, apart from any `[DONE]`. Nothing, if they hold anything else."""
+    objects, end = [], 0
+    try:
+        text = data.decode("utf-8-sig")
+        while (between := _BETWEEN_OBJECTS.match(text, end)) and between.end() < len(text):
+            value, end = _decode_json(text, between.end())
+            objects.append(value)
+    except (UnicodeDecodeError, json.JSONDecodeError, RecursionError):
+        return []
+    return objects if all(isinstance(value, dict) for value in objects) else []
+
+
 class EventReader:
     """Splits a stream's bytes into events, in linear time. However the bytes are cut, the events are the same.
 
@@ -59,6 +84,10 @@ class EventReader:
 
     def feed(self, data: bytes) -> list[Event]:
         """The events that these bytes complete."""
+        # Most reads are exactly one event.
+        if not self._held and len(data) <= self._limit and (event := _usual_event(data)):
+            self._is_first = False
+            return [event]
         held, start, position = self._held, 0, 0
         source: bytes | bytearray = data
         if held:
@@ -67,8 +96,8 @@ class EventReader:
             source = held
         events = []
         # A pattern looks at each byte in turn, so it is kept for the streams that need it.
-        has_returns = source.find(b"\r", position) >= 0
-        while end := _end_of_event(source, position) if has_returns else _end_at_line_feeds(source, position):
+        find_end = _end_of_event if source.find(_CR, position) >= 0 else _end_at_line_feeds
+        while end := find_end(source, position):
             events.append(self._event(bytes(source[start:end])))
             start = position = end
         if source is held:
@@ -91,11 +120,7 @@ class EventReader:
         if self._is_oversized or len(raw) > self._limit:
             self._is_oversized = False
             return Event(raw, oversized=True)
-        if usual := _USUAL_EVENT.fullmatch(raw):
-            name, data = usual[1], usual[2].removesuffix(b"\r")
-            if b"\r" not in data:
-                return Event(raw, name.decode() if name else None, data)
-        return _parsed(raw, raw.removeprefix(BOM_UTF8) if is_first else raw)
+        return _usual_event(raw) or _parsed(raw, raw.removeprefix(BOM_UTF8) if is_first else raw)
 
 
 def _end_of_event(source: bytes | bytearray, position: int) -> int:
@@ -105,8 +130,22 @@ def _end_of_event(source: bytes | bytearray, position: int) -> int:
 
 
 def _end_at_line_feeds(source: bytes | bytearray, position: int) -> int:
-    blank = source.find(b"\n\n", position)
+    # One byte is found many times faster than two.
+    line_end = source.find(_LF, position)
+    blank = source.find(b"\n\n", line_end) if line_end >= 0 else -1
     return blank + 2 if blank >= 0 else 0
+
+
+def _usual_event(raw: bytes) -> Event | None:
+    """What `_parsed` would give, but faster, if these bytes are one event of the usual shape."""
+    if not (opening := _USUAL_OPENING.match(raw)):
+        return None
+    end = raw.find(_LF, opening.end())
+    if raw[end : end + 4] not in (b"\n\n", b"\n\r\n"):
+        return None
+    event_id, name = opening.groups()
+    data = raw[opening.end() : end].removesuffix(b"\r")
+    return None if _CR in data else Event(raw, name.decode() if name else None, data, event_id)
 
 
 def _parsed(raw: bytes, lines: bytes) -> Event:

@@ -7,30 +7,23 @@ goes to `repair_unreadable_body` if it is not JSON. In observe mode both count, 
 from __future__ import annotations
 
 import json
-import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..framing import Event, EventReader, event_of
+from ..framing import DONE, Event, EventReader, event_of, is_done, json_objects
 from ..jsontypes import Json
 from ..kinds import EXCEEDED_LIMIT, NORMALIZED_FRAMING
 from ..wire_format import WireFormat
 from .attempts import Failure
 from .core import Call
 
-DONE = b"[DONE]"
+__all__ = ["StreamFraming", "is_done", "repair_unreadable_body"]
+
 _PLACE = "reading the framing"
 _KEEP_ALIVE_DATA = (b"", b"null")
 _BEFORE_AN_EVENT = BOM_UTF8 + b"\r\n"
-_BETWEEN_DOCUMENTS = re.compile(r"(?:\s|(?:data:\s*)?\[DONE\])*")
-_decode_json = json.JSONDecoder().raw_decode
-
-
-def is_done(event: Event) -> bool:
-    """Whether this is the event that ends a stream."""
-    return event.data is not None and event.data.startswith(DONE)
 
 
 class StreamFraming:
@@ -51,8 +44,14 @@ class StreamFraming:
     def feed(self, data: bytes) -> Iterator[Event]:
         """The events to deliver for these bytes."""
         for event in self._reader.feed(data):
-            is_healthy = event.data and event.data[0] == ord("{") and event.raw[0] in b"de" and not event.stray
-            if is_healthy and event.id is None and self._has_data and not self._unfinished:
+            # Most events hold an object, open with `data:`, `event:` or `id:`, and change nothing that we track.
+            is_plain = event.data and event.data[-1] in b"}" and event.raw[0] in b"dei" and not event.stray
+            if (
+                is_plain
+                and (event.id is None or (event.id and self._has_id))
+                and self._has_data
+                and not self._unfinished
+            ):
                 yield event
             else:
                 yield from self._deliver(event, is_last=False)
@@ -77,28 +76,32 @@ class StreamFraming:
         return unchanged
 
     def _mended(self, event: Event, is_last: bool) -> list[Event] | None:
-        """What takes the event's place, or None if it is as well as it is."""
+        """What takes the event's place, or None if it needs no mending."""
         found = self._stray_events(event, is_last)
         if event.id is not None:
             self._has_id = bool(event.id)
-        if is_done(event):
-            self._is_mending = False
-            return [*found, event_of(DONE)] if found else None
         if not is_last and self._is_harmful_keep_alive(event):
             return found
-        if event.data is None or (is_last and not _is_json_object(event.data)):
+        if event.data is None:
             return found or None
-        if not self._has_data and b'"message"' in event.data and _is_json_object(event.data):
-            found += (whole := self._events_of_reply(json.loads(event.data)))
-            if whole:
-                return found
-        self._has_data = True
-        if found or is_last:
-            return [*found, event_of(event.data, event.name)]
+        mended = self._mended_data(event, event.data, is_last)
+        self._has_data, self._is_mending = True, not event.data.startswith(DONE)
+        if found and mended is None:
+            # Without its stray lines; and not at all, if it was cut short.
+            mended = [event_of(event.data, event.name)] if not is_last or is_done(event) else []
+        return None if mended is None else found + mended
+
+    def _mended_data(self, event: Event, data: bytes, is_last: bool) -> list[Event] | None:
+        has_glued_done = data.endswith(DONE)
+        may_be_whole = not self._has_data and b'"message"' in data
+        if (is_last or has_glued_done or may_be_whole) and (documents := json_objects(data)):
+            events = self._events_of_reply(documents[0]) if len(documents) == 1 else []
+            if events or is_last or has_glued_done:
+                events = events or [_event_with(document, event.name) for document in documents]
+                return [*events, event_of(DONE)] if has_glued_done else events
         # The SDK loses the line that a BOM is on, and once it has seen an id it trips on a spare blank line.
-        if event.raw.startswith(BOM_UTF8 + b"data") or (self._has_id and event.raw[0] in b"\r\n"):
-            return [replace(event, raw=event.raw.lstrip(_BEFORE_AN_EVENT))]
-        return None
+        is_misread = event.raw.startswith(BOM_UTF8 + b"data") or (self._has_id and event.raw[0] in b"\r\n")
+        return [replace(event, raw=event.raw.lstrip(_BEFORE_AN_EVENT))] if is_misread and not is_last else None
 
     def _is_harmful_keep_alive(self, event: Event) -> bool:
         """The SDK parses the data of any event that has a field, and counts an earlier event's id as one."""
@@ -122,27 +125,33 @@ class StreamFraming:
             self._call.findings.report(EXCEEDED_LIMIT, None)
             self._unfinished.clear()
         # Parsing again at every blank line would take quadratic time.
-        documents = [] if is_continued and may_continue else _documents(self._unfinished)
+        documents = [] if is_continued and may_continue else json_objects(self._unfinished)
         if documents or not may_continue:
             self._unfinished.clear()
-        return [each for document in documents for each in self._events_for(document)]
-
-    def _events_for(self, document: Json) -> list[Event]:
-        if document.get("error"):
-            return [event_of(json.dumps(document).encode())]
-        return self._events_of_reply(document)
+        events = []
+        for document in documents:
+            events += [_event_with(error)] if (error := _as_error(document)) else self._events_of_reply(document)
+        return events
 
     def _events_of_reply(self, document: Json) -> list[Event]:
         # After other events, a whole reply is a closing copy, which would double the text.
         values = self._format.as_events(document) if self._format.as_events and not self._has_data else ()
         self._has_data |= bool(values)
-        return [event_of(json.dumps(value).encode(), _name_of(value)) for value in values]
+        return [_event_with(value) for value in values]
 
 
-def _name_of(value: Json) -> str | None:
-    """The Responses API names each event after its type; chat names none."""
-    name = value.get("type")
-    return name if isinstance(name, str) and name.startswith("response.") else None
+def _event_with(value: Json, name: str | None = None) -> Event:
+    # The Responses API names each event after its type; chat names none.
+    if isinstance(kind := value.get("type"), str) and kind.startswith("response.") and kind.isprintable():
+        name = kind
+    return event_of(json.dumps(value).encode(), name)
+
+
+def _as_error(document: Json) -> Json | None:
+    """The data of the error event that this amounts to, if any. vLLM has sent its errors with nothing around them."""
+    if document.get("error"):
+        return document
+    return {"error": document} if "error" in (document.get("object"), document.get("type")) else None
 
 
 def repair_unreadable_body(call: Call, wire_format: WireFormat, body: bytes) -> Json | None:
@@ -152,22 +161,27 @@ def repair_unreadable_body(call: Call, wire_format: WireFormat, body: bytes) -> 
     """
     if NORMALIZED_FRAMING not in call.findings.off:
         with call.faults.guard(_PLACE):
-            if len(documents := _documents(body)) == 1:
-                call.accepted()
+            if (reply := _repaired_reply(call, wire_format, body)) is not None:
                 call.findings.report(NORMALIZED_FRAMING, None)
-                reply: Json | None = call.repair_body(documents[0])
-                return reply if call.changes_data else None
-            if wire_format.add_up and (values := _values_in_stream(body)) and wire_format.add_up(values) is not None:
-                call.accepted()
-                call.findings.report(NORMALIZED_FRAMING, None)
-                reply = wire_format.add_up(_repaired(call, values))
                 return reply if call.changes_data else None
     call.repair_body(None)
     return None
 
 
-def _repaired(call: Call, values: list[Any]) -> list[Any]:
-    """Deltas are repaired before they are added up, since a call's pieces may not add up until then."""
+def _repaired_reply(call: Call, wire_format: WireFormat, body: bytes) -> Any:
+    if len(documents := json_objects(body)) == 1:
+        return call.repair_body(documents[0])
+    values = _values_in_stream(body)
+    if len(values) == 1 and wire_format.as_events and wire_format.as_events(values[0]):
+        return call.repair_body(values[0])
+    if values and wire_format.add_up and wire_format.add_up(values) is not None:
+        return wire_format.add_up(_repaired_events(call, values))
+    return None
+
+
+def _repaired_events(call: Call, values: list[Any]) -> list[Any]:
+    """A stream's events, repaired as a stream's are: until then, the pieces of a tool call may not add up."""
+    call.accepted()
     repaired = [each for value in values for each in call.feed(value)]
     failure = None
     if error := values[-1].get("error"):
@@ -177,38 +191,14 @@ def _repaired(call: Call, values: list[Any]) -> list[Any]:
 
 def _values_in_stream(body: bytes) -> list[Json]:
     """The JSON of a whole stream's events, up to its end or an error. Nothing, if any of them cannot be read."""
-    reader, values = EventReader(), []
+    reader = EventReader()
+    values: list[Json] = []
     for event in (*reader.feed(body), *reader.finish()):
-        values += [document for document in _documents(event.stray) if document.get("error")]
+        values += filter(None, map(_as_error, json_objects(event.stray)))
         if is_done(event) or (values and values[-1].get("error")):
             break
         if event.data is not None and event.data.strip() not in _KEEP_ALIVE_DATA:
-            if not (documents := _documents(event.data)):
+            if not (documents := json_objects(event.data)):
                 return []
             values += documents
     return values
-
-
-def _documents(data: bytes | bytearray) -> list[Json]:
-    """The JSON objects that these bytes consist of, apart from `[DONE]`. Nothing, if they hold anything else."""
-    documents = []
-    try:
-        text, end = data.decode("utf-8-sig"), 0
-        while (start := _skip_between(text, end)) < len(text):
-            document, end = _decode_json(text, start)
-            documents.append(document)
-    except (ValueError, RecursionError):
-        return []
-    return documents if all(isinstance(document, dict) for document in documents) else []
-
-
-def _skip_between(text: str, position: int) -> int:
-    between = _BETWEEN_DOCUMENTS.match(text, position)
-    return between.end() if between else position
-
-
-def _is_json_object(data: bytes) -> bool:
-    try:
-        return isinstance(json.loads(data.decode()), dict)
-    except (ValueError, RecursionError):
-        return False

@@ -104,10 +104,10 @@ class _Choice:
         if "logprobs" in choice:
             self._pieces.add({"logprobs": choice["logprobs"]})
         if isinstance(delta := choice.get("delta"), dict):
-            self._has_delta = True
+            self._has_delta = self._has_delta or any(value for name, value in delta.items() if name != "role")
             self._pieces.add({"message": delta})
         # After deltas, a whole message is a copy of them.
-        elif isinstance(choice.get("message"), dict) and not self._has_delta:
+        if isinstance(choice.get("message"), dict) and not self._has_delta:
             self._pieces.add({"message": _as_streamed(choice)["delta"]})
 
     def whole(self) -> Json:

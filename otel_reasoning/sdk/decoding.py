@@ -6,7 +6,7 @@ The SDK does the rest: it parses each event's JSON, raises error events, stops a
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from ..call import Call
@@ -48,24 +48,28 @@ class _Decoder:
         self._framing = framing
 
     def iter_bytes(self, pieces: Iterator[bytes]) -> Iterator[Any]:
+        feed, decode = self._framing.feed, self._decode
         for piece in pieces:
-            yield from self._decoded(self._framing.feed(piece))
-        yield from self._decoded(self._framing.finish())
+            for event in feed(piece):
+                if decoded := decode(event):
+                    yield decoded
+        yield from filter(None, map(decode, self._framing.finish()))
 
     async def aiter_bytes(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[Any]:
+        feed, decode = self._framing.feed, self._decode
         async for piece in pieces:
-            for event in self._decoded(self._framing.feed(piece)):
-                yield event
-        for event in self._decoded(self._framing.finish()):
-            yield event
+            for event in feed(piece):
+                if decoded := decode(event):
+                    yield decoded
+        for decoded in filter(None, map(decode, self._framing.finish())):
+            yield decoded
 
-    def _decoded(self, events: Iterable[Event]) -> Iterator[Any]:
-        for event in events:
-            if event.data is not None or event.name is not None:
-                yield _ServerSentEvent(event.name, (event.data or b"").decode())
-            else:
-                # The SDK raises on bytes that are not UTF-8, such as those of a stream that was cut short.
-                event.raw.decode()
+    def _decode(self, event: Event) -> Any:
+        if event.data is not None or event.name is not None:
+            return _ServerSentEvent(event.name, (event.data or b"").decode())
+        # The SDK raises on bytes that are not UTF-8, such as those of a stream that was cut short.
+        event.raw.decode()
+        return None
 
 
 class _ObservingDecoder(_Decoder):
@@ -75,8 +79,10 @@ class _ObservingDecoder(_Decoder):
         super().__init__(framing)
         self._theirs = theirs
 
-    def _decoded(self, events: Iterable[Event]) -> Iterator[Any]:
-        for event in events:
-            for line in event.raw.splitlines():
-                if decoded := self._theirs.decode(line.decode()):
-                    yield decoded
+    def _decode(self, event: Event) -> Any:
+        first = None
+        for line in event.raw.splitlines():
+            decoded = self._theirs.decode(line.decode())
+            # There are two only if a spare blank line comes first, and the SDK raises on that one.
+            first = first or decoded
+        return first
