@@ -2,13 +2,16 @@
 PYTHON ?= python3
 SERVERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/otel-reasoning/servers
 
-.PHONY: demo serve test lint test-gateway test-node test-servers test-frameworks test-peers test-install bench soak dashboard
+.PHONY: demo serve check test lint lint-workflow test-gateway test-node test-servers test-frameworks test-peers test-install bench soak dashboard
 
 demo: .venv/.installed
 	.venv/bin/otel-reasoning demo $(ARGS)
 
 serve: .venv/.serve
 	.venv/bin/otel-reasoning serve $(ARGS)
+
+check:
+	.ci/run --what-it-can
 
 test: .venv/.dev
 	.venv/bin/pytest $(ARGS)
@@ -17,6 +20,10 @@ lint: .venv/.dev
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
+
+lint-workflow:
+	test -x "$(SERVERS)/actionlint/bin/actionlint" || micromamba create --quiet --yes --prefix "$(SERVERS)/actionlint" --override-channels --channel conda-forge actionlint
+	"$(SERVERS)/actionlint/bin/actionlint" .github/workflows/*.yml
 
 test-install: .venv/.dev
 	.venv/bin/pytest tests/install $(ARGS)
