@@ -123,3 +123,32 @@ tests:
       - {<<: *all_three, eval_time: 31m}
       - {expr: count(ALERTS), eval_time: 65m}
       - {<<: *all_three, eval_time: 71m}
+
+  - name: routine cures page nobody, even in a burst, and nor does one retry that went as written
+    interval: 1m
+    input_series:
+      - series: otel_reasoning_calls_total{job="app"}
+        values: 20+20x90
+      - series: otel_reasoning_anomalies_total{job="app", otel_reasoning_kind="cured_refusal"}
+        values: _x30 40x20 41x38
+      - series: otel_reasoning_anomalies_total{job="app", otel_reasoning_kind="suspended_repair"}
+        values: _x70 1x20
+    promql_expr_test:
+      - expr: count(count_over_time(ALERTS{alertstate="firing"}[80m]))
+        eval_time: 89m
+
+  - name: cures that are paid for again and again fire, and so does a lasting suspension
+    interval: 1m
+    input_series:
+      - series: otel_reasoning_calls_total{job="app"}
+        values: 20+20x60
+      - series: otel_reasoning_anomalies_total{job="app", otel_reasoning_kind="cured_refusal"}
+        values: 10+10x60
+      - series: otel_reasoning_anomalies_total{job="app", otel_reasoning_kind="suspended_repair"}
+        values: 1+1x60
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="ReasoningCuresRepeating"}', value: 1}
+          - {labels: '{alertname="ReasoningRepairSuspended"}', value: 1}

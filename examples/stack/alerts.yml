@@ -39,6 +39,10 @@ groups:
             or increase(otel_reasoning_calls_total[5m])
           )
 
+      # A cured refusal harms nobody, so it is left out.
+      - record: job:otel_reasoning_faults:count5m
+        expr: sum by (job) (job:otel_reasoning_anomalies:count5m{otel_reasoning_kind!="cured_refusal"})
+
       # Few enough series to look a week back.
       - record: job:otel_reasoning_kinds:seen
         expr: |
@@ -51,10 +55,10 @@ groups:
         expr: |
           sum by (job, otel_reasoning_kind) (
               job:otel_reasoning_repairs:count5m{
-                otel_reasoning_kind!~"normalized_envelope|normalized_reasoning_details|deduplicated_reasoning"
+                otel_reasoning_kind!~"normalized_envelope|normalized_reasoning_details|deduplicated_reasoning|normalized_framing"
               }
             or job:otel_reasoning_anomalies:count5m{
-                otel_reasoning_kind!~"internal_error|repair_rejected|rejected_history"
+                otel_reasoning_kind!~"internal_error|repair_rejected|rejected_history|cured_refusal|suspended_repair"
               }
           ) > 0
           unless on (job, otel_reasoning_kind) (
@@ -88,17 +92,17 @@ groups:
         annotations:
           summary: "{{ $labels.job }} has twice the lossy repairs per call of the hour before"
           action: >-
-            Models are losing their earlier reasoning. For padded_reasoning, give all workers one RedisMemory or a
-            larger memory. For removed_reasoning, look for a failover to a model that refuses it.
+            Models are losing their earlier reasoning. For padded_reasoning, give all workers one memory with
+            OTEL_REASONING_MEMORY, or a larger one. For removed_reasoning, look for a failover to a model that refuses it.
           runbook: docs/alerts.md#reasoninglossysharerising
 
       - alert: ReasoningAnomalyShareRising
         expr: |
-          sum by (job) (job:otel_reasoning_anomalies:count5m) >= 5
-          and sum by (job) (job:otel_reasoning_anomalies:count5m) / job:otel_reasoning_calls:count5m
+          job:otel_reasoning_faults:count5m >= 5
+          and job:otel_reasoning_faults:count5m / job:otel_reasoning_calls:count5m
             > clamp_min(
                 2 * (
-                  sum by (job) (sum_over_time(job:otel_reasoning_anomalies:count5m[1h] offset 5m))
+                  sum_over_time(job:otel_reasoning_faults:count5m[1h] offset 5m)
                   or 0 * job:otel_reasoning_calls:count5m
                 ) / (sum_over_time(job:otel_reasoning_calls:count5m[1h] offset 5m) > 0),
                 0.05
@@ -119,8 +123,8 @@ groups:
         annotations:
           summary: "{{ $labels.job }}: otel_reasoning, a callback or the memory failed"
           action: >-
-            Calls go on, unrepaired where the fault was. The service's log names the place once; if it is the memory,
-            check Redis.
+            Calls go on, unrepaired where the fault was. The service's log names the place; if it is the memory,
+            check Redis or the SQLite file.
           runbook: docs/alerts.md#reasoninginternalerror
 
       - alert: ReasoningRepairRejected
@@ -130,9 +134,36 @@ groups:
         annotations:
           summary: "{{ $labels.job }}: a provider refused a repaired history and took the original"
           action: >-
-            Calls succeed but are sent twice. A trace shows which repairs were made; correct provider=, or put the kind
-            in disable=.
+            Calls succeed but are sent twice. A trace shows which repairs were made; name the right provider, or put the
+            kind in OTEL_REASONING_DISABLE.
           runbook: docs/alerts.md#reasoningrepairrejected
+
+      # A cure is routine when it is paid for once. This is for one that is paid for in every tenth call.
+      - alert: ReasoningCuresRepeating
+        expr: |
+          sum by (job) (job:otel_reasoning_anomalies:count5m{otel_reasoning_kind="cured_refusal"})
+            > clamp_min(job:otel_reasoning_calls:count5m / 10, 10)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} keeps paying for refusals that it has cured before"
+          action: >-
+            Calls succeed, with extra requests. Give short-lived workers one memory with OTEL_REASONING_MEMORY, or pin
+            the route that the log prints.
+          runbook: docs/alerts.md#reasoningcuresrepeating
+
+      - alert: ReasoningRepairSuspended
+        expr: job:otel_reasoning_anomalies:count5m{otel_reasoning_kind="suspended_repair"} > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} is holding back a repair that a provider keeps rejecting"
+          action: >-
+            Calls succeed without that repair. The service's log names it; name the right provider, or put the kind in
+            OTEL_REASONING_DISABLE.
+          runbook: docs/alerts.md#reasoningrepairsuspended
 
       - alert: ReasoningRejectedHistory
         expr: job:otel_reasoning_anomalies:count5m{otel_reasoning_kind="rejected_history"} > 0
@@ -141,6 +172,6 @@ groups:
         annotations:
           summary: "{{ $labels.job }}: a provider refuses a conversation's history"
           action: >-
-            Calls are failing. The service's log names the message and the provider= that would fix it; confirm with
-            otel-reasoning check.
+            Calls are failing. The service's log says what to set. For more, set OTEL_REASONING_SAVE_REFUSED and give a
+            saved request to otel-reasoning check.
           runbook: docs/alerts.md#reasoningrejectedhistory

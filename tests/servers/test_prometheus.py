@@ -93,14 +93,14 @@ def test_one_fault_reaches_a_webhook(stack, rig):
         eventually(lambda: stack.query('otel_reasoning_calls_total{job="app"}'), 60)
         assert stack.query('ALERTS{job="app"}') == []
         with pytest.raises(openai.BadRequestError):
-            rig.ask(client, MERGED_HISTORY, refusal("The reasoning_content must be passed back."))
+            rig.ask(client, MERGED_HISTORY, refusal("The reasoning_content must be passed back to the API."))
         (alert,) = eventually(arrived, 120)
     finally:
         exporter.shutdown()
         exporter.server_close()
         provider.shutdown()
     assert (alert["status"], alert["labels"]["alertname"]) == ("firing", "ReasoningRejectedHistory")
-    assert "provider=" in alert["annotations"]["action"]
+    assert "OTEL_REASONING_SAVE_REFUSED" in alert["annotations"]["action"]
 
 
 def test_each_rule_has_a_unit_test_and_they_pass():

@@ -17,6 +17,7 @@ KIND, PROVIDER, MODEL = "otel_reasoning_kind", "gen_ai_provider_name", "gen_ai_r
 FILTERS = f'job=~"$service", {PROVIDER}=~"$provider", {MODEL}=~"$model"'
 NOT_TIDYING = f'{KIND}!~"{"|".join(name for name, kind in kinds.KINDS.items() if kind.tidy)}"'
 LOSSY, LOSSLESS = 'otel_reasoning_lossy="true"', 'otel_reasoning_lossy="false"'
+CURED, NOT_CURED = (f'{KIND}{operator}"{kinds.CURED_REFUSAL.name}"' for operator in ("=", "!="))
 panel_ids = count(1)
 
 
@@ -46,7 +47,7 @@ def panel(builder, title, description, width, height=8):
 def number(title, description, expression, colour):
     steps = [models.Threshold(None, "green"), models.Threshold(0.5, colour)]
     return (
-        panel(stat.Panel(), title, description, 6, 4)
+        panel(stat.Panel(), title, description, 4, 4)
         .with_target(prometheus.Dataquery().ref_id("A").expr(expression).instant())
         .thresholds(dashboard.ThresholdsConfig().mode(models.ThresholdsMode.ABSOLUTE).steps(steps))
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
@@ -116,12 +117,21 @@ def rows():
     yield (
         "Is anything being corrupted now?",
         [
-            number("Anomalies", f"Faults that could not be repaired. {recently}", counted("anomalies"), "red"),
+            number(
+                "Anomalies", f"Faults that could not be repaired. {recently}", counted("anomalies", NOT_CURED), "red"
+            ),
             number(
                 "Lossy repairs", f"Reasoning was padded or left out. {recently}", counted("repairs", LOSSY), "orange"
             ),
             number("Repaired calls", recently, counted("calls", 'otel_reasoning_outcome="repaired"'), "blue"),
             number("Failed calls", recently, counted("calls", 'otel_reasoning_outcome="failed"'), "red"),
+            number(
+                "Rescued calls",
+                f"Refused, and then accepted with a cure. {recently}",
+                counted("anomalies", CURED),
+                "blue",
+            ),
+            number("Extra requests", f"What cures and resends cost. {recently}", counted("extra_requests"), "blue"),
             graph(
                 "Calls by outcome",
                 "Per five minutes.",
