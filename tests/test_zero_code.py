@@ -75,3 +75,19 @@ def test_uninstrument_unwraps_only_what_it_wrapped(rig, instrumentor):
     for client, sent in ((automatic, SPLIT_HISTORY), (rig.bare(), SPLIT_HISTORY), (by_hand, MERGED_HISTORY)):
         rig.ask(client, SPLIT_HISTORY)
         assert rig.sent == [sent]
+
+
+def test_instrumenting_again_applies_the_new_options_to_earlier_clients_too(rig, instrumentor):
+    earlier, by_hand = rig.bare(), rig.client()
+    instrumentor.instrument(mode="observe", **rig.providers)
+    for client, sent in ((earlier, SPLIT_HISTORY), (rig.bare(), SPLIT_HISTORY), (by_hand, MERGED_HISTORY)):
+        rig.ask(client, SPLIT_HISTORY)
+        assert rig.sent == [sent]
+    assert len(rig.spans) == 3
+
+
+def test_bad_options_the_second_time_keep_the_first(rig, instrumentor):
+    with pytest.raises(ValueError, match="Unknown provider"):
+        instrumentor.instrument(provider="deepsek")
+    rig.ask(rig.bare(), SPLIT_HISTORY)
+    assert rig.sent == [MERGED_HISTORY]

@@ -11,7 +11,6 @@ from types import FrameType
 from ..findings import Finding, Findings
 from ..kinds import INTERNAL_ERROR, Direction
 from .log import CallLog
-from .log import logger as logger
 
 _WHAT_TO_DO = {
     "the memory": "Check the store that memory= or OTEL_REASONING_MEMORY names.",

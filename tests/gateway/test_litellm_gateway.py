@@ -62,7 +62,11 @@ def bare(gateway):
 
 def asking(client, models):
     def ask(history):
-        return client.chat.completions.create(model=next(models), messages=history, tools=wire.TOOLS).choices[0].message.to_dict()
+        return (
+            client.chat.completions.create(model=next(models), messages=history, tools=wire.TOOLS)
+            .choices[0]
+            .message.to_dict()
+        )
 
     return ask
 

@@ -48,7 +48,11 @@ def service(**variables):
         (_, script), *_ = code_blocks(ROOT / "docs/workers.md", "bash")
         *exports, command = script.replace("http://127.0.0.1:9090", sink).replace(":8000", f":{port}").splitlines()
         environment = dict(line.removeprefix("export ").split("=", 1) for line in exports)
-        environment |= {"OPENAI_BASE_URL": upstream, "OPENAI_API_KEY": "key", "PYTHONPATH": f"{ROOT}/examples/workers:{ROOT}"}
+        environment |= {
+            "OPENAI_BASE_URL": upstream,
+            "OPENAI_API_KEY": "key",
+            "PYTHONPATH": f"{ROOT}/examples/workers:{ROOT}",
+        }
         tools = Path(sys.executable).parent
         first, second, *rest = shlex.split(command)
         ready = {"env": environment | variables, "ready": lambda: listens(port)}
@@ -75,7 +79,10 @@ def test_every_conversation_gets_its_real_reasoning_back_and_every_call_is_count
 
 def test_a_clash_on_the_prometheus_exporters_port_leaves_the_application_unrepaired():
     with serving(lambda _: Response([])) as taken:
-        exporter = {"OTEL_EXPORTER_PROMETHEUS_HOST": "127.0.0.1", "OTEL_EXPORTER_PROMETHEUS_PORT": taken.rpartition(":")[2]}
+        exporter = {
+            "OTEL_EXPORTER_PROMETHEUS_HOST": "127.0.0.1",
+            "OTEL_EXPORTER_PROMETHEUS_PORT": taken.rpartition(":")[2],
+        }
         with service(OTEL_METRICS_EXPORTER="prometheus", **exporter) as app:
             with pytest.raises(OSError, match="500"):
                 converse(app.ask, "Brest")

@@ -61,7 +61,9 @@ def _refusal(name, index, message, is_current):
         return _error(f"'messages.{index}' : property 'reasoning_content' is unsupported")
     if name == "mistral" and (extra := sorted(message.keys() & {"reasoning", "reasoning_content"})):
         places = [["body", "messages", index, "assistant", field] for field in extra]
-        return {"detail": [{"type": "extra_forbidden", "loc": at, "msg": "Extra inputs are not permitted"} for at in places]}, 422
+        return {
+            "detail": [{"type": "extra_forbidden", "loc": at, "msg": "Extra inputs are not permitted"} for at in places]
+        }, 422
     if name == "mistral" and (ids := [each["id"] for each in calls if not re.fullmatch("[A-Za-z0-9]{9}", each["id"])]):
         return _error(f"Tool call id was {ids[0]} but must be a-z, A-Z, 0-9, with a length of 9.")
     return None

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import logging
 import os
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 from ...api import wrap
+from ...call.log import logger
 from ...memory.local import LocalMemory
 from ..terminal import BadInputError
 from . import display, traffic
@@ -22,6 +24,10 @@ def run(options: argparse.Namespace) -> int:
         real = _real_endpoint(options)
         pipeline = stack.enter_context(Pipeline())
         endpoint = real or Endpoint(stack.enter_context(serving()), "stand-in", "unused", options.provider, local=True)
+        if endpoint.local:
+            # The stand-in's faults are deliberate, and their warnings would bury the output.
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
         bare, wrapped = (stack.enter_context(Agent(endpoint)) for _ in range(2))
         try:
             wrap(wrapped.client, provider=endpoint.provider, memory=LocalMemory(), **pipeline.providers)
@@ -33,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
             outcomes = bare.ask(question), wrapped.ask(question)
             display.turn(number, question, *outcomes)
             answered |= not outcomes[1].failed
-        display.telemetry(pipeline.take_spans(), pipeline.counters())
+        display.counters(pipeline.counters())
         if not answered:
             raise BadInputError("No call was answered. Check --base-url, --model and OPENAI_API_KEY.")
         if options.duration:

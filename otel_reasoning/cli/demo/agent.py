@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import openai
 
 from ...jsontypes import Json
-from .script import TIDE_TOOL, TOOL
+from .script import INSTRUCTED, TIDE_TOOL, TOOL
 
 _MAX_STEPS = 3
 
@@ -26,6 +26,8 @@ class Outcome(NamedTuple):
     """In the turn's first request, as it went over the wire."""
     text: str
     failed: bool = False
+    refusals: int = 0
+    """Requests of the turn that the provider refused."""
 
 
 class Agent:
@@ -33,13 +35,14 @@ class Agent:
 
     def __init__(self, endpoint: Endpoint) -> None:
         # A proxy from the environment cannot reach the stand-in.
-        http = openai.DefaultHttpxClient(event_hooks={"request": [self._count]}, trust_env=not endpoint.local)
+        http = openai.DefaultHttpxClient(event_hooks={"response": [self._see]}, trust_env=not endpoint.local)
         self.client = openai.OpenAI(
             base_url=endpoint.base_url, api_key=endpoint.api_key, max_retries=0, http_client=http
         )
         self.history: list[Any] = []
         self._model = endpoint.model
         self._counts: list[int] = []
+        self._refusals = 0
 
     def __enter__(self) -> Agent:
         return self
@@ -49,6 +52,9 @@ class Agent:
 
     def ask(self, question: str) -> Outcome:
         self._counts.clear()
+        self._refusals = 0
+        if question == INSTRUCTED:
+            self.history.append({"role": "developer", "content": "Use local time."})
         self.history.append({"role": "user", "content": question})
         try:
             (reasoning, answer), failed = self._answer(with_tools=question == TOOL), False
@@ -57,7 +63,7 @@ class Agent:
             reasoning, answer, failed = "", _described(error), True
         self.history.append({"role": "assistant", "content": None, "reasoning": reasoning})
         self.history.append({"role": "assistant", "content": "Sorry." if failed else answer})
-        return Outcome(self._counts[0] if self._counts else 0, answer, failed)
+        return Outcome(self._counts[0] if self._counts else 0, answer, failed, self._refusals)
 
     def _answer(self, *, with_tools: bool) -> tuple[str, str]:
         for _ in range(_MAX_STEPS):
@@ -85,8 +91,10 @@ class Agent:
                         call["function"][field] += getattr(piece.function, field, None) or ""
         return reasoning, answer, list(calls.values())
 
-    def _count(self, request: Any) -> None:
-        self._counts.append(sum(message["role"] == "assistant" for message in json.loads(request.content)["messages"]))
+    def _see(self, response: Any) -> None:
+        messages = json.loads(response.request.content)["messages"]
+        self._counts.append(sum(message["role"] == "assistant" for message in messages))
+        self._refusals += response.status_code == 400
 
 
 def _described(error: Exception) -> str:

@@ -3,28 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader, Sum
-from opentelemetry.sdk.trace import ReadableSpan
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from ...telemetry import names
 from ..exporting import Exporting
 
 
 class Pipeline(Exporting):
-    """Exports as asked, and also keeps the spans and counters for the demo to show."""
+    """Exports as asked, and also keeps the counters for the demo to show."""
 
     def __init__(self) -> None:
-        self._spans, self._metrics = InMemorySpanExporter(), InMemoryMetricReader()
-        super().__init__("otel-reasoning-demo", [SimpleSpanProcessor(self._spans)], [self._metrics])
-
-    def take_spans(self) -> Sequence[ReadableSpan]:
-        spans = self._spans.get_finished_spans()
-        self._spans.clear()
-        return spans
+        self._metrics = InMemoryMetricReader()
+        super().__init__("otel-reasoning-demo", [], [self._metrics])
 
     def counters(self) -> dict[tuple[str, str], float]:
         """By metric, and by kind or outcome."""

@@ -27,7 +27,8 @@ UNTHINKING = "And 1 plus 1?"
 BLOCKS = "What is 12 times 12?"
 TAGS = "What is the capital of Ireland?"
 TOOL = "When is high tide in Brest?"
-CONVERSATION = (PLAIN, UNTHINKING, BLOCKS, TAGS, TOOL)
+INSTRUCTED = "And in Cork? (with a developer message)"
+CONVERSATION = (PLAIN, UNTHINKING, BLOCKS, TAGS, TOOL, INSTRUCTED)
 
 EXHAUSTING = "Is every even number the sum of two primes?"
 CUT = "List the ports of Brittany."
@@ -53,6 +54,7 @@ REPLIES = {
     ),
     TAGS: Reply([{"content": "<thi"}, {"content": "nk>Not Cork.</th"}, {"content": "ink>Dublin"}]),
     TOOL: Reply([{"reasoning_content": "I should look it up."}, {"tool_calls": [_CALL]}], "tool_calls"),
+    INSTRUCTED: Reply([{"content": "At 07:30"}]),
     EXHAUSTING: Reply([{"reasoning_content": "4 is 2+2, 6 is 3+3, 8 is"}], "length"),
     CUT: Reply([{"content": "Brest, Lorient, Saint"}], None),
     LEAKING: Reply([{"content": "Not Swansea.</think>Cardiff"}]),

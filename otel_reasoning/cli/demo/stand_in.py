@@ -13,6 +13,7 @@ from ...reasoning.blocks import as_parts
 from .script import AFTER_TOOL, REPLIES, Reply
 
 _MISSING_REASONING = "The reasoning_content must be passed back to the API."
+_UNKNOWN_ROLE = "messages: role: unknown variant `developer`"
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -20,7 +21,9 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         messages = request["messages"]
         reply = AFTER_TOOL if messages[-1]["role"] == "tool" else REPLIES.get(messages[-1]["content"])
-        if any(message.get("tool_calls") and "reasoning_content" not in message for message in messages):
+        if any(message["role"] == "developer" for message in messages):
+            self._send(400, "application/json", json.dumps({"error": {"message": _UNKNOWN_ROLE}}))
+        elif any(message.get("tool_calls") and "reasoning_content" not in message for message in messages):
             self._send(400, "application/json", json.dumps({"error": {"message": _MISSING_REASONING}}))
         elif reply is None:
             self._send(503, "application/json", json.dumps({"error": {"message": "Overloaded."}}))

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import logging
 import random
 import time
 from contextlib import ExitStack
 
 from ...api import wrap
-from ...call.faults import logger
 from ..terminal import Progress, counted
 from . import script
 from .agent import Agent, Endpoint
@@ -28,9 +26,6 @@ def send(endpoint: Endpoint, pipeline: Pipeline, seconds: float) -> None:
     progress, started, asked = Progress(log_every=10), time.monotonic(), 0
     with ExitStack() as stack:
         stack.callback(progress.clear)
-        # These faults are deliberate, and their warnings would bury the progress line.
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.ERROR)
         agents = []
         for where, questions in cast if endpoint.local else [(endpoint, script.CONVERSATION)]:
             agents.append((agent := stack.enter_context(Agent(where)), questions))
@@ -42,6 +37,5 @@ def send(endpoint: Endpoint, pipeline: Pipeline, seconds: float) -> None:
                 agent.history.clear()
             agent.ask(questions[sum(message["role"] == "user" for message in agent.history)])
             asked += 1
-            pipeline.take_spans()
             time.sleep(_PAUSE_SECONDS)
     print(f"\nAsked {counted(asked, 'more question')} in {seconds:g} s.")
