@@ -42,6 +42,7 @@ class ReasoningInstrumentor(BaseInstrumentor):
 
 def _settings(options: dict[str, Any]) -> Settings:
     """`opentelemetry-instrument` passes options of its own too."""
+    sdk.shortcuts_wanted()
     return checked_settings(**{name: value for name, value in options.items() if name in _OPTIONS})
 
 

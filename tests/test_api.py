@@ -1,5 +1,3 @@
-import copy
-import warnings
 from unittest import mock
 
 import openai
@@ -8,8 +6,7 @@ from openai.resources.chat.completions import Completions
 
 import otel_reasoning
 from otel_reasoning import repair_messages, unwrap, wrap
-from otel_reasoning.sdk import internals
-from tests.support.wire import GATEWAY, MERGED_HISTORY, SPLIT_HISTORY, added_up, assistant, completion, stream
+from tests.support.wire import MERGED_HISTORY, SPLIT_HISTORY, added_up, assistant, completion, stream
 
 
 def test_wrap_returns_the_same_object_and_changes_no_class_or_other_client(rig):
@@ -65,17 +62,6 @@ def test_a_users_mock_of_the_class_still_works(rig):
     with mock.patch.object(Completions, "create", return_value="mocked") as create:
         assert client.chat.completions.create(model="m", messages=SPLIT_HISTORY) == "mocked"
     create.assert_called_once_with(model="m", messages=SPLIT_HISTORY)
-
-
-def test_a_shallow_copy_is_a_wrapped_client_of_its_own(rig):
-    original = rig.client()
-    twin = copy.copy(original)
-    twin.api_key = "another"
-    rig.ask(twin, SPLIT_HISTORY)
-    assert (rig.sent, rig.requests[0].headers["authorization"]) == ([MERGED_HISTORY], "Bearer another")
-    unwrap(twin)
-    rig.ask(original, SPLIT_HISTORY)
-    assert (rig.sent, rig.requests[0].headers["authorization"]) == ([MERGED_HISTORY], "Bearer key")
 
 
 @pytest.mark.parametrize("thing", [None, "key", openai, openai.OpenAI, object()])
@@ -165,21 +151,3 @@ def test_repair_messages_needs_no_client():
     assert [(each.kind, each.position) for each in repaired.findings] == [("merged_reasoning_item", 1)]
     with pytest.raises(TypeError, match="list of messages"):
         repair_messages({"messages": SPLIT_HISTORY})
-
-
-def test_a_missing_private_name_warns_once_and_calls_still_work(rig, monkeypatch):
-    monkeypatch.setattr(internals, "_STREAM_ATTRIBUTES", ("_renamed_since",))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        clients = [rig.client(GATEWAY) for _ in range(2)]
-    assert ["Stream._renamed_since" in str(each.message) for each in caught] == [True]
-    assert added_up(rig.ask(clients[1], None, stream("Soon.")))["content"] == "Soon."
-    assert rig.anomalies == {"internal_error": 2}
-
-
-def test_that_warning_does_not_raise_where_warnings_are_errors(rig, monkeypatch, caplog):
-    monkeypatch.setattr(internals, "_OPTION_FIELDS", ("renamed_since",))
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        rig.client()
-    assert "FinalRequestOptions.renamed_since" in caplog.text

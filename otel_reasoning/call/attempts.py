@@ -39,6 +39,8 @@ class Failure(NamedTuple):
     status: int | None = None
     """The HTTP status: 200 for an error event in a stream, and None if the connection failed."""
     body: str = ""
+    unsent: bool = False
+    """The adapter could not encode a history that we changed, so nothing went out."""
 
     def is_about_size(self) -> bool:
         return self.status == 413 or is_about_size(self.body)
@@ -64,6 +66,7 @@ class Refusal(NamedTuple):
     failure: Failure
     diagnosis: Diagnosis | None
     for_size: bool = False
+    """It concerns this conversation alone, as its size does."""
 
 
 class Attempts:
@@ -105,15 +108,15 @@ class Attempts:
         """The next attempt; or, when there is none, the failure that the caller is to get."""
         refusal = self._as_refusal(failure)
         if refusal is None:
-            return failure if failure.is_passing() or not self.refusals else self.refusals[0].failure
+            return failure if failure.is_passing() else self._first_error(failure)
         self.refusals.append(refusal)
-        if not self._may_resend or self.fell_back:
-            return self.refusals[0].failure
+        if self.fell_back or not (self._may_resend or failure.unsent):
+            return self._first_error(failure)
         version = self._cured(refusal.diagnosis) if refusal.diagnosis and len(self.tried) <= MAX_CURES else None
         if version is None:
             version = self._as_written()
             if not self._is_new(version):
-                return self.refusals[0].failure
+                return self._first_error(failure)
             self.fell_back = True
         self.tried.append(version)
         return self.attempt()
@@ -128,6 +131,8 @@ class Attempts:
 
     def _as_refusal(self, failure: Failure) -> Refusal | None:
         """A server's error is one only if it names a fault of the history: an outage must not be multiplied."""
+        if failure.unsent:
+            return Refusal(failure, None, for_size=True)
         if failure.status not in (*_REFUSALS, *self._doubtful_statuses):
             return None
         rules = self.rules_with(self.latest.cures)
@@ -136,6 +141,9 @@ class Attempts:
         # Gateways report a full context as a 500 too, and what we restored may be what filled it.
         for_size = failure.is_about_size()
         return Refusal(failure, None, for_size) if for_size or failure.status in _REFUSALS else None
+
+    def _first_error(self, last: Failure) -> Failure:
+        return next((refusal.failure for refusal in self.refusals if not refusal.failure.unsent), last)
 
     def _cured(self, diagnosis: Diagnosis) -> Version | None:
         # A cure that is asked for again did not work, so it must not be learned along with the one that does.

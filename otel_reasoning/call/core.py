@@ -17,7 +17,7 @@ steps, and throws their results away.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -110,7 +110,7 @@ class Call:
         with self.faults.guard("reading an error"):
             step = attempts.after(failure)
             if isinstance(step, Attempt):
-                self._extra_requests += 1
+                self._extra_requests += not failure.unsent
                 self._sending(step)
             else:
                 self._fail(attempts, step)
@@ -194,12 +194,14 @@ class Call:
         `error` is what reached the caller, or its name; a cancellation or an interrupt is no failure. A finalizer may
         take no lock, so it passes a `run` that does the work elsewhere.
         """
-        if not self._reporting.claim_end():
-            return
-        if run is None:
-            self._record(error_type(error))
-        else:
-            run(partial(self._record, error_type(error)))
+        try:
+            if self._reporting.claim_end():
+                (run or _run_here)(partial(self._record, error_type(error)))
+        except BaseException:
+            # An interrupt has come after the one ending was claimed.
+            if run is None:
+                self._reporting.end_span(Summary(self.findings, {}, None, (), None))
+            raise
 
     def _record(self, failed_with: str | None) -> None:
         reply = self._reply
@@ -241,3 +243,7 @@ class Call:
         with self.faults.guard("on_finding"):
             if self.settings.on_finding is not None:
                 self.settings.on_finding(finding)
+
+
+def _run_here(work: Callable[[], None]) -> None:
+    work()

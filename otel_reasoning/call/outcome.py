@@ -19,10 +19,11 @@ def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learne
     findings.add(*(attempts.planned if attempts.observing else attempts.latest).history.findings)
     if attempts.fell_back and findings.report(kinds.REPAIR_REJECTED, None):
         made = ",".join(sorted(attempts.planned.repairs()))
+        status = attempts.refusals[0].failure.status
         log.warn(
-            f"repair_rejected: the repaired history got status {attempts.refusals[0].failure.status}, and the original "
-            f"was accepted. If that goes on, name the right provider, "
-            f"or put the culprit in OTEL_REASONING_DISABLE={made}."
+            f"repair_rejected: the repaired history {f'got status {status}' if status else 'could not be encoded'}, and "
+            "the original was accepted. If that goes on, name the right provider, or put the culprit in "
+            f"OTEL_REASONING_DISABLE={made}."
         )
     if attempts.latest.cures:
         findings.report(kinds.CURED_REFUSAL, None)
@@ -42,7 +43,7 @@ def report_failed(attempts: Attempts, failure: Failure, findings: Findings, log:
     findings.add(*(finding for finding in found if attempts.observing or kinds.KINDS[finding.kind].anomaly))
     _report_suspended(attempts, findings, log)
     refusal = next((refusal for refusal in attempts.refusals if refusal.diagnosis), None)
-    if refusal is None or refusal.diagnosis is None or failure is not attempts.refusals[0].failure:
+    if refusal is None or refusal.diagnosis is None or all(failure is not each.failure for each in attempts.refusals):
         return False
     diagnosis = refusal.diagnosis
     if not findings.report(kinds.REJECTED_HISTORY, diagnosis.position):

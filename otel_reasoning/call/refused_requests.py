@@ -14,6 +14,7 @@ from typing import Any
 
 from ..jsontypes import Json
 from .attempts import Failure
+from .caller import is_secret
 from .request import Request
 
 MAX_FILES = 100
@@ -21,7 +22,6 @@ MAX_BYTES = 64 * 1024 * 1024
 _MAX_ERROR_LENGTH = 65_536
 _SHORTEST_SECRET = 8
 _REDACTED = "[redacted]"
-_SECRET_NAME = re.compile("auth|key|token|cookie|secret|credential|password", re.IGNORECASE)
 _USER_INFO = re.compile(r"(?<=//)[^/]*@")
 # A schema's properties may be named like secrets, and `check` needs the history as it was.
 _KEPT_WHOLE = ("tools", "functions", "response_format", "text")
@@ -66,7 +66,7 @@ def document_of(request: Request, failure: Failure, provider: str, trace_id: str
     credentials = request.credentials()
     secrets: list[object] = [
         *credentials.fixed,
-        *(value for name, value in credentials.named if _SECRET_NAME.search(str(name)) is not None),
+        *(value for name, value in credentials.named if is_secret(name)),
     ]
     kept = (request.format.history_field, *_KEPT_WHOLE)
     body = {
@@ -91,9 +91,7 @@ def _redacted(fields: Json, secrets: list[object]) -> Json:
 
     def visit(value: Any, secret: bool) -> Any:
         if isinstance(value, dict):
-            return {
-                name: visit(item, secret or _SECRET_NAME.search(str(name)) is not None) for name, item in value.items()
-            }
+            return {name: visit(item, secret or is_secret(name)) for name, item in value.items()}
         if isinstance(value, list):
             return [visit(item, secret) for item in value]
         if secret and isinstance(value, str):

@@ -21,6 +21,8 @@ class Reporting:
         self._telemetry, self._faults = telemetry, faults
         self._process = os.getpid()
         self._unended = threading.Lock()
+        self._span_is_open = True
+        self._streamed = False
 
     def enter(self, body: Json) -> None:
         self._streamed = bool(body.get("stream"))
@@ -53,9 +55,14 @@ class Reporting:
             self._telemetry.stop_clock()
         return claimed
 
+    def end_span(self, summary: Summary) -> None:
+        if self._span_is_open and self._process == os.getpid():
+            with self._faults.guard("telemetry"):
+                self._telemetry.end_span(summary)
+            self._span_is_open = False
+
     def record(self, summary: Summary) -> None:
-        with self._faults.guard("telemetry"):
-            self._telemetry.end_span(summary)
+        self.end_span(summary)
         with self._faults.guard("telemetry"):
             self._telemetry.record_metrics(summary)
 

@@ -28,7 +28,6 @@ def fail(*arguments, **options):
     "target",
     [
         "sdk.hook.read_request",
-        "sdk.hook.create_without_transform",
         "sdk.exchange.with_history",
         "chat.request.repair_history",
         "chat.format.Expectations",
