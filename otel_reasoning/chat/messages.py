@@ -17,6 +17,8 @@ SIGNATURE_FIELD = "reasoning_signature"
 """Where the signature of an unpacked block is delivered."""
 UNKNOWN_FIELD = "unknown_content"
 REASONING_FIELDS = (*TEXT_FIELDS, *LIST_FIELDS)
+FIELDS_OF_REASONING = frozenset((*REASONING_FIELDS, SIGNATURE_FIELD))
+"""Those that hold reasoning, and the one that holds its signature."""
 _LABELS = ("role", "name", "prefix", "partial")
 
 
@@ -78,7 +80,7 @@ def has_reasoning(message: Json) -> bool:
 
 def is_blank_content(content: Any) -> bool:
     if isinstance(content, list):
-        return all(_is_blank_part(part) for part in content)
+        return all(is_blank_part(part) for part in content)
     return content is None or (isinstance(content, str) and not is_words(content))
 
 
@@ -100,6 +102,6 @@ def without(message: Json, fields: Container[str]) -> Json:
     return {key: value for key, value in message.items() if key not in fields}
 
 
-def _is_blank_part(part: Any) -> bool:
+def is_blank_part(part: Any) -> bool:
     text = text_of_part(part)
     return text is not None and not is_words(text) and not (isinstance(part, dict) and has_reasoning(part))

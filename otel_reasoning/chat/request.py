@@ -3,56 +3,71 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ..findings import RepairedHistory
 from ..jsontypes import Json
-from ..kinds import Kind
+from ..kinds import Kind, switched_off
 from ..memory.base import Entry
 from ..reasoning.saved import SavedReasoning
 from ..rules import names
 from ..rules.names import Rules
-from ..wire_format import Diagnosis, Scope
-from .history import has_turns, repair_history
-from .history.refusals import diagnose
+from ..wire_format import REFUSED, Cure, Diagnosis, Scope
+from .history import may_need_repair, repair_history
+from .history.diagnosis import RefusedRequest
 from .keys import Conversation
 from .messages import text_of
+from .refused_signatures import signature_cures, signatures_by_key
 
 
 class ChatHistory:
-    """A request's `messages`, with the reasoning that the memory holds for its turns."""
+    """A request's `messages`, with what the memory holds for them: reasoning, and which signatures were refused."""
 
     def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
         messages = body.get("messages")
         self.written: list[Any] = messages if isinstance(messages, list) else []
-        self._body = body
-        self._conversation = Conversation(scope, body, rules)
+        self._body, self._known_rules = body, rules
+        # The memory is read once, before it or a refusal can say that the host wants text turns back.
+        self._conversation = Conversation(scope, body, rules.plus(names.WANTS_TEXT_TURNS))
+        self._signatures = signatures_by_key(scope, self.written)
         self._recalled: Mapping[int, SavedReasoning] = {}
+        self._refused: frozenset[str] = frozenset()
         self._sends_blocks = False
 
     def memory_keys(self) -> list[str]:
-        return self._conversation.keys()
+        return [*self._conversation.keys(), *self._signatures]
 
     def recall(self, entries: Mapping[str, Entry]) -> None:
         self._recalled = self._conversation.by_position(entries)
+        self._refused = frozenset(key for key in self._signatures if entries.get(key) == REFUSED)
         self._sends_blocks = self._conversation.has_sent_blocks(entries)
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
-        if not has_turns(self.written):
+        if not may_need_repair(self.written, rules):
             return RepairedHistory(self.written, [], list(range(len(self.written))))
         if self._sends_blocks and names.TAKES_BLOCKS_BACK in rules:
             rules = rules.plus(names.READS_BLOCKS)
-        return repair_history(self.written, rules, off, self._recalled)
+        recalled, keys_of = self._recalled, self._conversation.keys_of
+        if refused:
+            recalled = {position: turn for position, turn in recalled.items() if refused.isdisjoint(keys_of(position))}
+        signatures = frozenset(self._signatures[key] for key in refused | self._refused if key in self._signatures)
+        return repair_history(self.written, rules, off, recalled, signatures)
 
     def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
-        return diagnose(error, self._body, sent)
+        def cured(cure: Cure) -> RepairedHistory:
+            return self.repair(rules.plus(*cure.rules), switched_off(), cure.refused)
+
+        for_signatures = partial(signature_cures, sent, self._signatures, self._recalled, self._conversation.keys_of)
+        is_strict = bool(rules.refused_fields - self._known_rules.refused_fields)
+        return RefusedRequest(self._body, sent, cured, for_signatures, is_strict=is_strict).diagnose(error)
 
     def opening(self) -> str:
         asked = (message for message in self.written if isinstance(message, dict) and message.get("role") == "user")
         return text_of(next(asked, {}).get("content"))
 
     def release(self) -> None:
-        self.written, self._body, self._recalled = [], {}, {}
+        self.written, self._body, self._recalled, self._signatures = [], {}, {}, {}
 
     def entries_for(self, turns: Sequence[Any]) -> Mapping[str, Entry]:
         return self._conversation.entries_for(turns)

@@ -55,8 +55,8 @@ _TABLE = (
     ),
     Provider(
         "deepseek",
-        source="api-docs.deepseek.com/guides/thinking_mode; theopenco/llmgateway#2092; NousResearch/hermes-agent#83312; "
-        "rikkahub/rikkahub#1629",
+        source="api-docs.deepseek.com/guides/thinking_mode; theopenco/llmgateway#2092; "
+        "NousResearch/hermes-agent#83312; rikkahub/rikkahub#1629",
         hosts=("api.deepseek.com",),
         rules=(
             names.READS_REASONING_CONTENT,

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
 from ...findings import Finding, finding_of
+from ...jsontypes import Json
 from ...kinds import Kind
 from ...reasoning.saved import SavedReasoning
 from ...rules.names import Rules
-from ..messages import says_something
+from ..messages import has_reasoning, says_something
 
 
 class Entry:
+    """One message of a draft, with its position in the caller's history."""
+
     __slots__ = ("is_assistant", "is_result", "message", "position", "restored", "role")
 
     def __init__(self, position: int, message: Any) -> None:
@@ -26,12 +29,20 @@ class Entry:
 
 
 class Draft:
+    """The messages as the steps so far have left them, and what those steps found."""
+
     def __init__(
-        self, messages: Sequence[Any], rules: Rules, off: frozenset[Kind], recalled: Mapping[int, SavedReasoning]
+        self,
+        messages: Sequence[Any],
+        rules: Rules,
+        off: frozenset[Kind],
+        recalled: Mapping[int, SavedReasoning],
+        refused_signatures: frozenset[str],
     ) -> None:
         self.rules = rules
         self.off = off
         self.recalled = recalled
+        self.refused_signatures = refused_signatures
         self._found: dict[tuple[Kind, int], bool] = {}
         self.replace(list(map(Entry, range(len(messages)), messages)))
 
@@ -54,11 +65,32 @@ class Draft:
             gone = set(dropped)
             self.replace([entry for entry in self.entries if entry not in gone])
 
+    def drop_emptied(self, trimmed: list[Entry]) -> None:
+        """Drops those of the entries that a removal has left blank: we must not make a blank message ourselves."""
+        self.drop(
+            [
+                entry
+                for entry in trimmed
+                if entry.is_assistant
+                and not (says_something(entry.message) or has_reasoning(entry.message) or self.is_prefill(entry))
+            ]
+        )
+
+    def rewrite(self, kind: Kind, change: Callable[[Json], Json]) -> list[Entry]:
+        """Puts each message through a function that returns it or a new one. Returns the entries that changed."""
+        changed = []
+        for entry in self.entries:
+            if entry.role and (message := change(entry.message)) is not entry.message and self.report(kind, entry):
+                entry.message = message
+                changed.append(entry)
+        return changed
+
     def report(self, kind: Kind, entry: Entry, *, lossy: bool = False) -> bool:
         """Counts a kind once per message. False means that it is off: do not make the repair."""
         if kind in self.off:
             return False
-        self._found.setdefault((kind, entry.position), lossy)
+        key = (kind, entry.position)
+        self._found[key] = lossy or self._found.get(key, False)
         return True
 
     def findings(self) -> list[Finding]:

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from ... import kinds
 from ...jsontypes import Json
-from ...reasoning.blocks import is_thinking, text_of_part, thinking_block, with_blocks
+from ...reasoning.blocks import is_thinking, read_thought, text_of_part, thinking_block, with_blocks
 from ...reasoning.details import join_details, seal_of, text_of_details
 from ...reasoning.tags import with_tagged
 from ...reasoning.text import is_words
 from ...rules import names
 from ...rules.names import Rules
 from ..messages import (
+    FIELDS_OF_REASONING,
     REASONING_FIELDS,
     SIGNATURE_FIELD,
     TEXT_FIELDS,
     blocks_of,
     field_reasoning,
-    has_reasoning,
     holds_reasoning,
     is_blank_content,
     opens_with_tag,
-    says_something,
     text_of,
     text_of_blocks,
     without,
@@ -54,7 +53,7 @@ def remove_unsigned_details(draft: Draft) -> None:
             message = without(entry.message, [*TEXT_FIELDS, "reasoning_details"])
             entry.message = {**message, "reasoning_details": kept} if kept else message
             trimmed.append(entry)
-    _drop_if_emptied(draft, trimmed)
+    draft.drop_emptied(trimmed)
 
 
 def convert_lone_blocks(draft: Draft) -> None:
@@ -73,12 +72,32 @@ def convert_lone_blocks(draft: Draft) -> None:
 
 def convert_reasoning(draft: Draft) -> None:
     """A host ignores or refuses reasoning that is not in its own form. What cannot be moved is removed."""
-    if draft.rules.reads is not None or draft.rules.refused_fields:
+    if draft.rules.reads is not None or draft.rules.refused_fields or names.REFUSES_BLOCKS in draft.rules:
         _convert(draft, draft.assistants)
 
 
+def reshape_blocks(draft: Draft) -> None:
+    """Mistral refuses Claude's and Databricks's ways of writing a thinking block."""
+    if names.DEMANDS_THINKING_LISTS in draft.rules:
+        draft.rewrite(kinds.CONVERTED_REASONING, _with_listed_thinking)
+
+
+def _with_listed_thinking(message: Json) -> Json:
+    if all(map(_is_listed, blocks_of(message))):
+        return message
+    parts = [
+        thinking_block(*read_thought(part)[:2]) if is_thinking(part) and not _is_listed(part) else part
+        for part in message["content"]
+    ]
+    return {**message, "content": parts}
+
+
+def _is_listed(block: Json) -> bool:
+    return block["type"] == "thinking" and isinstance(block.get("thinking"), list)
+
+
 def _convert(draft: Draft, entries: list[Entry]) -> None:
-    rules, refused, trimmed = draft.rules, draft.rules.refused_fields, []
+    rules, refused, trimmed = draft.rules, draft.rules.refused_fields & FIELDS_OF_REASONING, []
     foreign = refused.union(REASONING_FIELDS) - {rules.reads}
     for entry in entries:
         if foreign.isdisjoint(entry.message) and not isinstance(entry.message.get("content"), list):
@@ -86,20 +105,9 @@ def _convert(draft: Draft, entries: list[Entry]) -> None:
         if rules.reads is not None and not _move(draft, entry, rules.reads):
             continue
         has_refused = not refused.isdisjoint(entry.message) or _refused_blocks(entry.message, rules)
-        if has_refused and _remove_refused(draft, entry):
+        if has_refused and _remove_refused(draft, entry, refused):
             trimmed.append(entry)
-    _drop_if_emptied(draft, trimmed)
-
-
-def _drop_if_emptied(draft: Draft, trimmed: list[Entry]) -> None:
-    """A removal must not leave a blank message of our own making."""
-    draft.drop(
-        [
-            entry
-            for entry in trimmed
-            if not (says_something(entry.message) or has_reasoning(entry.message) or draft.is_prefill(entry))
-        ]
-    )
+    draft.drop_emptied(trimmed)
 
 
 def _move(draft: Draft, entry: Entry, form: str) -> bool:
@@ -124,13 +132,13 @@ def _move(draft: Draft, entry: Entry, form: str) -> bool:
     return True
 
 
-def _remove_refused(draft: Draft, entry: Entry) -> bool:
+def _remove_refused(draft: Draft, entry: Entry, refused: frozenset[str]) -> bool:
     message, rules = entry.message, draft.rules
     blocks = _refused_blocks(message, rules)
-    kept = without(message, rules.refused_fields)
+    kept = without(message, refused)
     if blocks:
         kept["content"] = _without_blocks(message["content"])
-    removed = [blocks, *(message.get(field) for field in rules.refused_fields)]
+    removed = [blocks, *(message.get(field) for field in refused)]
     if any(holds_reasoning(value) and not _is_still_in(kept, value) for value in removed):
         allowed = draft.report(kinds.REMOVED_REASONING, entry)
     else:

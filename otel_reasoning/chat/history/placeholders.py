@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ... import kinds
 from ...jsontypes import Json
+from ...reasoning.details import seal_of
 from ...rules import names
-from .draft import Draft
+from .draft import Draft, Entry
 
 PAD = " "
 """Never words: models copy a worded placeholder and stop thinking."""
 SIGNATURE_BYPASS = "skip_thought_signature_validator"
 """Of Gemini's two documented values, the one that Vertex accepts too."""
+_GEMINI_FORMAT = "google-gemini-v1"
 
 
 def pad_reasoning(draft: Draft) -> None:
@@ -31,17 +35,44 @@ def pad_call_signatures(draft: Draft) -> None:
     """Gemini checks the first call of each step since the last user message. Parallel calls are never signed."""
     if names.DEMANDS_CALL_SIGNATURE not in draft.rules:
         return
-    for entry in reversed(draft.entries):
-        if entry.role == "user":
-            return
-        calls = entry.message.get("tool_calls") if entry.is_assistant else None
-        if not (calls and isinstance(calls, list) and isinstance(calls[0], dict)) or _signature(calls[0]):
-            continue
-        if draft.report(kinds.PADDED_REASONING, entry):
+    for entry, calls in _current_steps(draft):
+        if not _signature(calls[0]) and draft.report(kinds.PADDED_REASONING, entry):
             extra = _object(calls[0].get("extra_content"))
             google = {**_object(extra.get("google")), "thought_signature": SIGNATURE_BYPASS}
             first = {**calls[0], "extra_content": {**extra, "google": google}}
             entry.message = {**entry.message, "tool_calls": [first, *calls[1:]]}
+
+
+def pad_signature_details(draft: Draft) -> None:
+    """OpenRouter takes Gemini's signature from an encrypted detail that has the first call's id."""
+    if names.DEMANDS_SIGNATURE_DETAIL not in draft.rules:
+        return
+    for entry, calls in _current_steps(draft):
+        details = entry.message.get("reasoning_details") or []
+        if not isinstance(details, list) or any(map(_may_be_geminis_signature, details)):
+            continue
+        if draft.report(kinds.PADDED_REASONING, entry):
+            labels = {"id": calls[0].get("id"), "format": _GEMINI_FORMAT, "index": 0}
+            bypass = {"type": "reasoning.encrypted", "data": SIGNATURE_BYPASS, **labels}
+            entry.message = {**entry.message, "reasoning_details": [*details, bypass]}
+
+
+def is_geminis_detail(detail: object) -> bool:
+    return str(_object(detail).get("format")).startswith("google-gemini")
+
+
+def _may_be_geminis_signature(detail: object) -> bool:
+    return bool(seal_of(detail)) and (is_geminis_detail(detail) or _object(detail).get("format") in (None, "unknown"))
+
+
+def _current_steps(draft: Draft) -> Iterator[tuple[Entry, list[Json]]]:
+    """The messages with calls since the last user message, each with its calls."""
+    for entry in reversed(draft.entries):
+        if entry.role == "user":
+            return
+        calls = entry.message.get("tool_calls") if entry.is_assistant else None
+        if calls and isinstance(calls, list) and isinstance(calls[0], dict):
+            yield entry, calls
 
 
 def has_real_signature(call: Json) -> bool:

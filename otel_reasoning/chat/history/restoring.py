@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ... import kinds
@@ -12,6 +13,8 @@ from ...reasoning.saved import SavedReasoning
 from ...reasoning.tags import with_tagged
 from ...rules import names
 from ..messages import (
+    FIELDS_OF_REASONING,
+    REASONING_FIELDS,
     SIGNATURE_FIELD,
     TEXT_FIELDS,
     UNKNOWN_FIELD,
@@ -25,22 +28,32 @@ from ..messages import (
     without,
 )
 from .draft import Draft, Entry
+from .fragments import is_last_fragment
 from .placeholders import has_real_signature
+
+_STREAMED_FIELDS = (*REASONING_FIELDS, "reasoning_text")
 
 
 def restore_reasoning(draft: Draft) -> None:
     """Most frameworks drop reasoning and signatures, which many providers need to go on with a tool loop."""
     if not draft.recalled:
         return
+    rules = draft.rules
+    # Reasoning in a refused field is still worth having if it can be converted.
+    unwanted = rules.refused_fields - FIELDS_OF_REASONING if rules.reads else rules.refused_fields
     for entry in draft.assistants:
         turn = draft.recalled.get(entry.position)
         if turn is None:
             continue
+        if unwanted or rules.refused_call_fields:
+            calls = [without(call, rules.refused_call_fields) for call in turn.calls]
+            turn = replace(turn, fields=without(turn.fields, unwanted), calls=calls)
         _convert_echo(draft, entry, turn)
-        if entry.message.get("tool_calls") or names.WANTS_TEXT_TURNS in draft.rules:
-            restored = _with_call_fields(_with_fields(_with_dropped_inline(entry.message, turn), turn), turn)
-            if restored is not entry.message and draft.report(kinds.RESTORED_REASONING, entry):
-                entry.message, entry.restored = restored, True
+        restored = _with_whole_fields(entry.message, turn)
+        if entry.message.get("tool_calls") or names.WANTS_TEXT_TURNS in rules:
+            restored = _with_call_fields(_with_fields(_with_dropped_inline(restored, turn), turn), turn)
+        if restored is not entry.message and draft.report(kinds.RESTORED_REASONING, entry):
+            entry.message, entry.restored = restored, True
 
 
 def return_unknown_content(draft: Draft) -> None:
@@ -58,12 +71,12 @@ def return_unknown_content(draft: Draft) -> None:
 
 
 def _convert_echo(draft: Draft, entry: Entry, turn: SavedReasoning) -> None:
-    """The caller sent back the `reasoning_content` that we made out of tags or blocks."""
+    """The caller sent back the `reasoning_content` that we made out of tags or blocks, or the end of it."""
     if not (turn.blocks or turn.tagged) or _has_inline(entry.message, turn):
         return
     echoed = field_reasoning(entry.message).strip()
     extracted = text_of_blocks(turn.blocks) + (turn.tagged.text if turn.tagged else "")
-    if echoed and echoed == extracted.strip() and draft.report(kinds.CONVERTED_REASONING, entry):
+    if echoed and extracted.rstrip().endswith(echoed) and draft.report(kinds.CONVERTED_REASONING, entry):
         ours = [field for field in TEXT_FIELDS if str(entry.message.get(field) or "").strip() in ("", echoed)]
         entry.message = _with_inline(without(entry.message, [*ours, SIGNATURE_FIELD]), turn)
 
@@ -84,6 +97,17 @@ def _with_dropped_inline(message: Json, turn: SavedReasoning) -> Json:
     if not (turn.blocks or turn.tagged) or field_reasoning(message) or _has_inline(message, turn):
         return message
     return _with_inline(without(message, [*TEXT_FIELDS, SIGNATURE_FIELD]), turn)
+
+
+def _with_whole_fields(message: Json, turn: SavedReasoning) -> Json:
+    """Completes the fields of which the caller kept only the last fragment, under the names that it gave them."""
+    whole = message
+    for field in _STREAMED_FIELDS:
+        if own := message.get(field):
+            sent = field_reasoning(turn.fields) if field in TEXT_FIELDS else turn.fields.get(field)
+            if is_last_fragment(own, sent):
+                whole = {**whole, field: sent}
+    return whole
 
 
 def _with_fields(message: Json, turn: SavedReasoning) -> Json:

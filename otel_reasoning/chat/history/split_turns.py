@@ -8,7 +8,7 @@ from typing import Any
 
 from ... import kinds
 from ...jsontypes import Json
-from ...reasoning.blocks import as_parts, text_of_part
+from ...reasoning.blocks import text_of_part
 from ...reasoning.details import join_details, seal_of
 from ..messages import (
     LIST_FIELDS,
@@ -23,6 +23,7 @@ from ..messages import (
     without,
 )
 from .draft import Draft, Entry
+from .merging import distinct_reasoning, is_mergeable, joined_content, joined_reasoning, merged_fields, reasoning_of
 
 
 def remove_nested_reasoning(draft: Draft) -> None:
@@ -36,7 +37,7 @@ def remove_nested_reasoning(draft: Draft) -> None:
         parts = [part for part in content if _nests_reasoning(part)]
         if not parts:
             continue
-        nested = _joined_reasoning(_distinct([_reasoning_of(part) for part in parts]))
+        nested = distinct_reasoning(parts)
         before = draft.assistant_at(index - 1)
         item = before.message if before and not says_something(before.message) else {}
         fresh = {
@@ -64,9 +65,9 @@ def merge_reasoning_items(draft: Draft) -> None:
     for items, target in _runs(draft, movable):
         messages = [item.message for item in items]
         if says_something(target.message):
-            target.message, lost = _with_reasoning(target.message, _joined_reasoning(messages))
+            target.message, lost = _with_reasoning(target.message, joined_reasoning(messages))
         else:
-            target.message, lost = {**target.message, **_joined_reasoning([*messages, target.message])}, set()
+            target.message, lost = {**target.message, **joined_reasoning([*messages, target.message])}, set()
         for item in items:
             lossy = any(holds_reasoning(item.message.get(field)) for field in lost)
             draft.report(kinds.MERGED_REASONING_ITEM, item, lossy=lossy)
@@ -85,16 +86,14 @@ def merge_text_into_calls(draft: Draft) -> None:
             and after.is_assistant
             and _is_text_turn(entry.message)
             and _same_speaker(entry, after)
-            and (index + 1 in movable or (calls_of(after.message) and _is_mergeable(after.message)))
+            and (index + 1 in movable or (calls_of(after.message) and is_mergeable(after.message)))
         ):
             movable.add(index)
     for items, target in _runs(draft, movable):
         messages = [entry.message for entry in (*items, target)]
-        merged: Json = {}
-        for message in messages:
-            merged.update({key: value for key, value in message.items() if value or key not in merged})
-        reasoning = _joined_reasoning(_distinct([_reasoning_of(message) for message in messages]))
-        target.message = {**merged, **reasoning, "content": _joined_content(messages)}
+        # A framework may put the same text on both halves.
+        texts = (message["content"] for message in messages if not is_blank_content(message.get("content")))
+        target.message = {**merged_fields(messages), "content": joined_content([text for text, _ in groupby(texts)])}
         for item in items:
             draft.report(kinds.MERGED_SPLIT_TURN, item)
     draft.drop([draft.entries[index] for index in movable])
@@ -111,42 +110,20 @@ def _same_speaker(entry: Entry, after: Entry | None) -> bool:
     return after is not None and entry.message.get("name") in (None, "", after.message.get("name"))
 
 
-def _is_mergeable(message: Json) -> bool:
-    return isinstance(message.get("content"), str | list | None) and not says_something(_reasoning_of(message))
-
-
 def _is_text_turn(message: Json) -> bool:
     has_calls = message.get("tool_calls") or message.get("function_call")
-    return not has_calls and _is_mergeable(message) and not is_blank_content(message.get("content"))
+    return not has_calls and is_mergeable(message) and not is_blank_content(message.get("content"))
 
 
 def _nests_reasoning(part: Any) -> bool:
     if not isinstance(part, dict) or text_of_part(part) is None:
         return False
-    reasoning = _reasoning_of(part)
+    reasoning = reasoning_of(part)
     return bool(reasoning) and not says_something(reasoning)
-
-
-def _reasoning_of(holder: Json) -> Json:
-    return {field: holder[field] for field in REASONING_FIELDS if field in holder}
-
-
-def _distinct(holders: list[Json]) -> list[Json]:
-    return [holder for holder, _ in groupby(holder for holder in holders if holder)]
 
 
 def _holds(message: Json, field: str, value: Any) -> bool:
     return bool(value == (field_reasoning(message) if field in TEXT_FIELDS else message.get(field)))
-
-
-def _joined_reasoning(holders: list[Json]) -> Json:
-    joined: Json = {}
-    for field in REASONING_FIELDS:
-        wanted = str if field in TEXT_FIELDS else list
-        values: list[Any] = [holder[field] for holder in holders if isinstance(holder.get(field), wanted)]
-        if values:
-            joined[field] = "".join(values) if field in TEXT_FIELDS else [item for value in values for item in value]
-    return joined
 
 
 def _with_reasoning(target: Json, reasoning: Json) -> tuple[Json, set[str]]:
@@ -173,10 +150,3 @@ def _identity(item: Any) -> str:
     if not isinstance(item, dict):
         return repr(item)
     return repr((seal_of(item), item.get("text") or item.get("summary") or seal_of(item) or item))
-
-
-def _joined_content(messages: list[Json]) -> Any:
-    contents = [message["content"] for message in messages if not is_blank_content(message.get("content"))]
-    if all(isinstance(content, str) for content in contents):
-        return "\n\n".join(text for text, _ in groupby(contents))
-    return [part for content in contents for part in as_parts(content)]

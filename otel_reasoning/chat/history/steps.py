@@ -9,11 +9,27 @@ from ...findings import RepairedHistory
 from ...kinds import Kind
 from ...reasoning.saved import SavedReasoning
 from ...rules.names import Rules
-from . import blanks, forms, placeholders, restoring, split_turns, tool_calls
+from . import (
+    arguments,
+    blanks,
+    call_ids,
+    content,
+    fields,
+    forms,
+    placeholders,
+    restoring,
+    roles,
+    signatures,
+    split_turns,
+    tool_calls,
+)
 from .draft import Draft
 
 # No step makes work for an earlier one, so repairing twice equals repairing once.
 _STEPS = (
+    roles.rename_developer_role,
+    roles.join_system_messages,
+    fields.remove_refused_fields,
     tool_calls.pair_tool_calls,
     split_turns.remove_nested_reasoning,
     forms.convert_lone_blocks,
@@ -25,13 +41,20 @@ _STEPS = (
     forms.join_reasoning_details,
     restoring.restore_reasoning,
     restoring.return_unknown_content,
+    signatures.remove_refused_signatures,
     forms.remove_unsigned_details,
     forms.convert_reasoning,
+    forms.reshape_blocks,
+    roles.join_neighbours,
+    content.normalize_content,
+    arguments.repair_arguments,
+    call_ids.rewrite_call_ids,
     placeholders.pad_reasoning,
     placeholders.pad_call_signatures,
-    tool_calls.rewrite_call_ids,
+    placeholders.pad_signature_details,
     tool_calls.report_unpaired_calls,
 )
+_RULES_FOR_PROMPTS = frozenset((*roles.RULES, *content.NORMALIZERS))
 
 
 def repair_history(
@@ -39,9 +62,10 @@ def repair_history(
     rules: Rules,
     off: frozenset[Kind],
     recalled: Mapping[int, SavedReasoning] | None = None,
+    refused_signatures: frozenset[str] = frozenset(),
 ) -> RepairedHistory:
-    """`recalled` maps a message's position to what the provider sent with that turn."""
-    draft = Draft(messages, rules, off, recalled or {})
+    """Makes every repair that is due. `recalled` maps a message's position to what the provider sent with that turn."""
+    draft = Draft(messages, rules, off, recalled or {}, refused_signatures)
     for step in _STEPS:
         step(draft)
     return RepairedHistory(
@@ -51,6 +75,8 @@ def repair_history(
     )
 
 
-def has_turns(messages: Sequence[Any]) -> bool:
-    """False for a first request, in which there is nothing to repair."""
+def may_need_repair(messages: Sequence[Any], rules: Rules) -> bool:
+    """False for most first requests, which have no turn of the model's and a host that takes any prompt."""
+    if rules.refused_fields or rules.refused_part_fields or not rules.isdisjoint(_RULES_FOR_PROMPTS):
+        return True
     return any(isinstance(message, dict) and message.get("role") in ("assistant", "tool") for message in messages)

@@ -1,24 +1,10 @@
-"""Tool calls and their results: their ids, and their order."""
+"""Pairing tool calls with their results."""
 
 from __future__ import annotations
 
-import base64
-import hashlib
-import re
-from itertools import count
-from typing import Any
-
 from ... import kinds
-from ...reasoning.text import utf8
-from ...rules import names
 from ..messages import calls_of, says_something, without
 from .draft import Draft, Entry
-
-# The ids that a host takes, and the length of one that we make for it. The strictest comes first.
-_ID_SHAPES = {
-    names.DEMANDS_NINE_CHARACTER_IDS: (re.compile(r"[A-Za-z0-9]{9}"), 9),
-    names.DEMANDS_SHORT_IDS: (re.compile(r"(?s).{0,40}"), 32),
-}
 
 
 class _Step:
@@ -58,46 +44,6 @@ def report_unpaired_calls(draft: Draft) -> None:
     steps, orphans = _match(draft)
     for entry in (*orphans, *(entry for entry, step in steps.items() if step.interrupted or step.unanswered)):
         draft.report(kinds.UNPAIRED_TOOL_CALL, entry)
-
-
-def rewrite_call_ids(draft: Draft) -> None:
-    """Some hosts refuse ids that were minted elsewhere. Others keep a signature in the id, so it stays for them."""
-    shape = next((shape for rule, shape in _ID_SHAPES.items() if rule in draft.rules), None)
-    if shape is None or kinds.REWRITTEN_TOOL_CALL_ID in draft.off:
-        return
-    ids = _Ids(*shape)
-    for entry in draft.entries:
-        message = entry.message
-        if entry.is_result:
-            message = ids.fitted(message, "tool_call_id")
-        elif entry.is_assistant and calls_of(message):
-            calls = [ids.fitted(call, "id") for call in message["tool_calls"]]
-            message = {**message, "tool_calls": calls} if calls != message["tool_calls"] else message
-        if message is not entry.message:
-            draft.report(kinds.REWRITTEN_TOOL_CALL_ID, entry)
-            entry.message = message
-
-
-class _Ids:
-    """Each new id depends only on the ids before it, so a growing conversation keeps its prefix."""
-
-    def __init__(self, pattern: re.Pattern[str], length: int) -> None:
-        self._pattern, self._length = pattern, length
-        self._assigned: dict[str, str] = {}
-        self._taken: set[str] = set()
-
-    def fitted(self, holder: Any, field: str) -> Any:
-        old = holder.get(field) if isinstance(holder, dict) else None
-        if not isinstance(old, str):
-            return holder
-        if old not in self._assigned:
-            new, attempts = old, count()
-            while new in self._taken or not self._pattern.fullmatch(new):
-                digest = hashlib.sha512(utf8(f"{next(attempts)}:{old}")).digest()
-                new = base64.b64encode(digest).translate(None, b"+/=")[: self._length].decode()
-            self._assigned[old] = new
-            self._taken.add(new)
-        return holder if self._assigned[old] == old else {**holder, field: self._assigned[old]}
 
 
 def _match(draft: Draft) -> tuple[dict[Entry, _Step], list[Entry]]:

@@ -28,7 +28,7 @@ def test_repairing_twice_equals_repairing_once(history, provider, request_, enab
     assert repair_messages(once, provider=provider, enable=enable, **request_).messages == once
 
 
-@given(histories, histories, providers.filter(lambda name: name != "gemini"), requests)
+@given(histories, histories, providers.filter(lambda name: name not in ("gemini", "vertex")), requests)
 def test_a_longer_conversation_starts_with_the_shorter_one(history, more, provider, request_):
     shorter = repair_messages([*history, wire.user()], provider=provider, **request_).messages
     longer = repair_messages([*history, wire.user(), *more], provider=provider, **request_).messages
