@@ -79,5 +79,5 @@ def test_the_kinds_in_queries_exist():
 def test_each_alert_says_what_to_do_and_is_in_the_runbook(name):
     annotations = alerts()[name]["annotations"]
     assert annotations["action"]
-    assert annotations["runbook"] == f"docs/alerts.md#{name.lower()}"
-    assert f"\n## {name}\n" in (ROOT / "docs/alerts.md").read_text()
+    assert annotations["runbook"] == f"docs/on-call.md#{name.lower()}"
+    assert f"\n### {name}\n" in (ROOT / "docs/on-call.md").read_text()

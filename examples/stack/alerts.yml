@@ -1,4 +1,4 @@
-# docs/alerts.md is the runbook. alerts.test.yml has each rule firing and quiet.
+# docs/on-call.md is the runbook. alerts.test.yml has each rule firing and quiet.
 groups:
   - name: otel-reasoning
     rules:
@@ -73,7 +73,7 @@ groups:
           action: >-
             Find the provider and model on the dashboard and open a trace. Look for a recent change of model,
             gateway or framework version.
-          runbook: docs/alerts.md#reasoningnewkind
+          runbook: docs/on-call.md#reasoningnewkind
 
       # At least five, at least one in twenty calls, and twice the share of the hour before.
       - alert: ReasoningLossyShareRising
@@ -94,7 +94,7 @@ groups:
           action: >-
             Models are losing their earlier reasoning. For padded_reasoning, give all workers one memory with
             OTEL_REASONING_MEMORY, or a larger one. For removed_reasoning, look for a failover to a model that refuses it.
-          runbook: docs/alerts.md#reasoninglossysharerising
+          runbook: docs/on-call.md#reasoninglossysharerising
 
       - alert: ReasoningAnomalyShareRising
         expr: |
@@ -114,7 +114,7 @@ groups:
           action: >-
             Users are getting replies that cannot be repaired. Find the kind and model on the dashboard; raise the
             token budget, mend the server's parser, or route around the provider.
-          runbook: docs/alerts.md#reasoninganomalysharerising
+          runbook: docs/on-call.md#reasoninganomalysharerising
 
       - alert: ReasoningInternalError
         expr: job:otel_reasoning_anomalies:count5m{otel_reasoning_kind="internal_error"} > 0
@@ -125,7 +125,7 @@ groups:
           action: >-
             Calls go on, unrepaired where the fault was. The service's log names the place; if it is the memory,
             check Redis or the SQLite file.
-          runbook: docs/alerts.md#reasoninginternalerror
+          runbook: docs/on-call.md#reasoninginternalerror
 
       - alert: ReasoningRepairRejected
         expr: job:otel_reasoning_anomalies:count5m{otel_reasoning_kind="repair_rejected"} > 0
@@ -136,7 +136,7 @@ groups:
           action: >-
             Calls succeed but are sent twice. A trace shows which repairs were made; name the right provider, or put the
             kind in OTEL_REASONING_DISABLE.
-          runbook: docs/alerts.md#reasoningrepairrejected
+          runbook: docs/on-call.md#reasoningrepairrejected
 
       # A cure is routine when it is paid for once. This is for one that is paid for in every tenth call.
       - alert: ReasoningCuresRepeating
@@ -151,7 +151,7 @@ groups:
           action: >-
             Calls succeed, with extra requests. Give short-lived workers one memory with OTEL_REASONING_MEMORY, or pin
             the route that the log prints.
-          runbook: docs/alerts.md#reasoningcuresrepeating
+          runbook: docs/on-call.md#reasoningcuresrepeating
 
       - alert: ReasoningRepairSuspended
         expr: job:otel_reasoning_anomalies:count5m{otel_reasoning_kind="suspended_repair"} > 0
@@ -163,7 +163,7 @@ groups:
           action: >-
             Calls succeed without that repair. The service's log names it; name the right provider, or put the kind in
             OTEL_REASONING_DISABLE.
-          runbook: docs/alerts.md#reasoningrepairsuspended
+          runbook: docs/on-call.md#reasoningrepairsuspended
 
       - alert: ReasoningRejectedHistory
         expr: job:otel_reasoning_anomalies:count5m{otel_reasoning_kind="rejected_history"} > 0
@@ -174,4 +174,4 @@ groups:
           action: >-
             Calls are failing. The service's log says what to set. For more, set OTEL_REASONING_SAVE_REFUSED and give a
             saved request to otel-reasoning check.
-          runbook: docs/alerts.md#reasoningrejectedhistory
+          runbook: docs/on-call.md#reasoningrejectedhistory

@@ -20,10 +20,10 @@ def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learne
     if attempts.fell_back and findings.report(kinds.REPAIR_REJECTED, None):
         made = ",".join(sorted(attempts.planned.repairs()))
         status = attempts.refusals[0].failure.status
+        fate = f"got status {status}" if status else "could not be encoded"
         log.warn(
-            f"repair_rejected: the repaired history {f'got status {status}' if status else 'could not be encoded'}, and "
-            "the original was accepted. If that goes on, name the right provider, or put the culprit in "
-            f"OTEL_REASONING_DISABLE={made}."
+            f"repair_rejected: the repaired history {fate}, and the original was accepted. If that goes on, name the "
+            f"right provider, or put the culprit in OTEL_REASONING_DISABLE={made}."
         )
     if attempts.latest.cures:
         findings.report(kinds.CURED_REFUSAL, None)

@@ -10,7 +10,7 @@ from tests.support.manual import code_blocks
 from tests.support.processes import ROOT
 from tests.support.server import serving
 
-from .loops import LOOPS, QUESTION
+from .loops import LOOPS, QUESTION, get_tide
 from .strict_provider import ANSWER, PROVIDERS, OpenRouter
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
@@ -31,10 +31,18 @@ def finishes_bare(framework, provider, streamed):
     return {"finishes": True, "fails": False, "fails if streamed": not streamed}[cell]
 
 
+def snippet_names(rig, provider, url, *, wrapped):
+    def wrap(client):
+        return rig.wrap(client, provider=provider.name) if wrapped else client
+
+    return {"wrap": wrap, "model": provider.model, "base_url": url, "api_key": "unused"}
+
+
 def outcome(rig, framework, provider, use, *, wrapped):
     async def main(url):
         async with openai.AsyncOpenAI(base_url=url, api_key="unused", max_retries=0) as client:
-            names = {"client": rig.wrap(client, provider=provider.name) if wrapped else client, "model": provider.model}
+            names = snippet_names(rig, provider, url, wrapped=wrapped)
+            names["client"] = names["wrap"](client)
             exec(SNIPPETS[framework], names)
             return await use(names["llm"])
 
@@ -60,6 +68,15 @@ def test_a_tool_loop_finishes(rig, framework, provider, streamed):
     strict = provider()
     assert outcome(rig, framework, strict, use, wrapped=True) == ANSWER
     assert (strict.requests, strict.refusals, len(rig.spans), rig.anomalies) == (3, [], 3, {})
+
+
+def test_langchains_sync_client_is_wrapped_too_and_stays_on_the_users_host(rig):
+    provider = PROVIDERS[0]()
+    with serving(provider) as url:
+        exec(SNIPPETS["LangChain"], names := snippet_names(rig, provider, url, wrapped=True))
+        assert str(names["llm"].root_client.base_url).startswith(url)
+        names["llm"].bind_tools([get_tide]).invoke(QUESTION)
+    assert (provider.requests, len(rig.spans)) == (1, 1)
 
 
 class Port(pydantic.BaseModel):
