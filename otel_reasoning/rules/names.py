@@ -33,6 +33,10 @@ TAKES_BLOCKS_BACK = _rule("takes_blocks_back", "A model that has answered in thi
 NEVER_TAGS_REASONING = _rule(
     "never_tags_reasoning", "Its models never think in tags, so any tag is part of the answer."
 )
+THINKS_IN_REASONING_TAGS = _rule(
+    "thinks_in_reasoning_tags",
+    "It thinks in `<reasoning>` tags, so those in earlier answers are not the caller's format.",
+)
 
 WANTS_TEXT_TURNS = _rule("wants_text_turns", "Remembered reasoning goes back on every turn, not only those with calls.")
 WANTS_EMPTY_DETAILS = _rule("wants_empty_details", "An empty `reasoning_details` goes back too.")

@@ -220,6 +220,13 @@ _TABLE = (
         variants=_GEMINI_3_ONWARDS,
     ),
     Provider(
+        "bedrock",
+        source="Recorded traffic of gpt-oss",
+        hosts=("bedrock-runtime.*.amazonaws.com", "bedrock-mantle.*.api.aws"),
+        conventional_name="aws.bedrock",
+        variants=(When(models=("*gpt-oss*",), add=(names.THINKS_IN_REASONING_TAGS,)),),
+    ),
+    Provider(
         "cloudflare",
         source="we-promise/sure#467",
         hosts=("api.cloudflare.com",),

@@ -22,7 +22,7 @@ def sent(provider, message, **request):
 def test_the_names_are_the_public_ones_and_each_has_a_source():
     assert " ".join(PROVIDERS) == (
         "openai azure deepseek moonshot zai dashscope minimax xiaomi openrouter mistral groq cerebras together "
-        "fireworks xai gemini vertex cloudflare databricks vllm sglang llamacpp ollama"
+        "fireworks xai gemini vertex bedrock cloudflare databricks vllm sglang llamacpp ollama"
     )
     assert all(provider.source for provider in PROVIDERS.values())
 
@@ -39,6 +39,7 @@ def test_the_names_are_the_public_ones_and_each_has_a_source():
         ("api.eu.mistral.ai", "mistral"),
         ("ws-1.cn-beijing.maas.aliyuncs.com", "dashscope"),
         ("example.cloud.databricks.com", "databricks"),
+        ("bedrock-runtime.us-west-2.amazonaws.com", "bedrock"),
         ("localhost", "unknown"),
     ],
 )
@@ -222,3 +223,34 @@ def test_rewritten_ids_fit_never_collide_and_change_with_their_results():
     for rewritten in (ids("call_1", taken, "call_2"), ids(taken, "call_1", "call_2")):
         assert (rewritten[0], len(set(rewritten))) == (taken, 3)
         assert all(re.fullmatch("[A-Za-z0-9]{9}", each) for each in rewritten)
+
+
+@pytest.mark.parametrize(
+    ("provider", "request_", "wanted"),
+    [
+        ("moonshot", {"model": "kimi-k3"}, True),
+        ("moonshot", {"model": "kimi-k2.5"}, False),
+        ("cerebras", {"clear_thinking": False}, True),
+        ("cerebras", {}, False),
+        ("together", {"chat_template_kwargs": {"clear_thinking": False}}, True),
+        ("fireworks", {"model": "accounts/fireworks/models/qwen3p6-plus"}, True),
+        ("fireworks", {"model": "accounts/fireworks/models/qwen3p6-plus", "reasoning_history": "disabled"}, False),
+    ],
+)
+def test_text_turns_go_back_where_the_request_or_the_model_keeps_them(provider, request_, wanted):
+    assert ("wants_text_turns" in PROVIDERS[provider].rules_for(request_)) == wanted
+
+
+@pytest.mark.parametrize(("model", "padded"), [("google/gemini-3-pro", True), ("google/gemini-2.5-pro", False)])
+def test_openrouter_gets_geminis_bypass_in_a_detail_unless_there_is_a_real_one(model, padded):
+    assert sent("openrouter", calling(), model=model)[1] == ["padded_reasoning"] * padded
+    signed = calling(reasoning_details=[wire.encrypted("e", format="google-gemini-v1")])
+    assert sent("openrouter", signed, model=model) == (signed, [])
+
+
+def test_mistral_gets_other_providers_blocks_in_its_own_shape():
+    for block in ({"type": "thinking", "thinking": "Hm."}, {"type": "reasoning", "summary": [text_part("Hm.")]}):
+        assert sent("mistral", assistant([block, text_part("Soon.")]), model="magistral") == (
+            assistant([thinking("Hm."), text_part("Soon.")]),
+            ["converted_reasoning"],
+        )
