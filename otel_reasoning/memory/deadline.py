@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import concurrent.futures
+import math
 from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import TYPE_CHECKING, TypeVar
@@ -19,14 +20,15 @@ PAUSE_SECONDS = 1.0
 class Deadline:
     """Runs a store's operations, and raises TimeoutError for one that takes longer than `seconds`.
 
-    The store is then left alone for a moment; otherwise every call would wait out the timeout twice. Nothing is caught
+    A store that has answered nobody in that time is then left alone for a moment; otherwise every call would wait out
+    the timeout twice. One that is only behind with a burst is not, and finishes the late operation. Nothing is caught
     here, so whatever a signal handler raises during the wait goes on to the caller.
     """
 
     def __init__(self, seconds: float, threads: int) -> None:
         self._seconds = seconds
         self._workers = Workers(threads)
-        self._paused_until = 0.0
+        self._paused_until = self._answered_at = -math.inf
 
     def run(self, work: Callable[[], T]) -> T:
         self._check_not_paused()
@@ -58,11 +60,17 @@ class Deadline:
         await asyncio.wait([future], timeout=self._seconds)
 
     def _result(self, future: asyncio.Future[T] | concurrent.futures.Future[T]) -> T:
-        if not future.done():
+        now = monotonic()
+        if future.done():
+            self._answered_at = now
+            return future.result()
+        # A task is always cancelled, since it may wait for ever and nothing else limits their number.
+        is_silent = now - self._answered_at >= self._seconds
+        if is_silent or not isinstance(future, concurrent.futures.Future):
             future.cancel()
-            self._paused_until = monotonic() + PAUSE_SECONDS
-            raise TimeoutError("The memory did not answer in time")
-        return future.result()
+        if is_silent:
+            self._paused_until = now + PAUSE_SECONDS
+        raise TimeoutError("The memory did not answer in time")
 
     def _check_not_paused(self) -> None:
         if monotonic() < self._paused_until:
