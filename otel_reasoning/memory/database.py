@@ -6,18 +6,22 @@ import os
 import sqlite3
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic, sleep
+from typing import Any
 
 APPLICATION_ID = int.from_bytes(b"OTRM", "big")
 VERSION = 1
 
 _PAGE_BYTES = 4096
 _OWNER_ONLY = 0o600
+_RETRY_SECONDS = 0.001
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, expires_at REAL NOT NULL, body TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, expires_at REAL NOT NULL);
+-- Apart from the times, which every read rewrites.
+CREATE TABLE IF NOT EXISTS bodies (id INTEGER PRIMARY KEY REFERENCES entries ON DELETE CASCADE, body TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS keys (
     key TEXT PRIMARY KEY, entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE
 ) WITHOUT ROWID;
@@ -67,46 +71,40 @@ class Database:
     def __del__(self) -> None:
         self._close()
 
-    def try_to(self, statement: str, parameters: Sequence[object]) -> None:
-        """Inside `with`, makes a change that is not worth waiting for, nor failing for if the disk is full."""
-        if (connection := self._connection) is not None:
-            connection.execute("PRAGMA busy_timeout = 0")
-            with suppress(sqlite3.OperationalError):
-                connection.execute(statement, parameters)
-            connection.execute(f"PRAGMA busy_timeout = {int(self._patience * 1000)}")
+    def when_unlocked(self, execute: Callable[..., sqlite3.Cursor], *statement: object) -> list[Any]:
+        """A statement's rows, once no other process's lock is in its way.
+
+        SQLite's own wait grows to 100 ms between tries, which starves one worker while the others write.
+        """
+        give_up_at = monotonic() + self._patience
+        while True:
+            try:
+                return execute(*statement).fetchall()
+            except sqlite3.OperationalError as error:
+                if "locked" not in str(error) or monotonic() > give_up_at:
+                    raise
+            sleep(_RETRY_SECONDS)
 
     def _connect(self) -> sqlite3.Connection:
         _create(self._path)
-        connection = sqlite3.connect(self._path, self._patience, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self._path, timeout=0, isolation_level=None, check_same_thread=False)
         self._connection = connection
-        application, version, tables = connection.execute(_IDENTITY).fetchall()[0]
+        ((application, version, tables),) = self.when_unlocked(connection.execute, _IDENTITY)
         if tables and (application, version) != (APPLICATION_ID, VERSION):
             raise sqlite3.DatabaseError("The file belongs to another program, or to a later release")
         for suffix in ("", "-wal", "-shm"):  # SQLite gives any that it makes later the first one's mode.
             with suppress(FileNotFoundError):
                 os.chmod(self._path + suffix, _OWNER_ONLY)
-        self._start_log(connection)
-        connection.executescript(f"""
+        settings = f"""
+            PRAGMA journal_mode = WAL;
             PRAGMA synchronous = NORMAL;
             PRAGMA foreign_keys = ON;
             PRAGMA secure_delete = ON;
             PRAGMA wal_autocheckpoint = {self._log_bytes // _PAGE_BYTES + 1};
             PRAGMA journal_size_limit = {self._log_bytes};
-            {"" if tables else _SCHEMA}
-        """)
+        """
+        self.when_unlocked(connection.executescript, settings if tables else settings + _SCHEMA)
         return connection
-
-    def _start_log(self, connection: sqlite3.Connection) -> None:
-        """Workers that start together meet here, and this one statement fails at once where others wait for a lock."""
-        give_up_at = monotonic() + self._patience
-        while True:
-            try:
-                connection.execute("PRAGMA journal_mode = WAL").fetchall()
-                return
-            except sqlite3.OperationalError:
-                if monotonic() > give_up_at:
-                    raise
-                sleep(0.005)
 
     def _release(self, *, close: bool) -> None:
         try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from time import time
 from typing import TYPE_CHECKING
@@ -19,11 +20,12 @@ if TYPE_CHECKING:
 # One row in all, because Python gives up the GIL for each row, and a busy process is slow to hand it back.
 _READ = """
 SELECT json_group_array(json_array(id, json(keys), body)) FROM (
-    SELECT id, json_group_array(key) AS keys, body FROM keys JOIN entries ON id = entry
+    SELECT id, json_group_array(key) AS keys FROM keys JOIN entries ON id = entry
     WHERE key IN (SELECT value FROM json_each(?)) AND expires_at > ? GROUP BY id
-)"""
+) JOIN bodies USING (id)"""
 _RENEW = "UPDATE entries SET expires_at = ? WHERE id IN (SELECT value FROM json_each(?))"
-_ADD_ENTRY = "INSERT INTO entries (expires_at, body) VALUES (?, ?)"
+_ADD_ENTRY = "INSERT INTO entries (expires_at) VALUES (?)"
+_ADD_BODY = "INSERT INTO bodies VALUES (?, ?)"
 _ADD_KEYS = """
 INSERT INTO keys SELECT value, ? FROM json_each(?) WHERE true
 ON CONFLICT (key) DO UPDATE SET entry = excluded.entry"""
@@ -73,20 +75,23 @@ class SQLiteMemory(Memory):
     def _read(self, keys: Sequence[str]) -> Recalled:
         now = time()
         with self._database as connection:
-            rows = json.loads(connection.execute(_READ, (json.dumps(keys), now)).fetchall()[0][0])
-            if rows:
-                self._database.try_to(_RENEW, (now + self._lifetime, json.dumps([row[0] for row in rows])))
+            ((found,),) = self._database.when_unlocked(connection.execute, _READ, (json.dumps(keys), now))
+            if rows := json.loads(found):
+                # Not worth waiting for a lock, nor failing for if the disk is full: the next turn will try again.
+                with suppress(connection.OperationalError):
+                    connection.execute(_RENEW, (now + self._lifetime, json.dumps([row[0] for row in rows])))
         return codec.decode_all((key, body) for _, its_keys, body in rows for key in its_keys)
 
     def _write(self, entries: Mapping[str, Entry]) -> None:
         encoded = codec.encode_all(entries, self.max_entry_bytes)
         with self._database as connection, connection:
-            connection.execute("BEGIN IMMEDIATE")
+            self._database.when_unlocked(connection.execute, "BEGIN IMMEDIATE")
             now = time()
             connection.execute(_DROP_EXPIRED, (now,))
             self._make_room(connection, sum(map(len, encoded)))
             for body, keys in encoded.items():
-                entry = connection.execute(_ADD_ENTRY, (now + self._lifetime, body.decode())).lastrowid
+                entry = connection.execute(_ADD_ENTRY, (now + self._lifetime,)).lastrowid
+                connection.execute(_ADD_BODY, (entry, body.decode()))
                 connection.execute(_ADD_KEYS, (entry, json.dumps(keys)))
 
     def _make_room(self, connection: Connection, needed: int) -> None:

@@ -75,7 +75,7 @@ converse(rig, pinned_client(rig, SQLiteMemory({str(path)!r}, timeout=20), "async
 def test_a_turn_is_stored_once_and_goes_when_its_last_key_is_replaced(rig, path):
     for _ in range(2):
         converse(rig, pinned_client(rig, patient(path)))
-    assert query(path, "SELECT (SELECT count(*) FROM entries), count(*) FROM keys") == [(3, 7)]
+    assert query(path, "SELECT (SELECT count(*) FROM bodies), count(*) FROM keys") == [(3, 7)]
 
 
 @pytest.mark.parametrize("exists", [False, True])
@@ -227,7 +227,7 @@ def test_a_file_that_it_cannot_read_is_a_miss_and_is_left_alone_until_it_is_remo
 def test_an_unreadable_entry_is_a_miss_for_that_turn_alone(rig, path):
     client = pinned_client(rig, patient(path))
     converse(rig, client)
-    query(path, "UPDATE entries SET body = '{' WHERE body LIKE '%Two.%'")
+    query(path, "UPDATE bodies SET body = '{' WHERE body LIKE '%Two.%'")
     assert (restored(rig, client), rig.anomalies) == (["One.", " ", "Three."], {"internal_error": 1})
 
 

@@ -100,7 +100,8 @@ def test_a_new_entry_wins_over_a_version_1_entry(rig):
 def test_a_file_of_version_1_opens(rig, tmp_path):
     with closing(sqlite3.connect(tmp_path / "memory.db")) as file, file:
         file.executescript("""
-            CREATE TABLE entries (id INTEGER PRIMARY KEY, expires_at REAL NOT NULL, body TEXT NOT NULL);
+            CREATE TABLE entries (id INTEGER PRIMARY KEY, expires_at REAL NOT NULL);
+            CREATE TABLE bodies (id INTEGER PRIMARY KEY REFERENCES entries ON DELETE CASCADE, body TEXT NOT NULL);
             CREATE TABLE keys (
                 key TEXT PRIMARY KEY, entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE
             ) WITHOUT ROWID;
@@ -108,7 +109,8 @@ def test_a_file_of_version_1_opens(rig, tmp_path):
             PRAGMA user_version = 1;
         """)
         for number, (key, body) in enumerate(VERSION_2.items()):
-            file.execute("INSERT INTO entries VALUES (?, 1e12, ?)", (number, body.decode()))
+            file.execute("INSERT INTO entries VALUES (?, 1e12)", (number,))
+            file.execute("INSERT INTO bodies VALUES (?, ?)", (number, body.decode()))
             file.execute("INSERT INTO keys VALUES (?, ?)", (key.removeprefix("otel_reasoning:"), number))
     client = pinned_client(rig, SQLiteMemory(tmp_path / "memory.db", timeout=10))
     assert (restored(rig, client), rig.anomalies) == (["One.", "Two.", "Three."], {})
