@@ -1,6 +1,7 @@
 # Jaeger, Prometheus, Alertmanager and Grafana for one machine. Anyone can read them, so ports stay on loopback.
-#   docker compose up                  the stack
-#   docker compose --profile demo up   the stack, with the demo as a source of traffic
+#   docker compose up                                      the stack
+#   docker compose --profile demo up                       the stack, with the demo as a source of traffic
+#   UPSTREAM=https://… docker compose --profile proxy up   the stack, with the proxy on http://127.0.0.1:8787/v1
 name: otel-reasoning
 
 services:
@@ -51,13 +52,34 @@ services:
 
   demo:
     profiles: [demo]
-    build:
+    build: &build
       context: .
-      dockerfile: examples/stack/demo.Dockerfile
+      dockerfile: examples/stack/Dockerfile
     command: [demo, --duration, "3600"]
-    environment:
+    environment: &exporting
       OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: http://jaeger:4318/v1/traces
       OTEL_EXPORTER_OTLP_METRICS_ENDPOINT: http://prometheus:9090/api/v1/otlp/v1/metrics
       OTEL_METRIC_EXPORT_INTERVAL: "10000"
       PYTHONUNBUFFERED: "1"
+    depends_on: [prometheus, jaeger]
+
+  proxy:
+    profiles: [proxy]
+    build: *build
+    # With no UPSTREAM, the command says so and stops.
+    command: [serve, --host, 0.0.0.0, --upstream, "${UPSTREAM:-}"]
+    environment:
+      <<: *exporting
+      # Passed on if they are set.
+      OTEL_REASONING_PROVIDER:
+      OTEL_REASONING_MODE:
+      OTEL_REASONING_MEMORY:
+      OTEL_REASONING_ENABLE:
+      OTEL_REASONING_DISABLE:
+    ports:
+      - 127.0.0.1:8787:8787
+    healthcheck:
+      test: [CMD, python, -c, "from urllib.request import urlopen; urlopen('http://127.0.0.1:8787/healthz')"]
+    # Longer than the proxy waits for open streams.
+    stop_grace_period: 11m
     depends_on: [prometheus, jaeger]

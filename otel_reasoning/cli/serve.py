@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -41,6 +42,8 @@ def run(options: argparse.Namespace) -> int:
         except (ImportError, TypeError, ValueError) as error:
             raise BadInputError(str(error)) from error
         _allow_many_sockets()
+        # What is loaded by now stays for good, so the collector need not look at it again.
+        gc.freeze()
         asyncio.run(_serve(Proxy(upstream, settings, _print_findings), options))
     return 0
 

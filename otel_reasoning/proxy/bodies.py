@@ -16,7 +16,8 @@ MAX_REQUEST_BYTES = 128 * MIB
 MAX_REPLY_BYTES = 64 * MIB
 MAX_EVENT_BYTES = 16 * MIB
 
-_decode = json.JSONDecoder().decode
+_decode = json.JSONDecoder().raw_decode
+_JSON_SPACE = b" \t\r\n"
 # ASCII only: UTF-8 has no lone surrogates, and some clients take a raw U+2028 for the end of a line.
 _encode_finite = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 _STRING_OR_INFINITY = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|Infinity')
@@ -48,11 +49,12 @@ def _check_size(size: int) -> None:
 
 
 def from_json(data: bytes) -> Any:
-    """None if the bytes are not JSON."""
+    """None if the bytes are not JSON. This runs for every event, where `json.loads` takes half as long again."""
     try:
-        return _decode(data.decode())
+        value, end = _decode(text := data.strip(_JSON_SPACE).decode())
     except (ValueError, RecursionError):
         return None
+    return value if end == len(text) else None
 
 
 def to_json(value: Any) -> bytes:

@@ -35,7 +35,8 @@ class Downstream:
     async def write(self, data: bytes) -> None:
         """Waits while the caller is behind, and so the upstream is not read meanwhile."""
         if data:
-            await (await self.start()).write(data)
+            stream = self._stream if self._stream is not None else await self.start()
+            await stream.write(data)
 
     async def end(self, data: bytes = b"", *, is_changed: bool = False) -> web.StreamResponse:
         """The response for the server to finish, with `data` as the rest of its body."""

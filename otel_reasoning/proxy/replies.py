@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 
 import aiohttp
 from aiohttp import web
@@ -17,8 +18,6 @@ from .errors import UpstreamError
 from .events import EventRelay
 from .headers import mark_changed
 from .upstream import pieces_of
-
-_EVENT_STREAM = "text/event-stream"
 
 
 async def pass_on(pieces: AsyncIterator[bytes], caller: Downstream, call: Call | None = None) -> web.StreamResponse:
@@ -39,18 +38,12 @@ async def deliver_stream(
 ) -> web.StreamResponse:
     relay = EventRelay(call, wire_format)
     mark_changed(caller.headers)
-    if not _is_labelled_json(caller):
+    write: Callable[[bytes], Awaitable[None]] = caller.write
+    may_convert = call.changes_data and NORMALIZED_FRAMING not in call.findings.off
+    if may_convert and _is_labelled_json(caller):
+        write = partial(_write_relabelled, caller)
+    else:
         await caller.start()
-
-    async def write(data: bytes) -> None:
-        if not caller.has_started and call.changes_data and NORMALIZED_FRAMING not in call.findings.off:
-            # A body that is labelled JSON may become events, and only its first bytes tell.
-            if data.isspace():
-                return
-            if data.lstrip().startswith((b"data:", b"event:")):
-                caller.headers["content-type"] = _EVENT_STREAM
-        await caller.write(data)
-
     try:
         async for piece in pieces_of(reply):
             await write(await relay.feed(piece))
@@ -61,6 +54,15 @@ async def deliver_stream(
     finally:
         call.end(relay.error)
     return await caller.end()
+
+
+async def _write_relabelled(caller: Downstream, data: bytes) -> None:
+    """A body that is labelled JSON may become events. Only its first bytes tell, so the headers wait for those."""
+    if not caller.has_started:
+        data = data.lstrip()
+        if data.startswith((b"data:", b"event:", b":")):
+            caller.headers["content-type"] = "text/event-stream"
+    await caller.write(data)
 
 
 async def deliver_body(

@@ -1,11 +1,16 @@
 """The package as a user gets it, outside the checkout. These tests download its dependencies."""
 
+import json
 import shutil
 import sys
+from urllib.request import urlopen
 
 import pytest
 
+from tests.support import wire
 from tests.support.processes import ROOT, run
+from tests.support.proxy import serve_command
+from tests.support.server import json_response, serving
 
 USER_PROGRAM = """
 from openai import AsyncAzureOpenAI, OpenAI
@@ -34,7 +39,7 @@ def environment(request, tmp_path_factory):
             run("git", *arguments, cwd=folder / "repository")
         source = f"git+{(folder / 'repository').as_uri()}"
     run(sys.executable, "-m", "venv", folder / "venv")
-    run(folder / "venv/bin/pip", "install", source, timeout=900)
+    run(folder / "venv/bin/pip", "install", source, timeout=900, env={"PYTHONPATH": ""})
     return folder / "venv/bin"
 
 
@@ -59,3 +64,16 @@ def test_wrap_returns_the_type_that_it_was_given(environment, tmp_path):
         "bool",
     ]
     assert error.startswith("program.py:10: error: ")
+
+
+def test_serve_names_its_extra_and_runs_once_that_is_installed(environment, tmp_path):
+    command, outside = environment / "otel-reasoning", {"cwd": tmp_path, "env": {"PYTHONPATH": ""}}
+    reply = json_response(wire.completion(wire.assistant([wire.text_part("Yes")])))
+    with serving(lambda _: reply) as upstream:
+        assert "otel-reasoning[serve]" in run(command, "serve", "--upstream", upstream, status=2, **outside).stderr
+        # pip keeps the package that is installed, and adds what its extra needs.
+        run(environment / "pip", "install", "otel-reasoning[serve]", timeout=900, **outside)
+        with serve_command(upstream, command=[command], **outside) as proxy:
+            request = json.dumps({"model": "m", "messages": [wire.user()]}).encode()
+            with urlopen(f"{proxy.url}/chat/completions", request) as response:
+                assert json.load(response)["choices"][0]["message"]["content"] == "Yes"

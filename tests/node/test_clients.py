@@ -1,21 +1,19 @@
 """Eight real JavaScript clients, streamed and not, against seven faults and two controls: 135 conversations.
 
-One passes if nothing is refused and every answer is exact. SERVERS is the folder that `install` filled.
+One passes if nothing is refused and every answer is exact.
 """
 
 import json
-import os
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from tests.support.processes import run
 from tests.support.proxy import serve_command
 
 from . import provider
 
-SERVERS = Path(os.environ["SERVERS"])
+PROGRAM = Path(__file__).with_name("clients.mjs").read_text(encoding="utf-8")
 CLIENTS = "openai-loop openai-stream-helper openai-runTools agents-0.15 agents-0.20 ai-openai ai-compatible langchain"
 WAYS = [
     pytest.param((client, stream), id=f"{client}-{'streamed' if stream else 'whole'}")
@@ -32,11 +30,8 @@ def upstream():
 
 
 @pytest.fixture(scope="module")
-def converse(tmp_path_factory):
+def converse(node):
     """A function that has a client hold one conversation for each fault, at that fault's URL."""
-    folder = tmp_path_factory.mktemp("clients")
-    (folder / "node_modules").symlink_to(SERVERS / "node-clients/node_modules")
-    (folder / "clients.mjs").write_bytes(Path(__file__).with_name("clients.mjs").read_bytes())
 
     def converse(client, stream, urls):
         jobs = [
@@ -44,7 +39,7 @@ def converse(tmp_path_factory):
             | {"questions": [f"{client} {stream} {url} {fault.model} #{number}" for number in range(fault.questions)]}
             for fault, url in urls.items()
         ]
-        output = run(SERVERS / "node/bin/node", folder / "clients.mjs", client, input=json.dumps(jobs)).stdout
+        output = node(PROGRAM, client, input=json.dumps(jobs))
         return {
             fault: {**result, "assistant messages": provider.ASSISTANT_COUNTS[job["questions"][0]]}
             for fault, job, result in zip(urls, jobs, json.loads(output.splitlines()[-1]), strict=True)

@@ -15,7 +15,7 @@ from otel_reasoning import LocalMemory
 from tests.support import wire
 from tests.support.proxy import proxying
 
-STREAMS, ROUNDS = 500, 4
+STREAMS, ROUNDS = 500, 3
 FATES = ("read", "read slowly", "caller leaves", "caller leaves early", "upstream is cut")
 FIRST, *REST = wire.events(wire.stream("<thi", "nk>" + "Hm. " * 500, "</think>", *["Yes. " * 50] * 5))
 

@@ -43,7 +43,9 @@ def replay(client, upstream, exchange):
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_recording(path):
+def test_recording(path, monkeypatch):
+    # Where a call has no id, one is made up at random.
+    monkeypatch.setattr("os.urandom", bytes)
     recording = json.loads(path.read_text(encoding="utf-8"))
     options = {"provider": recording["provider"] if recording["provider"] in PROVIDERS else None}
     wrapper, proxy, seen = Rig(), Rig(), []
