@@ -8,23 +8,15 @@ from collections import defaultdict
 
 import openai
 
-from . import scaling
+from . import scaling, stores
+from .work import WORKLOADS
 
-CONTENDERS = ("bare", "otel_reasoning", "official", "openinference", "openllmetry")
-TARGETS = {
-    "stream": 0.75,
-    "async stream": 0.75,
-    "200 messages": 0.65,
-    "2,000 messages": 0.65,
-    "small call": 1.5,
-    "200 text turns": 0.65,
-    "think tags": "none",
-    "gateway details": "none",
-}
+OURS = "otel_reasoning"
+CONTENDERS = ("bare", OURS, "official", "openinference", "openllmetry")
 MIB = 1024 * 1024
 
 
-def minima(contenders, rounds):
+def minima(workloads, contenders, rounds):
     """The processes take turns, so that a busy moment on the machine hits them alike."""
     options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     processes = {
@@ -32,12 +24,10 @@ def minima(contenders, rounds):
     }
     samples = defaultdict(list)
     for _ in range(rounds):
-        turns = [(workload, name) for workload in TARGETS for name in contenders] + [
-            ("20,000 chunks", "otel_reasoning")
-        ]
-        for workload, name in turns:
-            print(workload, file=processes[name].stdin, flush=True)
-            samples[workload, name].append(float(processes[name].stdout.readline()))
+        for workload in workloads:
+            for name, process in processes.items():
+                print(workload, file=process.stdin, flush=True)
+                samples[workload, name].append(float(process.stdout.readline()))
     for process in processes.values():
         process.communicate()
     return {key: min(values) for key, values in samples.items()}
@@ -49,41 +39,40 @@ def table(header, rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=25)
-    parser.add_argument("--quick", action="store_true", help="only the first table, without the peers")
-    options = parser.parse_args()
-    contenders = CONTENDERS[:2] if options.quick else CONTENDERS
-    print(f"openai {openai.__version__}, Python {platform.python_version()}, {platform.machine()}")
-    best = minima(contenders, options.rounds)
+def milliseconds(seconds):
+    return f"{seconds * 1000:.2f} ms"
+
+
+def cpu_table(best, workloads, contenders):
+    ratios = {(work, name): round(seconds / best[work, "bare"], 2) for (work, name), seconds in best.items()}
+    targets = {work: WORKLOADS[work].target for work in workloads}
     table(
         ["Work", "Bare", "Target", *contenders[1:]],
-        [
-            [
-                work,
-                f"{best[work, 'bare'] * 1000:.2f} ms",
-                target,
-                *(f"{best[work, name] / best[work, 'bare']:.2f}" for name in contenders[1:]),
-            ]
-            for work, target in TARGETS.items()
-        ],
+        (
+            [work, milliseconds(best[work, "bare"]), target or "none"]
+            + [f"{ratios[work, name]:.2f}" for name in contenders[1:]]
+            for work, target in targets.items()
+        ),
     )
-    if options.quick:
-        return
+    missed = [work for work, target in targets.items() if target and ratios[work, OURS] > target]
+    print(f"\nOver the target: {'; '.join(missed) or 'none'}.")
+
+
+def growth_tables(best):
+    def times(large, small):
+        return f"{best[large, OURS] / best[small, OURS]:.1f} times"
+
+    def extra_memory(remembering):
+        return f"{scaling.extra_memory(remembering=remembering) / MIB:.2f} MiB"
+
     importing, wrapping = scaling.startup_seconds()
-    ours = {work: seconds for (work, name), seconds in best.items() if name == "otel_reasoning"}
     table(
         ["Measure", "Target", "Measured"],
         [
-            ["Ten times the chunks", "12 times", f"{ours['20,000 chunks'] / ours['stream']:.1f} times"],
-            ["Ten times the messages", "12 times", f"{ours['2,000 messages'] / ours['200 messages']:.1f} times"],
-            [
-                "Extra memory, 100,000 chunks",
-                f"{2 * scaling.REMEMBERED_BYTES / MIB + 1:.2f} MiB",
-                f"{scaling.extra_memory(remembering=True) / MIB:.2f} MiB",
-            ],
-            ["The same with `memory=None`", "1 MiB", f"{scaling.extra_memory(remembering=False) / MIB:.2f} MiB"],
+            ["Ten times the chunks", "12 times", times("20,000 chunks", "stream")],
+            ["Ten times the messages", "12 times", times("2,000 messages", "200 messages")],
+            ["Extra memory, 100,000 chunks", f"{2 * scaling.REMEMBERED_BYTES / MIB + 1:.2f} MiB", extra_memory(True)],
+            ["The same with `memory=None`", "1 MiB", extra_memory(False)],
             ["`import otel_reasoning`", "30 ms", f"{importing * 1000:.0f} ms"],
             ["The first `wrap`, which imports the rest", "none", f"{wrapping * 1000:.0f} ms"],
         ],
@@ -92,6 +81,43 @@ def main():
         ["Hostile input", "Size", "Time, against a tenth of the size"],
         ([name, f"{size:,}", f"{scaling.growth(name):.1f} times"] for name, (size, _) in scaling.HOSTILE.items()),
     )
+
+
+def sqlite_table(rounds):
+    rows = ([f"`{name}`", *map(milliseconds, times)] for name, times in stores.seconds_per_call(rounds).items())
+    table(["Memory", "CPU per call", "Elapsed per call"], rows)
+
+
+OTHER_TABLES = {"SQLite": sqlite_table}
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--quick", action="store_true", help="only the CPU table, without the instrumentors")
+    parser.add_argument(
+        "--only", action="append", metavar="TEXT", help="only the work whose name has this text; may be repeated"
+    )
+    options = parser.parse_args()
+    names = [*WORKLOADS, *OTHER_TABLES]
+    for text in options.only or ():
+        if not any(text.lower() in name.lower() for name in names):
+            parser.error(f"no work has {text!r} in its name. The names are: {'; '.join(names)}")
+    if options.only:
+        names = [name for name in names if any(text.lower() in name.lower() for text in options.only)]
+    elif options.quick:
+        names = list(WORKLOADS)
+
+    print(f"openai {openai.__version__}, Python {platform.python_version()}, {platform.machine()}")
+    if workloads := [name for name in names if name in WORKLOADS]:
+        contenders = CONTENDERS[:2] if options.quick else CONTENDERS
+        best = minima(workloads, contenders, options.rounds)
+        cpu_table(best, workloads, contenders)
+        if not (options.quick or options.only):
+            growth_tables(best)
+    for name in names:
+        if name in OTHER_TABLES:
+            OTHER_TABLES[name](options.rounds)
 
 
 if __name__ == "__main__":

@@ -5,10 +5,11 @@ import logging
 import sys
 import time
 
-from otel_reasoning import wrap
 from tests.peers.scenario import PEERS, instrument
 
 from .work import WORKLOADS, providers
+
+WARM_UP_CALLS = 2
 
 
 def main(name):
@@ -18,11 +19,13 @@ def main(name):
     if name in PEERS:
         instrument(name, **telemetry)
     for workload in map(str.strip, sys.stdin):
-        build, repeats = WORKLOADS[workload]
+        build, _, repeats = WORKLOADS[workload]
         if workload not in prepared:
             work = build()
-            prepared[workload] = work, wrap(work.client(), **telemetry) if name == "otel_reasoning" else work.client()
-            work.run(prepared[workload][1])
+            client = work.wrapped_client(**telemetry) if name == "otel_reasoning" else work.client()
+            prepared[workload] = work, client
+            for _ in range(WARM_UP_CALLS):
+                work.run(client)
         work, client = prepared[workload]
         gc.collect()
         started = time.process_time()

@@ -14,10 +14,10 @@ from otel_reasoning.findings import Findings
 from otel_reasoning.rules.names import Rules
 from tests.support import wire
 
-from . import work
+from . import traffic, work
 
 LONG_STREAM = 100_000
-REMEMBERED_BYTES = len(work.WORD) * LONG_STREAM * 4 // 5
+REMEMBERED_BYTES = len(traffic.WORD) * LONG_STREAM * 4 // 5
 
 
 def extra_memory(*, remembering):

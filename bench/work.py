@@ -1,8 +1,9 @@
-"""The workloads, and clients that run them on a mock transport."""
+"""The workloads, their targets, and clients that run them on a mock transport."""
 
 import asyncio
 import json
-import random
+from collections.abc import Callable
+from typing import NamedTuple
 
 import openai
 from opentelemetry.sdk.metrics import MeterProvider
@@ -10,21 +11,11 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExporter, SpanExportResult
 
+from otel_reasoning import wrap
 from tests.support import wire
 from tests.support.rig import httpx
 
-TOOLS = [
-    {
-        "type": "function",
-        "function": {
-            "name": f"tool_{number}",
-            "description": "Looks something up.",
-            "parameters": {"type": "object", "properties": {"port": {"type": "string"}}, "required": ["port"]},
-        },
-    }
-    for number in range(5)
-]
-WORD = "tide "
+from . import traffic
 
 
 class Discard(SpanExporter):
@@ -38,101 +29,125 @@ def providers():
     return {"tracer_provider": tracer_provider, "meter_provider": MeterProvider([InMemoryMetricReader()])}
 
 
-def deepseek_event(delta, finish=None, **fields):
-    choices = [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}]
-    return wire.event(wire.chunk(choices=choices, system_fingerprint="fp_1", **fields))
-
-
-def reasoning_events(chunks):
-    """Four fifths reasoning, then the answer, one event per read as from a socket."""
-    thought = deepseek_event({"content": None, "reasoning_content": WORD})
-    answer = deepseek_event({"content": WORD, "reasoning_content": None})
-    yield deepseek_event({"role": "assistant", "content": None, "reasoning_content": ""})
-    for number in range(chunks - 2):
-        yield thought if number < chunks * 4 // 5 else answer
-    yield deepseek_event({"content": ""}, "stop", usage=wire.USAGE)
-    yield b"data: [DONE]\n\n"
-
-
-def gateway_events(chunks):
-    """As OpenRouter streams: each chunk repeats the role and the detail's format, so each needs repair."""
-    details = [wire.detail(WORD, format="unknown")]
-    return [
-        wire.event(wire.chunk(wire.assistant("", reasoning=WORD, reasoning_details=details), provider="p"))
-    ] * chunks
-
-
-def tagged_events(chunks):
-    """A think block in the content, so each chunk is rewritten."""
-    return [deepseek_event(wire.assistant("<think>")), *[deepseek_event({"content": WORD})] * (chunks - 1)]
-
-
-def history(messages):
-    """A tool loop from which a framework has dropped the reasoning, so that every assistant message is repaired."""
-    rounds, generator = [], random.Random(0)
-    for number in range(messages // 4):
-        call_id = f"call_00_{generator.getrandbits(96):024x}"
-        call = wire.call(call_id, json.dumps({"port": f"port {number}"}), "tool_0")
-        rounds += [wire.user(WORD * 20), wire.calling(call), wire.result(call_id, WORD * 40), wire.assistant(WORD * 40)]
-    return rounds
-
-
 class Work:
-    def __init__(self, events=None, *, messages=None, is_async=False, **request):
+    """One chat completion from DeepSeek. It is streamed if there is a function that gives its events."""
+
+    base_url = wire.DEEPSEEK
+    defaults = (("model", "deepseek-v4-flash"), ("messages", [wire.user()]))
+    reply = wire.completion(wire.assistant("Done.", reasoning_content="Hm."), usage=wire.USAGE)
+
+    def __init__(self, events=None, *, is_async=False, **request):
         self.events, self.is_async = events, is_async
-        self.request = {"model": "deepseek-v4-flash", "messages": messages or [wire.user()], **request}
-        self._body = json.dumps(
-            wire.completion(wire.assistant("Done.", reasoning_content="Hm."), usage=wire.USAGE)
-        ).encode()
+        self.request = {**dict(self.defaults), **request}
+        self._body = json.dumps(self.reply).encode()
         self._loop = asyncio.new_event_loop() if is_async else None
 
     def client(self):
         sdk, http = (openai.AsyncOpenAI, httpx.AsyncClient) if self.is_async else (openai.OpenAI, httpx.Client)
-        return sdk(
-            base_url=wire.DEEPSEEK, api_key="unused", http_client=http(transport=httpx.MockTransport(self._answer))
-        )
+        transport = httpx.MockTransport(self.answer)
+        return sdk(base_url=self.base_url, api_key="unused", http_client=http(transport=transport, trust_env=False))
+
+    def wrapped_client(self, **options):
+        return wrap(self.client(), **options)
+
+    def create(self, client):
+        return client.chat.completions.create
 
     def run(self, client):
         if self.is_async:
             self._loop.run_until_complete(self._read_async(client))
         elif self.events:
-            for _ in client.chat.completions.create(**self.request, stream=True):
+            for _ in self.create(client)(**self.request, stream=True):
                 pass
         else:
-            client.chat.completions.create(**self.request)
+            self.create(client)(**self.request)
+
+    def answer(self, request):
+        if not self.events:
+            return httpx.Response(200, content=self._body, headers={"content-type": "application/json"})
+        content = self._events_async() if self.is_async else self.events()
+        return httpx.Response(200, content=content, headers={"content-type": "text/event-stream"})
 
     async def _read_async(self, client):
-        async for _ in await client.chat.completions.create(**self.request, stream=True):
+        async for _ in await self.create(client)(**self.request, stream=True):
             pass
 
     async def _events_async(self):
         for event in self.events():
             yield event
 
-    def _answer(self, _):
-        if not self.events:
-            return httpx.Response(200, content=self._body, headers={"content-type": "application/json"})
-        content = self._events_async() if self.is_async else self.events()
-        return httpx.Response(200, content=content, headers={"content-type": "text/event-stream"})
+
+class OnNewClient(Work):
+    """Each call is made on a copy of the client, which has kept nothing from earlier calls."""
+
+    def create(self, client):
+        return client.with_options(timeout=60).chat.completions.create
+
+
+class BehindGateway(Work):
+    """The host says nothing of the provider, so the rules have to be learned from one refusal."""
+
+    base_url = wire.GATEWAY
+    _is_strict = False
+
+    def wrapped_client(self, **options):
+        client, self._is_strict = super().wrapped_client(**options), True
+        self.run(client)
+        self._is_strict = False
+        return client
+
+    def answer(self, request):
+        if self._is_strict and b'"reasoning_content"' not in request.content:
+            complaint = "The `reasoning_content` in the thinking mode must be passed back to the API."
+            return httpx.Response(400, json=wire.refusal(complaint)["body"])
+        return super().answer(request)
+
+
+class ResponsesWork(Work):
+    """One response from OpenAI."""
+
+    base_url = wire.OPENAI
+    defaults = (("model", "gpt-5"), ("input", "When is high tide?"), ("store", False))
+    reply = traffic.response(traffic.answer_item("Done."))
+
+    def create(self, client):
+        return client.responses.create
 
 
 def stream(chunks, *, is_async=False):
-    return Work(lambda: reasoning_events(chunks), is_async=is_async)
+    return Work(lambda: traffic.reasoning_events(chunks), is_async=is_async)
 
 
-def request(messages):
-    return Work(messages=history(messages), tools=TOOLS)
+def tool_loop(messages, kind=Work):
+    return kind(messages=traffic.history(messages), tools=traffic.TOOLS)
 
 
-# By name: how to build it, and how many times it runs in one sample.
+class Workload(NamedTuple):
+    """One row of the CPU table."""
+
+    build: Callable[[], Work]
+    target: float | None
+    """The most CPU time that the wrapped client may take, as a ratio to the bare one."""
+    repeats: int = 1
+    """How many times it runs in one sample."""
+
+
 WORKLOADS = {
-    "stream": (lambda: stream(2_000), 1),
-    "async stream": (lambda: stream(2_000, is_async=True), 1),
-    "200 messages": (lambda: request(200), 5),
-    "2,000 messages": (lambda: request(2_000), 1),
-    "small call": (Work, 50),
-    "200 text turns": (lambda: Work(messages=[wire.user(WORD * 20), wire.assistant(WORD * 40)] * 100, tools=TOOLS), 5),
-    "think tags": (lambda: Work(lambda: iter(tagged_events(2_000))), 1),
-    "gateway details": (lambda: Work(lambda: iter(gateway_events(2_000))), 1),
-    "20,000 chunks": (lambda: stream(20_000), 1),
+    "stream": Workload(lambda: stream(2_000), 0.75),
+    "async stream": Workload(lambda: stream(2_000, is_async=True), 0.75),
+    "20,000 chunks": Workload(lambda: stream(20_000), 0.75),
+    "think tags": Workload(lambda: Work(traffic.tagged_events(2_000).__iter__), None),
+    "gateway details": Workload(lambda: Work(traffic.gateway_events(2_000).__iter__), 1.0),
+    "small call": Workload(Work, 1.5, repeats=50),
+    "200 messages": Workload(lambda: tool_loop(200), 0.65, repeats=5),
+    "2,000 messages": Workload(lambda: tool_loop(2_000), 0.65),
+    "200 messages, learned rules": Workload(lambda: tool_loop(200, BehindGateway), 0.65, repeats=5),
+    "200 messages, new client": Workload(lambda: tool_loop(200, OnNewClient), None, repeats=5),
+    "200 text turns": Workload(lambda: Work(messages=traffic.text_turns(200), tools=traffic.TOOLS), 0.65, repeats=5),
+    "thirty 1 MB images": Workload(lambda: Work(messages=traffic.images(30), tools=traffic.TOOLS), 1.3),
+    "200 long argument lists": Workload(
+        lambda: Work(messages=traffic.long_argument_lists(200), tools=traffic.TOOLS), 1.3
+    ),
+    "Responses stream": Workload(lambda: ResponsesWork(traffic.response_events(2_000).__iter__), 1.2),
+    "Responses, 200 items": Workload(lambda: ResponsesWork(input=traffic.input_items(200)), 1.2),
 }
