@@ -12,7 +12,7 @@ from ..call.faults import raise_if_interrupt
 
 
 def failure_of(error: Exception) -> Failure | None:
-    """None for an exception that says nothing of the provider, such as `parse()` refusing a reply."""
+    """What an exception says of the request; None if it says nothing, as when `parse()` refuses a reply."""
     if isinstance(error, openai.APIConnectionError):
         return Failure(error)
     if isinstance(error, openai.APIStatusError):
@@ -30,7 +30,7 @@ def is_unencodable(error: Exception) -> bool:
 
 
 def _whole_body(error: openai.APIStatusError) -> str:
-    """`error.body` is only the inner `error`, and gateways put the cause beside that too."""
+    """The error's whole text. `error.body` is only the inner `error`, and gateways put the cause beside that too."""
     try:
         return error.response.text
     except Exception as unread:

@@ -37,11 +37,11 @@ class Exchange:
 
     def _failure_of(self, error: Exception) -> Failure | None:
         if self._sends_our_history and is_unencodable(error):
-            return Failure(error, 400)
+            return Failure(error, unsent=True)
         return failure_of(error)
 
     def _options_for(self, attempt: Attempt) -> Any:
-        """Our parser sees the result on every path, before `.parse()` validates it or an instrumentor wraps it."""
+        """The caller's options, with the attempt's history and our parser, which sees the result before any other."""
         changes: dict[str, Any] = {}
         self._sends_our_history = attempt.history is not None
         with self._call.faults.guard("the SDK hook"):

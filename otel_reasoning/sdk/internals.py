@@ -13,8 +13,6 @@ import openai
 
 from .clients import Client, is_async, is_azure
 
-__all__ = ["OPTIONAL", "REQUIRED", "is_async", "is_sdk_function", "missing_internals"]
-
 _RELEASE = tuple(map(int, re.findall(r"\d+", openai.__version__)[:2]))
 _HTTPX = "httpx2" if _RELEASE >= (3, 0) else "httpx"
 

@@ -1,4 +1,4 @@
-"""Between the SDK's pydantic models and plain dicts."""
+"""Turns the pydantic models in a history into plain dicts, on pydantic 1 and 2."""
 
 from __future__ import annotations
 
@@ -11,32 +11,13 @@ IS_PYDANTIC_2 = not str(pydantic.VERSION).startswith("1.")
 SCALARS = frozenset({str, int, float, bool, type(None)})
 
 
-def as_received(value: Any) -> Any:
-    """The JSON that a reply's model was built from.
-
-    `model_dump` would warn or raise on the very values that need repair, which are not of their declared types.
-    """
-    if type(value) is list:
-        return [as_received(item) if _is_model(item) else item for item in value]
-    if not _is_model(value):
-        return value
-    given = value.model_fields_set
-    fields = {
-        name: item if type(item) in SCALARS else as_received(item)
-        for name, item in vars(value).items()
-        if name in given
-    }
-    extras = value.__pydantic_extra__ if IS_PYDANTIC_2 else None
-    return {**fields, **extras} if extras else fields
-
-
 def _is_model(value: Any) -> bool:
-    """`isinstance` would go through pydantic's metaclass, which is slow."""
+    """Whether this is a pydantic model. `isinstance` would go through pydantic's metaclass, which is slow."""
     return pydantic.BaseModel in type(value).__mro__
 
 
 def plain_messages(messages: Iterable[Any]) -> list[Any]:
-    """Messages as dicts. Those in `extra_body` or given to `post` have not been through the SDK's transform."""
+    """Messages or input items as dicts. The SDK has not transformed those in `extra_body` or given to `post`."""
     plain = list(messages)
     for position, message in enumerate(plain):
         is_dict = type(message) is dict
@@ -47,7 +28,7 @@ def plain_messages(messages: Iterable[Any]) -> list[Any]:
 
 
 def _has_plain_lists(message: dict[str, Any]) -> bool:
-    for items in (message.get("tool_calls"), message.get("content")):
+    for items in (message.get("tool_calls"), message.get("content"), message.get("summary")):
         if items is not None and type(items) is not str:
             if type(items) is not list:
                 return False

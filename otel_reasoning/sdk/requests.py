@@ -1,4 +1,4 @@
-"""Reads a chat completion out of the SDK's request options, and says how to change them."""
+"""Reads a request for a turn out of the SDK's request options, and says how to change them."""
 
 from __future__ import annotations
 
@@ -35,12 +35,13 @@ def read_request(client: Any, options: Any) -> Request | None:
 
 
 def with_history(options: Any, field: str, history: list[Any]) -> dict[str, Any]:
-    """`extra_body` overrides the body, and an instrumentor below us reads the body, so both get it."""
+    """The changes that send this history. `extra_body` overrides the body, which instrumentors read, so both get it."""
     holders = {name: getattr(options, name) for name in ("json_data", "extra_json")}
     return {name: {**held, field: history} for name, held in holders.items() if held and field in held}
 
 
 def with_new_idempotency_key(client: Any, options: Any, suffix: str) -> dict[str, Any]:
+    """The changes that give the idempotency key a suffix, wherever the caller or the SDK has put it."""
     headers = options.headers or {}
     renewed = {
         name: value + suffix

@@ -1,71 +1,106 @@
-"""Lets plain-JSON messages and tools skip the SDK's parameter transform, which walks them slowly and changes nothing.
+"""Lets a plain-JSON history and tools skip the SDK's parameter transform, which walks them slowly and changes nothing.
 
-The SDK's own `create` still runs. For each list it is given a generator of the items that are not plain, such as
-pydantic models, and the plain ones are put back on the way to `_post`. So the lists are read when the SDK would read
-them: for an async client, at the await.
+The SDK's own `create` still runs. Each of these lists shows it only the items that are not plain, such as pydantic
+models, and the plain ones are put back on the way to `_post`. So the lists are read when the SDK would read them: for
+an async client, at the await.
 """
 
 from __future__ import annotations
 
+import importlib
 import typing
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
-
-from openai.types.chat.completion_create_params import CompletionCreateParamsBase
+from typing import Any, NamedTuple
 
 from ..models import SCALARS
 from ..patches import Arguments
 from . import probes
-from .self_check import anatomy, passes
+from .self_check import Unconnected, has_annotations, passes, posted_by
 
-_SKIPPED_PARAMETERS = ("messages", "tools")
 _LEFT_TO_THE_SDK = object()
 
 
+class Resource(NamedTuple):
+    """One of a client's resources, whose `create` can take this shortcut."""
+
+    path: tuple[str, ...]
+    """The attributes that lead to it from the client."""
+    skipped: tuple[str, ...]
+    """The parameters that skip the transform."""
+    types: tuple[str, str]
+    """The module and the name of the `TypedDict` that declares them."""
+    probe: Callable[[], Arguments]
+
+
+RESOURCES = (
+    Resource(
+        ("chat", "completions"),
+        ("messages", "tools"),
+        ("openai.types.chat.completion_create_params", "CompletionCreateParamsBase"),
+        probes.chat_request,
+    ),
+    Resource(
+        ("responses",),
+        ("input", "tools"),
+        ("openai.types.responses.response_create_params", "ResponseCreateParamsBase"),
+        probes.responses_request,
+    ),
+)
+
+
 def create_without_transform(
-    create: Callable[..., Any], completions: Any, args: tuple[Any, ...], arguments: Arguments
+    resource: Resource, create: Callable[..., Any], instance: Any, args: tuple[Any, ...], arguments: Arguments
 ) -> Callable[[], Any] | None:
-    """A function that does what `completions.create(**arguments)` does, or None."""
-    if args or not passes("parameters", create, _posts_the_same, create):
+    """A function that does what `instance.create(**arguments)` does, or None."""
+    if args or not passes("parameters", create, _posts_the_same, resource, create):
         return None
-    return _prepared(create, completions, arguments)
+    return _prepared(resource, create, instance, arguments)
 
 
-def _prepared(create: Callable[..., Any], completions: Any, arguments: Arguments) -> Callable[[], Any]:
-    copies: dict[str, list[Any]] = {name: [] for name in _SKIPPED_PARAMETERS if type(arguments.get(name)) is list}
-    rest = {name: _not_plain(arguments[name], copy) for name, copy in copies.items()}
-    return partial(create, _StandIn(completions, copies), **{**arguments, **rest})
+def _prepared(resource: Resource, create: Callable[..., Any], instance: Any, arguments: Arguments) -> Callable[[], Any]:
+    lists = {name: _Sieve(items) for name in resource.skipped if type(items := arguments.get(name)) is list}
+    return partial(create, _StandIn(instance, lists), **{**arguments, **lists})
 
 
-def _not_plain(items: list[Any], copy: list[Any]) -> Iterator[Any]:
-    """Yields the items that need the transform, and fills `copy` with the others."""
-    for item in items:
-        try:
-            plain = _plain_copy(item)
-        except (_NotPlainError, RecursionError):
-            plain = _LEFT_TO_THE_SDK
-        copy.append(plain)
-        if plain is _LEFT_TO_THE_SDK:
-            yield item
+class _Sieve(list[Any]):
+    """A list that gives its reader only the items that need the transform, and keeps a copy of the others."""
+
+    def __init__(self, items: list[Any]) -> None:
+        self._items = items
+
+    def __iter__(self) -> Iterator[Any]:
+        self._copies: list[Any] = []
+        for item in self._items:
+            try:
+                plain = _plain_copy(item)
+            except (_NotPlainError, RecursionError):
+                plain = _LEFT_TO_THE_SDK
+            self._copies.append(plain)
+            if plain is _LEFT_TO_THE_SDK:
+                yield item
+
+    def merged_with(self, transformed: list[Any]) -> list[Any]:
+        """The whole list, given what the transform made of its share."""
+        if not transformed:
+            return self._copies
+        theirs = iter(transformed)
+        return [next(theirs) if item is _LEFT_TO_THE_SDK else item for item in self._copies]
 
 
 class _StandIn:
     """The `self` of the SDK's `create`. From `_post` down, whoever is watching sees the body as it would have been."""
 
-    def __init__(self, completions: Any, copies: dict[str, list[Any]]) -> None:
-        self._completions, self._copies = completions, copies
+    def __init__(self, instance: Any, lists: dict[str, _Sieve]) -> None:
+        self._instance, self._lists = instance, lists
 
     def _post(self, *args: Any, body: dict[str, Any], **rest: Any) -> Any:
-        for name, copy in self._copies.items():
-            if body[name]:
-                transformed = iter(body[name])
-                copy = [next(transformed) if item is _LEFT_TO_THE_SDK else item for item in copy]
-            body[name] = copy
-        return self._completions._post(*args, body=body, **rest)
+        for name, sieve in self._lists.items():
+            body[name] = sieve.merged_with(body[name])
+        return self._instance._post(*args, body=body, **rest)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._completions, name)
+        return getattr(self._instance, name)
 
 
 class _NotPlainError(Exception):
@@ -85,50 +120,15 @@ def _plain_copy(value: Any) -> Any:
     raise _NotPlainError
 
 
-# The self-check
-
-
-def _posts_the_same(create: Callable[..., Any]) -> bool:
-    """Probes cannot find a renamed field that they do not know of, so the SDK's types are read too."""
-    hints = typing.get_type_hints(CompletionCreateParamsBase, include_extras=True)
-    if _has_annotations([hints[name] for name in _SKIPPED_PARAMETERS]):
+def _posts_the_same(resource: Resource, create: Callable[..., Any]) -> bool:
+    """The self-check. Probes cannot find a renamed field that they do not know of, so it reads the SDK's types too."""
+    module, name = resource.types
+    hints = typing.get_type_hints(getattr(importlib.import_module(module), name), include_extras=True)
+    if has_annotations([hints[name] for name in resource.skipped]):
         return False
-    return all(
-        _posted(partial(partial, create, **probes.request(stream=stream)))
-        == _posted(partial(_prepared, create, arguments=probes.request(stream=stream)))
-        for stream in (False, True)
-    )
-
-
-def _has_annotations(pending: list[Any]) -> bool:
-    """Whether any of these types, or a type in them, is `Annotated`: that is how the SDK renames or formats a field."""
-    seen = []
-    while pending:
-        if typing.get_origin(hint := pending.pop()) is typing.Annotated:
-            return True
-        if hint not in seen:
-            seen.append(hint)
-            is_typed_dict = isinstance(hint, type) and hasattr(hint, "__total__")
-            pending += typing.get_type_hints(hint, include_extras=True).values() if is_typed_dict else ()
-            pending += typing.get_args(hint)
-    return False
-
-
-class _Posted(BaseException):
-    """Stops a probe where the request would be made, and carries what was to be posted."""
-
-
-class _Unconnected:
-    """A resource with no client behind it."""
-
-    def _post(self, *args: Any, **kwargs: Any) -> None:
-        raise _Posted(anatomy([list(args), kwargs]))
-
-
-def _posted(prepare: Callable[[Any], Callable[[], Any]]) -> Any:
-    try:
-        # Only an async `create` returns. Its transform never waits, so it needs no event loop.
-        prepare(_Unconnected())().send(None)
-    except _Posted as posted:
-        return posted.args
-    raise ValueError("create did not post")
+    for stream in (False, True):
+        arguments = {**resource.probe(), "stream": stream}
+        ours = posted_by(_prepared(resource, create, Unconnected(), arguments))
+        if ours != posted_by(partial(create, Unconnected(), **arguments)):
+            return False
+    return True

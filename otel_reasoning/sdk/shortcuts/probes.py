@@ -11,6 +11,7 @@ from ...jsontypes import Json
 _UNKNOWN: Json = {"unknown": {"a": [1, None]}}
 _CALL: Json = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}", **_UNKNOWN}, **_UNKNOWN}
 _LOGPROBS: Json = {"content": [{"token": "a", "logprob": 0, "bytes": [97], "top_logprobs": [], **_UNKNOWN}]}
+_SCHEMA: Json = {"type": "object", "properties": {"a": {"default": None}}}
 _USAGE: Json = {
     "prompt_tokens": 1,
     "completion_tokens": 2,
@@ -20,8 +21,8 @@ _USAGE: Json = {
 }
 
 
-def request(*, stream: bool) -> dict[str, Any]:
-    """Arguments for `create`, with every role and every common kind of content."""
+def chat_request() -> dict[str, Any]:
+    """Arguments for `chat.completions.create`, with every role and every common kind of content."""
     parts = [
         {"type": "text", "text": " é\n", **_UNKNOWN},
         {"type": "image_url", "image_url": {"url": "data:,", "detail": "low"}},
@@ -37,9 +38,32 @@ def request(*, stream: bool) -> dict[str, Any]:
         ChatCompletionMessage.construct(role="assistant", content="a"),
         {"role": "function", "name": "f", "content": 1.0},
     ]
-    schema = {"type": "object", "properties": {"a": {"default": None}}}
-    tools = [{"type": "function", "function": {"name": "f", "parameters": schema, "strict": True}, **_UNKNOWN}]
-    return {"model": "m", "messages": messages, "tools": tools, "stream": stream, "stop": ["a"]}
+    tools = [{"type": "function", "function": {"name": "f", "parameters": _SCHEMA, "strict": True}, **_UNKNOWN}]
+    return {"model": "m", "messages": messages, "tools": tools, "stop": ["a"]}
+
+
+def responses_request() -> dict[str, Any]:
+    """Arguments for `responses.create`, with the items of a tool loop."""
+    parts = [{"type": "input_text", "text": " é\n", **_UNKNOWN}, {"type": "input_image", "image_url": "data:,"}]
+    answer = [{"type": "output_text", "text": "", "annotations": []}]
+    items = [
+        {"role": "developer", "content": {"not": "a list"}},
+        {"content": parts, "role": "user"},
+        {"type": "reasoning", "id": "r", "summary": [{"type": "summary_text", "text": "a"}], "encrypted_content": None},
+        {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}", **_UNKNOWN},
+        {"type": "function_call_output", "call_id": "c", "output": ""},
+        ChatCompletionMessage.construct(role="assistant", content="a"),
+        {"type": "message", "id": "m", "role": "assistant", "status": "completed", "content": answer},
+    ]
+    tools = [{"type": "function", "name": "f", "parameters": _SCHEMA, "strict": None, **_UNKNOWN}]
+    return {"model": "m", "input": items, "tools": tools, "include": ["a"]}
+
+
+def delta_events(kind: str) -> list[Json]:
+    """Responses events of this type, with the fields that any kind of delta needs."""
+    place = {"item_id": "m", "output_index": 0, "content_index": 1, "summary_index": 2, "sequence_number": 3}
+    event = {"type": kind, **place, "delta": " é\n", "logprobs": []}
+    return [event, {**event, "logprobs": _LOGPROBS["content"], **_UNKNOWN}]
 
 
 def chunks() -> list[Json]:

@@ -14,6 +14,7 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from ..models import IS_PYDANTIC_2
 from ..patches import Arguments, patch_in
 from . import probes
+from .deltas import delta_builder
 from .self_check import anatomy, passes
 
 Build = Callable[[Any], Any]
@@ -24,7 +25,11 @@ _MISSES_IN_A_ROW = 4
 
 def validated_reply(process: Callable[..., Any], client: Any, _: object, arguments: Arguments) -> Any:
     """What the SDK's `_process_response_data` would make of an unstreamed completion, or None."""
-    if arguments.get("cast_to") is ChatCompletion and _may_validate(process, client, ChatCompletion):
+    if (
+        arguments.get("cast_to") is ChatCompletion
+        and _may_validate(client)
+        and _agrees(process, client, ChatCompletion)
+    ):
         return _validator(ChatCompletion)(arguments.get("data"))
     return None
 
@@ -32,13 +37,20 @@ def validated_reply(process: Callable[..., Any], client: Any, _: object, argumen
 def chunk_builder(client: Any, cast_to: Any, response: Any) -> Build:
     """A function that makes the SDK's model of each of one stream's events."""
 
-    def build_slowly(data: Any) -> Any:
-        return client._process_response_data(data=data, cast_to=cast_to, response=response)
-
     # Our patch is there only if the shortcuts are on, and is on top only if nobody else wants to see the events.
     patch = patch_in(vars(client).get("_process_response_data"))
     process = patch.sdk_function() if patch else None
-    if not (process and cast_to is ChatCompletionChunk and _may_validate(process, client, cast_to)):
+
+    def build_slowly(data: Any) -> Any:
+        if process:
+            return process(client, data=data, cast_to=cast_to, response=response)
+        return client._process_response_data(data=data, cast_to=cast_to, response=response)
+
+    if not (process and _may_validate(client)):
+        return build_slowly
+    if cast_to is not ChatCompletionChunk:
+        return delta_builder(process, client, cast_to, build_slowly)
+    if not _agrees(process, client, cast_to):
         return build_slowly
     validate, misses = _validator(cast_to), 0
 
@@ -55,9 +67,12 @@ def chunk_builder(client: Any, cast_to: Any, response: Any) -> Build:
     return build
 
 
-def _may_validate(process: Callable[..., Any], client: Any, model: Any) -> bool:
-    is_lax = not getattr(client, "_strict_response_validation", True)
-    return IS_PYDANTIC_2 and is_lax and passes(model.__name__, process, _builds_the_same, process, client, model)
+def _may_validate(client: Any) -> bool:
+    return IS_PYDANTIC_2 and not getattr(client, "_strict_response_validation", True)
+
+
+def _agrees(process: Callable[..., Any], client: Any, model: Any) -> bool:
+    return passes(model.__name__, process, _builds_the_same, process, client, model)
 
 
 def _builds_the_same(process: Callable[..., Any], client: Any, model: Any) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import typing
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -43,3 +44,38 @@ def anatomy(value: Any) -> Any:
     if isinstance(value, list):
         return type(value), [anatomy(item) for item in value]
     return type(value), repr(value)
+
+
+def has_annotations(hints: list[Any]) -> bool:
+    """Whether any of these types, or a type in them, is `Annotated`: that is how the SDK renames or formats a field."""
+    pending, seen = list(hints), {}
+    while pending:
+        if typing.get_origin(hint := pending.pop()) is typing.Annotated:
+            return True
+        if id(hint) not in seen:
+            seen[id(hint)] = hint
+            is_typed_dict = isinstance(hint, type) and hasattr(hint, "__total__")
+            pending += typing.get_type_hints(hint, include_extras=True).values() if is_typed_dict else ()
+            pending += typing.get_args(hint)
+    return False
+
+
+class Unconnected:
+    """Stands in for a resource. It has no client, and stops a `create` where the request would be made."""
+
+    def _post(self, *args: Any, **kwargs: Any) -> None:
+        raise _PostedError(anatomy([list(args), kwargs]))
+
+
+class _PostedError(Exception):
+    """Carries what was to be posted."""
+
+
+def posted_by(create: Callable[[], Any]) -> Any:
+    """The anatomy of what a `create`, sync or async, posts through an `Unconnected`."""
+    try:
+        # Only an async `create` returns. Its transform never waits, so it needs no event loop.
+        create().send(None)
+    except _PostedError as posted:
+        return posted.args
+    raise ValueError("create did not post")

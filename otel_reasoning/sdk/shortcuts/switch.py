@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 from ..copies import reduce_bare
 from ..patches import Arguments, Patch
-from .parameters import create_without_transform
+from .parameters import RESOURCES, Resource, create_without_transform
 from .replies import validated_reply
 from .urls import KeptUrls
 
@@ -29,21 +30,21 @@ class Shortcuts:
     def __init__(self, client: Any, on_fault: Callable[[Exception], None]) -> None:
         self._client, self._on_fault = client, on_fault
         self._patches: list[Patch] = []
-        self._is_removed = self._has_create = False
+        self._unpatched: tuple[Resource, ...] = RESOURCES
+        self._is_removed = False
         self._add(client, "_process_response_data", validated_reply)
         self._add(client, "_prepare_url", KeptUrls().joined)
         self.patch_resources()
 
     def patch_resources(self) -> None:
-        """Patches `chat.completions.create` once the caller has made that resource, and while it has no mock."""
-        if self._has_create:
-            return
-        completions = _if_made(_if_made(self._client, "chat"), "completions")
-        # A shallow copy of a client shares the original's resources.
-        if _if_made(completions, "_client") is self._client and "create" not in vars(completions):
-            self._has_create = True
-            self._add(completions, "create", create_without_transform, then_call=True)
-            self._patches.append(Patch(completions, "__reduce_ex__", reduce_bare))
+        """Patches each resource's `create`, once the caller has made that resource and while it has no mock."""
+        for resource in self._unpatched:
+            instance = reduce(_if_made, resource.path, self._client)
+            # A shallow copy of a client shares the original's resources.
+            if _if_made(instance, "_client") is self._client and "create" not in vars(instance):
+                self._unpatched = tuple(other for other in self._unpatched if other is not resource)
+                self._add(instance, "create", partial(create_without_transform, resource), then_call=True)
+                self._patches.append(Patch(instance, "__reduce_ex__", reduce_bare))
 
     def remove(self) -> None:
         self._is_removed = True
