@@ -5,6 +5,7 @@ import json
 
 from hypothesis import strategies as st
 
+from otel_reasoning.reasoning.channels import ANSWER_HEADERS, THOUGHT_HEADERS
 from otel_reasoning.reasoning.tags import CLOSING
 from otel_reasoning.rules.providers import PROVIDERS
 
@@ -36,6 +37,21 @@ def tagged_text(draw):
     return draw(space) + opening + draw(tricky_text) + CLOSING[opening] + draw(space) + draw(tricky_text)
 
 
+channel_text = st.lists(
+    st.sampled_from(
+        [*THOUGHT_HEADERS, *THOUGHT_HEADERS.values(), *ANSWER_HEADERS[::5], "<|return|>", "</think>", "<|", "a", "\n"]
+    ),
+    max_size=6,
+).map("".join)
+DECLARED_MARKUP = ('<tool_call>{"name": "tide", "arguments": {}}</tool_call>', "<function=tide>\n</function>")
+markup_text = st.lists(
+    st.sampled_from(DECLARED_MARKUP)
+    | st.sampled_from([markup.replace("tide", "wipe") for markup in DECLARED_MARKUP])
+    | st.sampled_from(["a", " ", "    ", "\n", "`", "```", "~~~", "<", "<tool_call>", "to", "]<"]),
+    max_size=5,
+).map("".join)
+
+
 @st.composite
 def cut(draw, text):
     """The text in pieces, some of them empty."""
@@ -62,6 +78,7 @@ def mutated(draw, value):
 arguments = st.dictionaries(st.sampled_from("ab"), st.text('x"\\{}', max_size=4) | st.integers(0, 9), max_size=2).map(
     json.dumps
 )
+garbled_arguments = st.lists(arguments | st.sampled_from(["{}", " ", "{", '"', "[]"]), max_size=4).map("".join)
 _ids = st.sampled_from(["call_0", "call_1", "abcDEF123", wire.RANDOM_ID, "x" * 70])
 _thoughts = st.sampled_from([None, "", " ", "One.", "Two."])
 _details = st.lists(

@@ -21,13 +21,15 @@ class Ending:
         self.postponed: str | None = None
         """The one that is waiting, as the provider wrote it."""
         self._position, self._expected, self._findings = position, expected, findings
-        self._failed = self._ended_whole = False
+        self.failed = False
+        """The choice, or the reply as a whole, has reported an error."""
+        self._ended_whole = False
 
     def read(self, choice: Json) -> str | None:
         """Notes a failure, and returns the choice's finish reason in OpenAI's words. It mends a blank one."""
         reason = choice.get("finish_reason")
         if reports_failure(choice):
-            self._failed = True
+            self.failed = True
             self._report(kinds.ERROR_IN_SUCCESS)
         if reason == "" and self._report(kinds.NORMALIZED_ENVELOPE):
             choice["finish_reason"] = None
@@ -35,7 +37,7 @@ class Ending:
 
     def is_normal(self, reason: str | None) -> bool:
         """Whether the model ended the turn itself, so that nothing in it is cut off."""
-        return reason in _NORMAL and not self._failed and self.reason != "length"
+        return reason in _NORMAL and not self.failed and self.reason != "length"
 
     def postpone(self, choice: Json, reason: str, calls: ToolCalls | None) -> bool:
         """Takes the finish reason out of the choice if it may be early: some proxies put one after every chunk."""
@@ -59,14 +61,14 @@ class Ending:
 
     def report_missing(self, *, streamed: bool, is_whole: bool) -> None:
         """The reply had no finish reason. Snowflake and others end whole turns so."""
-        if not self._failed:
+        if not self.failed:
             self._ended_whole = is_whole
             if streamed:
                 self._report(kinds.MISSING_FINISH_REASON)
 
     def report_unanswered(self, *, has_reasoning: bool) -> None:
         """The reply finished with no text, call or other answer."""
-        if self._failed:
+        if self.failed:
             return
         if self.reason == "length" and has_reasoning:
             self._report(kinds.REASONING_EXHAUSTED_BUDGET)

@@ -47,8 +47,9 @@ class ReplyRepair:
             self._findings.report(kinds.UNKNOWN_CONTENT, None)
             return (chunk,)
         if chunk.get("error"):
+            held = self._release(complete=False)
             self._read_envelope(chunk)
-            return (*self._release(complete=False), chunk)
+            return (*held, chunk)
         if not self._labels.is_chunk(chunk, has_usage=self.usage is not None):
             return (self._pass_other_event(chunk),)
         self.has_output = self.has_output or has_output(chunk)
@@ -180,6 +181,7 @@ class ReplyRepair:
         elif not streamed:
             # Two whole choices under one index are still two replies.
             state = ChoiceRepair(index, self._expected, self._findings, 0)
+        state.ending.failed |= self.failed
         repaired = state.feed(choice) if streamed else state.repair_whole(choice)
         if state.ending.reason:
             self._finished.add(index)

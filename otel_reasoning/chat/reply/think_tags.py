@@ -124,7 +124,7 @@ class ThinkTags:
         if self._expected.asks_for(_as_shown(marker)):
             return False
         # A closing tag after a prefill closes the caller's own block.
-        if marker in _ORPHANS and (self._state is not _State.BEFORE or self._expected.is_prefilled):
+        if marker in _ORPHANS and self._expected.is_prefilled:
             return False
         if marker in _CLOSING and self._needs_closing and not _ENDS_OF_BLOCK[marker].pattern.search(text, end):
             return False

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import assume, given
@@ -22,7 +23,9 @@ any_text = tricky_text | tagged_text()
 def replies(draw, texts=any_text, openai_shaped=False):
     """The same reply, unstreamed and cut into chunks."""
     text = draw(texts)
-    calls = [wire.call(f"call_{n}", each) for n, each in enumerate(draw(st.lists(strategies.arguments, max_size=2)))]
+    # `{}` waits a chunk on other hosts than OpenAI's, in case real arguments follow.
+    arguments = strategies.arguments.filter(lambda each: texts is any_text or each != "{}")
+    calls = [wire.call(f"call_{n}", each) for n, each in enumerate(draw(st.lists(arguments, max_size=2)))]
     finish = "tool_calls" if calls and openai_shaped else draw(st.sampled_from(["stop", "length"]))
     message, deltas = wire.assistant(text), [{"content": piece} for piece in draw(cut(text))]
     if not openai_shaped:
@@ -71,12 +74,6 @@ def repaired(reply, url=wire.GATEWAY, **options):
     return objects
 
 
-def comparable(objects):
-    """A field and tags beside it may arrive in either order, so their letters are compared."""
-    seen = added_up(objects)
-    return {**seen, "reasoning": sorted("".join(seen["reasoning"].split()))}
-
-
 @given(replies())
 def test_any_cut_gives_what_the_unstreamed_reply_gives(pair):
     whole, chunks = pair
@@ -88,13 +85,41 @@ def test_any_cut_gives_what_the_unstreamed_reply_gives(pair):
         and seen["content"].lstrip().startswith(tuple(CLOSING))
     )
     assume(not unclosed_block_stays)
-    assert comparable(repaired(chunks, helper=True)) == comparable(wanted)
+    assert added_up(repaired(chunks, helper=True)) == seen
 
 
-@given(st.data(), tagged_text())
-def test_any_cut_of_tags_gives_the_same_reasoning_to_the_byte(data, text):
+@given(st.data(), tagged_text() | strategies.channel_text)
+def test_any_cut_of_tags_or_channels_gives_the_same_reasoning_to_the_byte(data, text):
     whole, chunks = wire.completion(wire.assistant(text), "length"), wire.stream(*data.draw(cut(text)), finish="length")
     assert added_up(repaired(chunks)) == added_up(repaired(whole))
+
+
+@given(st.data(), strategies.garbled_arguments, st.sampled_from(["stop", "tool_calls", "length"]))
+def test_any_cut_of_arguments_gives_the_same_call(data, text, finish):
+    pieces = [
+        wire.call(arguments="", index=0),
+        *({"index": 0, "function": {"arguments": each}} for each in data.draw(cut(text))),
+    ]
+    chunks = wire.stream(*({"tool_calls": [piece]} for piece in pieces), finish=finish)
+    whole = wire.completion(wire.calling(wire.call(arguments=text)), finish)
+    assert added_up(repaired(chunks)) == added_up(repaired(whole))
+
+
+@given(st.data(), strategies.markup_text, st.sampled_from(["content", "reasoning"]))
+def test_any_cut_of_markup_calls_only_declared_tools_and_keeps_all_other_text(data, text, field):
+    def outcome(reply):
+        rig = Rig()
+        seen = added_up(rig.ask(rig.client(enable=["extracted_tool_call"]), None, reply, tools=wire.TOOLS))
+        assert not rig.anomalies["internal_error"]
+        return seen[field], [each["name"] for each in seen["tool_calls"]], seen["finish_reason"]
+
+    kept, called, finish = outcome(wire.completion(wire.assistant(**{field: text})))
+    assert outcome(wire.stream(*({field: piece} for piece in data.draw(cut(text))))) == (kept, called, finish)
+    assert text.startswith(kept)
+    taken = text[len(kept) :]
+    assert called == ["tide"] * sum(map(taken.count, strategies.DECLARED_MARKUP))
+    assert not re.sub("|".join(map(re.escape, strategies.DECLARED_MARKUP)), "", taken).strip()
+    assert bool(taken) == bool(called)
 
 
 @given(
@@ -164,15 +189,23 @@ def test_any_json_in_any_field_raises_nothing_that_the_bare_client_would_not(rep
     assert (len(rig.spans), rig.anomalies["internal_error"]) == (1, 0)
 
 
-@given(replies() | st.tuples(st.none(), strategies.mutated(strategies.BUSY_STREAM)))
+GATEWAY_STREAM = wire.stream(
+    *(wire.assistant("", reasoning=text, reasoning_details=[wire.detail(text, format="f")]) for text in "abcde"),
+    *(wire.assistant(text, reasoning=None, reasoning_details=[]) for text in "xyz"),
+)
+
+
+@given(
+    replies() | st.tuples(st.none(), strategies.mutated(strategies.BUSY_STREAM) | strategies.mutated(GATEWAY_STREAM))
+)
 def test_the_fast_path_changes_nothing(pair):
     def outcome():
         findings = Findings(switched_off())
-        machine = ReplyRepair(Expectations({}, Rules()), findings, remember_up_to=10_000)
+        machine = ReplyRepair(Expectations({"tools": wire.TOOLS}, Rules()), findings, remember_up_to=10_000)
         return [*map(machine.feed, pair[1]), machine.finish(complete=True)], machine.take_turns(), findings.counts
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("otel_reasoning.chat.reply.tool_calls._new_id", lambda: "invented")
+        patch.setattr("otel_reasoning.chat.reply.tool_calls.new_id", lambda: "invented")
         fast = outcome()
         patch.setattr(ReplyRepair, "_feed_plain", lambda self, chunk: None)
         assert outcome() == fast

@@ -32,13 +32,6 @@ def texts(rig, reply, *arguments, **options):
     return outcome["reasoning"], outcome["content"]
 
 
-@pytest.fixture(params=["whole", "by character"])
-def saying(request):
-    if request.param == "whole":
-        return lambda text, finish="stop": completion(assistant(text), finish)
-    return lambda text, finish="stop": stream(*text, finish=finish)
-
-
 @pytest.mark.parametrize(("opening", "closing"), CLOSING.items())
 def test_a_block_that_opens_the_answer_is_reasoning(rig, saying, opening, closing):
     assert texts(rig, saying(f"\n{opening} a<b {closing}\n\nSoon. ")) == (" a<b ", "Soon. ")

@@ -1,0 +1,102 @@
+"""gpt-oss's and Gemma's channels, a closing tag with nothing before it, and tags that are the caller's own."""
+
+import gc
+import weakref
+
+import pytest
+
+from otel_reasoning.chat.reply import Expectations
+from otel_reasoning.rules.names import Rules
+from tests.support import wire
+from tests.support.wire import added_up, assistant, call, calling, completion, result, user
+
+ANALYSIS = "<|channel|>analysis<|message|>"
+FINAL = "<|start|>assistant<|channel|>final<|message|>"
+
+
+def texts(rig, reply, messages=None, url=wire.GATEWAY, **request):
+    seen = added_up(rig.ask(rig.client(url), messages, reply, **request))
+    return seen["reasoning"], seen["content"]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        (f"{ANALYSIS}Hm.<|end|>{FINAL}Soon.", ("Hm.", "Soon.")),
+        (f"{ANALYSIS}Hm.{FINAL} Soon.<|return|>", ("Hm.", " Soon.")),
+        (f"{ANALYSIS}a<|end|><|start|>assistant{ANALYSIS}b<|end|>{FINAL}c<|ret", ("ab", "c<|ret")),
+        ("<|channel|>final<|message|>a<|end|>b", ("", "a<|end|>b")),
+        ("<|channel|>final <|constrain|>json<|message|>{}", ("", "{}")),
+        ("<|channel>thought\nHm.\n<channel|>Soon.", ("Hm.\n", "Soon.")),
+        ("<|channel>thought\n<channel|>Soon.", ("", "Soon.")),
+        ("\n</think>\n\nSoon.", ("", "Soon.")),
+        ("<channel|>Soon.", ("", "Soon.")),
+    ],
+)
+def test_channels_and_a_leading_closing_tag_leave_the_answer(rig, saying, text, wanted):
+    assert texts(rig, saying(text)) == wanted
+    assert (rig.repairs, rig.anomalies) == ({"extracted_think_tags": 1}, {})
+
+
+@pytest.mark.parametrize("text", [f"It writes {ANALYSIS}a", "<|channel|>other<|message|>a", "a</think>b"])
+def test_other_tokens_stay_and_are_counted(rig, saying, text):
+    assert texts(rig, saying(text)) == ("", text)
+    assert (rig.repairs, rig.anomalies) == ({}, {"leaked_markup": 1})
+
+
+@pytest.mark.parametrize(
+    ("messages", "text"),
+    [
+        ([user("Repeat this: <|channel|>final")], "<|channel|>final<|message|>a"),
+        ([user("Start with </think>.")], "</think>a"),
+        ([user(), assistant("<think>Hm.")], "</think>a"),
+    ],
+)
+def test_a_token_that_the_caller_expects_stays(rig, saying, messages, text):
+    assert texts(rig, saying(text), messages) == ("", text)
+
+
+@pytest.mark.parametrize("text", [f"{ANALYSIS}Hm.<|end|>", "<|channel>thought\nHm.<channel|>"])
+@pytest.mark.parametrize(
+    ("url", "field"), [(wire.GATEWAY, "reasoning_content"), ("https://api.groq.com/openai/v1", "reasoning")]
+)
+def test_a_channel_goes_back_in_a_field_and_never_as_tokens(rig, text, url, field):
+    client = rig.client(url)
+    rig.ask(client, None, completion(calling(content=text), "tool_calls"))
+    rig.ask(client, [user(), calling(), result()], completion())
+    assert rig.sent[0][1] == calling(**{field: "Hm."})
+
+
+@pytest.mark.parametrize(
+    ("messages", "extra"),
+    [
+        ([user("把过程写在reasoning标签里")], {}),
+        ([user("Reasoning을 먼저 쓰세요")], {}),
+        ([user(), assistant("<reasoning>x</reasoning>y"), user()], {}),
+        ([user(), calling(), result(text="Answer as <reasoning>…</reasoning>")], {}),
+        ([user(), calling(call(arguments='{"format":"<reasoning>"}')), result()], {}),
+        ([user()], {"guided_regex": r"\<reasoning\>.*"}),
+        ([user()], {"structured_outputs": {"grammar": 'root ::= "<reasoning>" text'}}),
+        ([user()], {"documents": [{"text": "</reasoning>"}]}),
+    ],
+)
+def test_an_ordinary_word_as_a_tag_is_the_callers_on_any_sign(rig, saying, messages, extra):
+    text = "<reasoning>a</reasoning>b"
+    assert texts(rig, saying(text), messages, extra_body=extra) == ("", text)
+    assert not rig.anomalies
+
+
+def test_the_bare_word_outside_a_prompt_is_no_sign(rig, saying):
+    messages = [user(), assistant("My reasoning is sound."), user("Unreasoning!")]
+    assert texts(rig, saying("<reasoning>a</reasoning>b"), messages, extra_body={"reasoning": {}}) == ("a", "b")
+
+
+def test_a_stream_keeps_nothing_of_the_prompt():
+    class Text(str):
+        pass
+
+    prompt = Text("Use <think> tags.")
+    alive, expected = weakref.ref(prompt), Expectations({"messages": [user(prompt)], "stream": True}, Rules())
+    del prompt
+    gc.collect()
+    assert (alive(), expected.asks_for("<think>")) == (None, True)

@@ -1,0 +1,148 @@
+"""When call markup becomes a call. chat/markup has the tests of each family's syntax."""
+
+import json
+import uuid
+
+import pytest
+
+from tests.support.wire import TOOLS, added_up, assistant, call, calling, completion, result, stream, user
+
+MARKUP = '<tool_call>{"name": "tide", "arguments": {"port": "Brest"}}</tool_call>'
+COMMENTARY = (
+    '<|start|>assistant<|channel|>commentary to=functions.tide <|constrain|>json<|message|>{"port":"Brest"}<|call|>'
+)
+OTHER = {"type": "function", "function": {"name": "other"}}
+
+
+@pytest.fixture
+def client(rig):
+    return rig.client(enable=["extracted_tool_call"])
+
+
+def calls_in(seen):
+    return [(each["name"], json.loads(each["arguments"])) for each in seen["tool_calls"]]
+
+
+@pytest.mark.parametrize("helper", [False, True])
+@pytest.mark.parametrize(
+    ("text", "reasoning", "content", "count"),
+    [
+        (f"Checking.\n{MARKUP}\n", "", "Checking.\n", 1),
+        (f"{MARKUP}\n{MARKUP}", "", "", 2),
+        (f"```\n{MARKUP}\n```\nSo `x`: {MARKUP}", "", f"```\n{MARKUP}\n```\nSo `x`: ", 1),
+        (f"<think>Hm.{MARKUP}</think>\n", "Hm.", "", 1),
+        (f"<think>{MARKUP}?</think>{MARKUP}", f"{MARKUP}?", "", 1),
+        (f"<|channel|>analysis<|message|>Hm.<|end|>{COMMENTARY}", "Hm.", "", 1),
+    ],
+)
+def test_markup_that_ends_the_reply_becomes_calls(rig, client, saying, helper, text, reasoning, content, count):
+    seen = added_up(rig.ask(client, None, saying(text), helper=helper, extra_body={"tools": TOOLS}))
+    assert (seen["reasoning"], seen["content"], seen["finish_reason"]) == (reasoning, content, "tool_calls")
+    assert calls_in(seen) == [("tide", {"port": "Brest"})] * count
+    assert len({each["id"] for each in seen["tool_calls"]}) == count
+    assert rig.repairs["extracted_tool_call"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "finish", "request_fields"),
+    [
+        pytest.param(MARKUP, "stop", {"tools": [OTHER]}, id="undeclared"),
+        pytest.param(MARKUP, "stop", {"tools": []}, id="no tools"),
+        pytest.param(MARKUP, "stop", {"tool_choice": "none"}, id="calls forbidden"),
+        pytest.param(MARKUP, "stop", {"tools": [*TOOLS, OTHER], "tool_choice": OTHER}, id="another forced"),
+        pytest.param(
+            MARKUP,
+            "stop",
+            {"tool_choice": {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [OTHER]}}},
+            id="not allowed",
+        ),
+        pytest.param(MARKUP * 2, "stop", {"parallel_tool_calls": False}, id="one too many"),
+        pytest.param(MARKUP[:-3], "stop", {}, id="incomplete"),
+        pytest.param(f"{MARKUP} is the form.", "stop", {}, id="text after it"),
+        pytest.param(f"```xml\n{MARKUP}", "stop", {}, id="in a fence"),
+        pytest.param(f"~~~~\n~~~\n{MARKUP}", "stop", {}, id="in a longer fence"),
+        pytest.param(f"Write `` ` {MARKUP}", "stop", {}, id="in a span"),
+        pytest.param(f"So:\n\n    {MARKUP}", "stop", {}, id="indented"),
+        pytest.param(MARKUP, "length", {}, id="length"),
+        pytest.param(MARKUP, "content_filter", {}, id="filtered"),
+    ],
+)
+def test_otherwise_it_is_text_byte_for_byte(rig, client, saying, text, finish, request_fields):
+    seen = added_up(rig.ask(client, None, saying(text, finish), extra_body={"tools": TOOLS, **request_fields}))
+    assert (seen["content"], seen["tool_calls"], seen["finish_reason"]) == (text, [], finish)
+    assert (rig.repairs, rig.anomalies) == ({}, {"leaked_markup": 1})
+
+
+@pytest.mark.parametrize("role", ["system", "developer", "user"])
+def test_markup_that_a_prompt_shows_is_the_callers(rig, client, saying, role):
+    seen = added_up(rig.ask(client, [{"role": role, "content": "End with </tool_call>."}], saying(MARKUP), tools=TOOLS))
+    assert (seen["content"], seen["tool_calls"], rig.anomalies) == (MARKUP, [], {})
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        completion(calling(content=MARKUP), "tool_calls"),
+        stream(MARKUP, {"tool_calls": [call(index=0)]}, finish="tool_calls"),
+        stream({"tool_calls": [call(index=0)]}, MARKUP, finish="tool_calls"),
+    ],
+)
+def test_a_reply_with_a_call_of_its_own_gets_no_other(rig, client, reply):
+    seen = added_up(rig.ask(client, None, reply, tools=TOOLS))
+    assert (seen["content"], [each["id"] for each in seen["tool_calls"]]) == (MARKUP, ["call_0"])
+
+
+@pytest.mark.parametrize(
+    "reply", [completion(assistant("No.", reasoning=MARKUP)), stream({"reasoning": MARKUP}, "No.")]
+)
+def test_markup_in_reasoning_is_only_a_thought_if_an_answer_follows(rig, client, reply):
+    seen = added_up(rig.ask(client, None, reply, tools=TOOLS))
+    assert (seen["reasoning"], seen["content"], seen["tool_calls"], rig.anomalies) == (MARKUP, "No.", [], {})
+
+
+@pytest.mark.parametrize("reply", [stream(MARKUP, finish=None), stream(MARKUP, x_groq={"error": "over_capacity"})])
+def test_a_stream_that_is_cut_or_fails_calls_nothing(rig, client, reply):
+    seen = added_up(rig.ask(client, None, reply, tools=TOOLS))
+    assert (seen["content"], seen["tool_calls"]) == (MARKUP, [])
+
+
+def test_text_before_the_markup_is_not_held_and_the_call_comes_before_the_finish(rig, client):
+    choices = [
+        each["choices"][0] for each in rig.ask(client, None, stream("So <", "b> <tool", MARKUP[5:]), tools=TOOLS)
+    ]
+    assert [choice["delta"].get("content") for choice in choices[:3]] == ["So ", "<b> ", ""]
+    assert [(bool(each["delta"]), each["finish_reason"]) for each in choices[3:]] == [
+        (True, None),
+        (False, "tool_calls"),
+    ]
+
+
+def test_markup_past_the_limit_is_delivered_as_text(rig, client, saying, monkeypatch):
+    monkeypatch.setattr("otel_reasoning.chat.reply.extraction.MAX_HELD_MARKUP", 20)
+    objects = rig.ask(client, None, saying(MARKUP), tools=TOOLS)
+    assert added_up(objects[:21])["content"].startswith(MARKUP[:21])
+    assert (added_up(objects)["content"], rig.anomalies) == (MARKUP, {"exceeded_limit": 1, "leaked_markup": 1})
+
+
+@pytest.mark.parametrize("deltas", [[{"reasoning_content": "Hm."}, MARKUP], [{"reasoning_content": "Hm." + MARKUP}]])
+def test_an_extracted_call_gets_its_reasoning_back_without_the_markup(rig, client, deltas):
+    (made,) = added_up(rig.ask(client, None, stream(*deltas), tools=TOOLS))["tool_calls"]
+    turn = calling(call(made["id"], made["arguments"]))
+    rig.ask(client, [user(), turn, result(made["id"])], completion(), tools=TOOLS)
+    assert rig.sent[0][1] == {**turn, "reasoning_content": "Hm."}
+
+
+@pytest.mark.parametrize(
+    ("text", "warns"), [(MARKUP, True), (f"<think>{MARKUP}</think>", True), (MARKUP.replace("tide", "wipe"), False)]
+)
+def test_without_the_switch_a_warning_names_it_where_it_would_help(rig, saying, caplog, text, warns):
+    # A model of its own, since the warning is given once for each.
+    seen = added_up(rig.ask(rig.client(), None, saying(text), tools=TOOLS, model=uuid.uuid4().hex))
+    assert (seen["tool_calls"], rig.anomalies["leaked_markup"]) == ([], 1)
+    assert ('enable=["extracted_tool_call"]' in caplog.text) == warns
+    assert "Brest" not in caplog.text
+
+
+def test_without_the_switch_nothing_is_held(rig):
+    reply = stream("So", *MARKUP)
+    assert rig.ask(rig.client(), None, reply, tools=TOOLS) == reply
