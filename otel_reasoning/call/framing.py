@@ -46,12 +46,8 @@ class StreamFraming:
         for event in self._reader.feed(data):
             # Most events hold an object, open with `data:`, `event:` or `id:`, and change nothing that we track.
             is_plain = event.data and event.data[-1] in b"}" and event.raw[0] in b"dei" and not event.stray
-            if (
-                is_plain
-                and (event.id is None or (event.id and self._has_id))
-                and self._has_data
-                and not self._unfinished
-            ):
+            keeps_id = event.id is None or (event.id and self._has_id)
+            if is_plain and keeps_id and self._has_data and not self._unfinished:
                 yield event
             else:
                 yield from self._deliver(event, is_last=False)
@@ -65,6 +61,7 @@ class StreamFraming:
         # To a client, an event with no blank line after it is only bytes.
         unchanged = [Event(event.raw, oversized=event.oversized) if is_last and not is_done(event) else event]
         if event.oversized:
+            self._has_data = True
             self._call.findings.report(EXCEEDED_LIMIT, None)
         elif self._is_mending:
             with self._call.faults.guard(_PLACE):
@@ -92,6 +89,7 @@ class StreamFraming:
         return None if mended is None else found + mended
 
     def _mended_data(self, event: Event, data: bytes, is_last: bool) -> list[Event] | None:
+        """The same for an event that has data, leaving its stray lines aside."""
         has_glued_done = data.endswith(DONE)
         may_be_whole = not self._has_data and b'"message"' in data
         if (is_last or has_glued_done or may_be_whole) and (documents := json_objects(data)):
@@ -104,7 +102,7 @@ class StreamFraming:
         return [replace(event, raw=event.raw.lstrip(_BEFORE_AN_EVENT))] if is_misread and not is_last else None
 
     def _is_harmful_keep_alive(self, event: Event) -> bool:
-        """The SDK parses the data of any event that has a field, and counts an earlier event's id as one."""
+        """Whether the SDK trips on it. It parses any event that has a field, and an earlier event's id counts."""
         if event.name == "error":
             return False
         if event.data is None:
@@ -115,7 +113,7 @@ class StreamFraming:
         """Events for the JSON that came with no `data:` before it: an error, or a whole reply."""
         text, is_continued = event.stray.lstrip(), bool(self._unfinished)
         if not is_continued and text.startswith(b"error:"):
-            # llama.cpp has sent its errors in a field of this name.
+            # Some servers give an error a field of its own, which no client reads.
             text = b'{"error":%b}' % text.removeprefix(b"error:")
         if not (is_continued or text.startswith(b"{")):
             return []
@@ -148,7 +146,7 @@ def _event_with(value: Json, name: str | None = None) -> Event:
 
 
 def _as_error(document: Json) -> Json | None:
-    """The data of the error event that this amounts to, if any. vLLM has sent its errors with nothing around them."""
+    """The data of the error event that this amounts to, if any. Some errors have no `error` object around them."""
     if document.get("error"):
         return document
     return {"error": document} if "error" in (document.get("object"), document.get("type")) else None
