@@ -21,7 +21,7 @@ def labels_of(message: Json) -> str:
 def answer_of(message: Json) -> str:
     """An assistant's text, without a think block; empty if that is blank."""
     content = message.get("content")
-    text = after_block(content if type(content) is str else text_of(content)) if content else ""
+    text = after_block(content if type(content) is str else text_of(content))
     return "" if text.isspace() else text
 
 

@@ -6,6 +6,7 @@ Keys are stored outside the process, so changing what a message adds loses users
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from hashlib import sha256
 from itertools import chain
 from typing import Any
@@ -25,6 +26,7 @@ from .keys_version_1 import version_1_keys
 from .messages import calls_of, name_and_arguments, text_of
 
 _DOCUMENT_FIELDS = ("documents", "data_sources")
+_Calls = tuple[bytes, tuple[bytes, ...], bytes]
 
 
 class Conversation:
@@ -58,14 +60,15 @@ class Conversation:
 
     def by_position(self, entries: Mapping[str, Entry]) -> dict[int, SavedReasoning]:
         """The saved reasoning of each turn, by its position in the history."""
-        found: dict[int, SavedReasoning] = {}
+        found: dict[int, Entry] = {}
         # Version 1's rule is looser, so it comes first and any other match replaces it.
         for position, keys in chain(self._version_1_keys.items(), self._keys.items()) if entries else ():
             for key in keys:
-                if isinstance(entry := entries.get(key), SavedReasoning):
-                    found[position] = entry
+                if key in entries:
+                    found[position] = entries[key]
                     break
-        return found
+        # Any other entry marks the turn as refused, and so hides the looser matches too.
+        return {position: entry for position, entry in found.items() if isinstance(entry, SavedReasoning)}
 
     def keys_of(self, position: int) -> list[str]:
         """The keys under which one turn's reasoning may be saved, the conversation's own first."""
@@ -108,7 +111,7 @@ class Conversation:
             self._open_text_turns.clear()
 
     def _add_assistant(self, position: int, message: Json) -> None:
-        answer = answer_of(message)
+        answer = answer_of(message) if message.get("content") else ""
         if "tool_calls" in message and (calls := calls_of(message)):
             self._add_calls(position, calls, answer)
         elif answer:
@@ -132,21 +135,27 @@ class Conversation:
         self._prompt.add(part, has_random_id=bool(random_ids))
 
 
-def _identify(calls: list[Json]) -> tuple[bytes, list[bytes], bytes]:
-    """What identifies a turn's calls, their random ids, and what they add to the prompt.
-
-    A random id stands without its arguments, which a framework may have edited. Later turns depend on them even so.
-    """
-    identities, random_ids, parts = [], [], []
-    for call in calls:
-        name, arguments = name_and_arguments(call)
-        call_id, name = str(call.get("id") or ""), str(name or "")
-        identity = part = record(f"call {name}", call_id, digest_of_arguments(arguments))
-        if looks_random(call_id, name):
-            identity = record("call", call_id, name)
-            random_ids.append(identity)
-        identities.append(identity)
-        parts.append(part)
+def _identify(calls: list[Json]) -> _Calls:
+    """What identifies a turn's calls, their random ids, and what they add to the prompt."""
     if len(calls) == 1:
-        return identity, random_ids, part
-    return b"".join(sorted(identities)), random_ids, b"".join(sorted(parts))
+        return _identify_one(calls[0])
+    identities, random_ids, parts = zip(*map(_identify_one, calls), strict=True)
+    return b"".join(sorted(identities)), tuple(chain(*random_ids)), b"".join(sorted(parts))
+
+
+def _identify_one(call: Json) -> _Calls:
+    name, arguments = name_and_arguments(call)
+    call_id, name = str(call.get("id") or ""), str(name or "")
+    # A history is resent with every turn, so the same calls come again and again.
+    describe = _describe if len(call_id) + len(name) < 256 else _describe.__wrapped__
+    return describe(call_id, name, digest_of_arguments(arguments))
+
+
+@lru_cache(maxsize=4096)
+def _describe(call_id: str, name: str, arguments_digest: str) -> _Calls:
+    """A random id stands without its arguments, which a framework may have edited. Later turns still depend on them."""
+    part = record(f"call {name}", call_id, arguments_digest)
+    if not looks_random(call_id, name):
+        return part, (), part
+    random_id = record("call", call_id, name)
+    return random_id, (random_id,), part

@@ -54,15 +54,14 @@ class Prompt:
 
         `earlier` is a `digest` from where the turn may really have begun, if a framework has split it.
         """
-        prompt, caller = self._whole.digest(), self._caller
-        starts = (prompt + turn,) if earlier is None else (prompt + turn, earlier + turn)
-        keys = []
-        if caller is not None:
-            for start in starts:
-                keys.append(sha256(b"own " + caller + start).hexdigest())
+        start, caller = self._whole.digest() + turn, self._caller
+        keys = [] if caller is None else [sha256(b"own " + caller + start).hexdigest()]
+        if earlier is not None and caller is not None:
+            keys.append(sha256(b"own " + caller + earlier + turn).hexdigest())
         if random_ids:
-            for start in starts:
-                keys.append(sha256(b"prompt " + start).hexdigest())
+            keys.append(sha256(b"prompt " + start).hexdigest())
+            if earlier is not None:
+                keys.append(sha256(b"prompt " + earlier + turn).hexdigest())
             if caller is not None:
                 for random_id in random_ids:
                     keys.append(sha256(b"id " + caller + random_id).hexdigest())

@@ -114,3 +114,8 @@ def test_a_file_of_version_1_opens(rig, tmp_path):
             file.execute("INSERT INTO keys VALUES (?, ?)", (key.removeprefix("otel_reasoning:"), number))
     client = pinned_client(rig, SQLiteMemory(tmp_path / "memory.db", timeout=10))
     assert (restored(rig, client), rig.anomalies) == (["One.", "Two.", "Three."], {})
+
+
+def test_a_turn_that_was_refused_does_not_come_back_from_version_1(rig):
+    refused = dict.fromkeys(VERSION_2, b'{"version":1,"record":{"refused":true}}')
+    assert restored(rig, client_on(rig, Server({**VERSION_1, **refused}))) == [" "] * 3
