@@ -38,8 +38,9 @@ def type_of(item: Any) -> str:
     """A message and a reference may leave their type out. It is empty for what is no item."""
     if not isinstance(item, dict):
         return ""
-    kind = item.get("type") or ("message" if "role" in item else "item_reference" if "id" in item else "")
-    return kind if isinstance(kind, str) else ""
+    if kind := item.get("type"):
+        return kind if isinstance(kind, str) else ""
+    return "message" if "role" in item else "item_reference" if "id" in item else ""
 
 
 def id_of(item: Json) -> str:
@@ -55,13 +56,22 @@ def text_of(parts: Any) -> str:
     """The text of a `content`, a `summary` or a tool's `output`."""
     if not isinstance(parts, list):
         return parts if isinstance(parts, str) else ""
-    texts = (part.get("text") or part.get("refusal") for part in parts if isinstance(part, dict))
-    return "".join([text for text in texts if isinstance(text, str)])
+    texts = []
+    for part in parts:
+        if isinstance(part, dict) and isinstance(text := part.get("text") or part.get("refusal"), str):
+            texts.append(text)
+    return "".join(texts)
 
 
 def output_of(response: Any) -> list[Json]:
     output = response.get("output") if isinstance(response, dict) else None
     return [item for item in output if isinstance(item, dict)] if isinstance(output, list) else []
+
+
+def is_reasoning(item: Any) -> bool:
+    """Whether it is a reasoning item, or a reference to one."""
+    kind = type_of(item)
+    return kind == "reasoning" or (kind == "item_reference" and id_of(item).startswith(REASONING_PREFIX))
 
 
 def is_continuation(body: Json) -> bool:
@@ -84,12 +94,18 @@ def turns_of(items: Sequence[Any]) -> list[list[Step]]:
             continue
         if step is None:
             turns.append([])
-        is_reasoning = kind == "reasoning" or (kind == "item_reference" and id_of(item).startswith(REASONING_PREFIX))
-        if step is None or (is_reasoning and step.followers):
+        leads = kind == "reasoning" or (kind == "item_reference" and is_reasoning(item))
+        if step is None or (leads and step.followers):
             step = Step([], [])
             turns[-1].append(step)
-        (step.reasoning if is_reasoning else step.followers).append(index)
+        (step.reasoning if leads else step.followers).append(index)
     return turns
+
+
+def span_of(turn: Sequence[Step]) -> range:
+    """The indexes of a turn's items."""
+    first, last = turn[0], turn[-1]
+    return range((first.reasoning or first.followers)[0], (last.followers or last.reasoning)[-1] + 1)
 
 
 def steps_of(items: Sequence[Any]) -> list[Step]:

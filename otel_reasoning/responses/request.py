@@ -19,6 +19,9 @@ from .history.draft import Draft
 from .items import Step, blob_of, id_of, text_of, turns_of, type_of
 from .saved_turns import SavedTurns
 
+_BLOB_END = 64
+"""The characters that tell two blobs of one item apart. Hashing each whole, on every call, is slow."""
+
 
 class ResponsesHistory:
     """A request's `input`, with what the memory holds: the outlines of its turns, and which steps were refused."""
@@ -73,9 +76,8 @@ def _refusal_keys(scope: Scope, items: Sequence[Json], steps: Sequence[Step]) ->
     keys: dict[int, str] = {}
     prefix = sha256(record("refused step", scope.endpoint, scope.model) + record("caller", scope.caller or ""))
     for step in steps:
-        indexes = step.indexes
-        if step.reasoning or any(id_of(items[index]) for index in indexes):
-            digest = prefix.copy()
+        if step.reasoning or any(id_of(items[index]) for index in step.followers):
+            digest, indexes = prefix.copy(), step.indexes
             for index in indexes:
                 digest.update(_identity(items[index]))
             keys.update(dict.fromkeys(indexes, digest.hexdigest()))
@@ -85,6 +87,7 @@ def _refusal_keys(scope: Scope, items: Sequence[Json], steps: Sequence[Step]) ->
 def _identity(item: Json) -> bytes:
     """An id such as `rs_1` is in many conversations, so there what the item says counts too."""
     item_id, blob = id_of(item), blob_of(item)
-    if blob or looks_random(item_id):
-        return record("item", item_id, blob)
-    return record(f"item {item.get('call_id')}", item_id, text_of(item.get("summary")) + text_of(item.get("content")))
+    if looks_random(item_id):
+        return record("item", item_id, blob[-_BLOB_END:])
+    text = text_of(item.get("summary")) + text_of(item.get("content"))
+    return record(f"item {item.get('call_id')}", item_id, blob or text)

@@ -2,7 +2,7 @@
 
 An entry is an outline of the response's output: its reasoning items whole, and of the others only an id and a digest.
 
-    {"stored": true, "items": [{"type": "reasoning", "id": "rs_1", ...}, {"id": "fc_1", "digest": "9f2c..."}]}
+    {"stored": true, "ids": ["rs_1", "fc_1"], "items": [{"type": "reasoning", ...}, {"id": "fc_1", "digest": ...}]}
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from hashlib import sha256
+from itertools import islice
 from typing import Any
 
 from ..jsontypes import Json
@@ -19,7 +20,7 @@ from ..memory.ids import looks_random
 from ..memory.keys import Prompt, record
 from ..reasoning.text import digest_of_answer
 from ..wire_format import Scope
-from .items import CALLS, Step, blob_of, id_of, text_of, type_of, without
+from .items import CALLS, Step, blob_of, id_of, span_of, text_of, type_of, without
 
 _TEXT_PARTS = ("input_text", "output_text", "text")
 
@@ -37,10 +38,10 @@ class SavedTurns:
         items = items if isinstance(items, list) else [{"role": "user", "content": items}]
         end = 0
         for turn in turns:
-            start = turn[0].indexes[0]
-            self._add_from_caller(items[end:start])
-            end = turn[-1].indexes[-1] + 1
-            self._keys[start] = self._add_turn(items[start:end])
+            span = span_of(turn)
+            self._add_from_caller(items[end : span.start])
+            end = span.stop
+            self._keys[span.start] = self._add_turn(items[span.start : end])
         self._add_from_caller(items[end:])
 
     def keys(self) -> list[str]:
@@ -59,8 +60,8 @@ class SavedTurns:
         """Nothing, unless the turn has reasoning."""
         if not any(type_of(item) == "reasoning" for item in output):
             return {}
-        entry = {"stored": self._is_stored, "items": [_outline(item) for item in output]}
-        return dict.fromkeys(self._add_turn(output, every_id=True), entry)
+        entry = {"stored": self._is_stored, "ids": list(map(id_of, output)), "items": list(map(_outline, output))}
+        return dict.fromkeys(self._add_turn(output, is_reply=True), entry)
 
     def _add_from_caller(self, items: Sequence[Any]) -> None:
         for item in items:
@@ -72,9 +73,9 @@ class SavedTurns:
             else:
                 self._prompt.add(record("other", digest_of_json(without(item, "id") if kind else item)))
 
-    def _add_turn(self, items: Sequence[Json], *, every_id: bool = False) -> list[str]:
+    def _add_turn(self, items: Sequence[Json], *, is_reply: bool = False) -> list[str]:
         """Returns the turn's keys. Reasoning and item ids are no part of the prompt, since callers drop them."""
-        calls, call_ids, item_ids, text = [], [], [], ""
+        calls, call_ids, text = [], [], ""
         for item in items:
             kind = type_of(item)
             if kind in CALLS:
@@ -83,16 +84,16 @@ class SavedTurns:
                     call_ids.append(record("call", call_id))
             elif kind == "message":
                 text += text_of(item.get("content"))
-            elif kind == "item_reference" or kind == "compaction":
+            elif kind in ("item_reference", "compaction"):
                 self._prompt.add(record(kind, id_of(item), blob_of(item)))
-        if not call_ids:
-            item_ids = [record("item", id_of(item)) for item in items if looks_random(id_of(item))]
         # The text beside a call is left out: frameworks drop it or move it.
         turn = b"".join(calls) or record("text", digest_of_answer(text).hex())
-        random_ids = call_ids or item_ids
-        keys = self._prompt.keys_of_calls(turn, random_ids if every_id else random_ids[:1])
-        if not calls:
-            keys = list(dict.fromkeys(keys + self._prompt.keys_of_text(turn)))
+        # A turn is saved under every id that it has, so that any one of them finds it.
+        random_ids = call_ids or (record("item", item_id) for item_id in map(id_of, items) if looks_random(item_id))
+        random_ids = list(islice(random_ids, None if is_reply else 1))
+        keys = self._prompt.keys_of_calls(turn, random_ids) if calls or random_ids else []
+        if not calls and (is_reply or not random_ids):
+            keys += self._prompt.keys_of_text(turn)
         self._prompt.add(turn, has_random_id=bool(call_ids))
         return keys
 

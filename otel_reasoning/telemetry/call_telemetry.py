@@ -12,6 +12,7 @@ from opentelemetry import context, metrics, trace
 
 from ..findings import Findings
 from ..kinds import INTERNAL_ERROR, KINDS
+from ..responses.format import RESPONSES
 from ..rules.provider import Provider
 from ..rules.providers import UNKNOWN
 from ..version import __version__
@@ -72,6 +73,7 @@ class CallTelemetry:
         self._first_chunk: float | None = None
         self._elapsed_ns = 0
         self._reply: Attributes = {}
+        self._is_described = False
 
     def start(self, body: Mapping[str, Any]) -> None:
         if self._traced_above:
@@ -97,18 +99,25 @@ class CallTelemetry:
     def saw_first_chunk(self) -> None:
         self._first_chunk = (time.perf_counter_ns() - self._clock_start) / 1e9
 
+    def saw_turn_end(self, summary: Summary) -> None:
+        """The official instrumentor ends its span at a response's last event, so what is ours goes on it now."""
+        if self._traced_above and self._format is RESPONSES and self._span.is_recording():
+            self.stop_clock()
+            self._describe(self._span, summary, ours=False)
+            self._is_described = True
+
     def stop_clock(self) -> None:
         self._elapsed_ns = time.perf_counter_ns() - self._clock_start
 
     def end_span(self, summary: Summary) -> None:
         span, ours = self._span, not self._traced_above
-        if not ours and not span.is_recording():
+        if not (ours or self._is_described or span.is_recording()):
             # The other instrumentor ended its span first, and the findings still need one.
             span, ours = self._start_span(self._server), True
         try:
             self._reply = attributes.of_reply(summary, self._format.api_type)
-            if span.is_recording():
-                self._describe(span, summary, ours)
+            if span.is_recording() and not self._is_described:
+                self._describe(span, summary, ours=ours)
         finally:
             if ours:
                 span.end(self._started_at + self._elapsed_ns)
@@ -162,7 +171,7 @@ class CallTelemetry:
             **self._server,
         }
 
-    def _describe(self, span: trace.Span, summary: Summary, ours: bool) -> None:
+    def _describe(self, span: trace.Span, summary: Summary, *, ours: bool) -> None:
         found: Attributes = {names.MODE: self._telemetry.mode, names.OUTCOME: summary.outcome()}
         if self._gen_ai:
             found.update(self._reply)

@@ -1,9 +1,10 @@
-"""Run as a program, since instrumentors patch classes: PEER ORDER WAY. Prints what everybody saw, as JSON."""
+"""Run as a program, since instrumentors patch classes: PEER ORDER API. Prints what everybody saw, as JSON."""
 
 import importlib
 import json
 import sys
 
+from tests.responses import wire as items
 from tests.support import wire
 from tests.support.rig import Rig
 
@@ -16,30 +17,44 @@ REPLIES = {
     "streamed": wire.stream({"content": [wire.thinking("Hm."), wire.text_part("For")]}, "ty-two", usage=wire.USAGE),
     "whole": wire.completion(wire.assistant([wire.thinking("Hm."), wire.text_part("Forty-two")]), usage=wire.USAGE),
 }
+ANSWERED = items.response(items.message("Forty-two"), usage=items.USAGE)
+RESPONSES = {"streamed": [items.without(event, "output_index") for event in items.stream(ANSWERED)], "whole": ANSWERED}
+
+
+def chat(rig, client, reply):
+    return wire.added_up(rig.ask(client, wire.SPLIT_HISTORY, reply))["content"], rig.sent
+
+
+def responses(rig, client, reply):
+    last = items.ask(rig, client, [items.reasoning(), items.user()], reply)[-1]
+    return last.get("response", last)["output"][0]["content"][0]["text"], items.sent(rig)
+
+
+APIS = {"chat": (chat, REPLIES, wire.GATEWAY), "responses": (responses, RESPONSES, items.OPENAI)}
 
 
 def instrument(peer, **providers):
     importlib.import_module(PEERS[peer]).OpenAIInstrumentor().instrument(**providers)
 
 
-def observe(rig, client, reply):
+def observe(rig, ask, client, reply):
     rig.exporter.clear()
     before = sum(point.sum for point in rig.points("gen_ai.client.token.usage"))
     try:
-        answer = wire.added_up(rig.ask(client, wire.SPLIT_HISTORY, reply))["content"]
+        answer, sent = ask(rig, client, reply)
     except Exception as error:
-        answer = repr(error)
+        answer, sent = repr(error), None
     return {
         "answer": answer,
-        "sent": rig.sent,
+        "sent": sent,
         "spans": [{"scope": span.instrumentation_scope.name, **span.attributes} for span in rig.spans],
         "tokens": sum(point.sum for point in rig.points("gen_ai.client.token.usage")) - before,
     }
 
 
-def main(peer, order):
-    rig = Rig()
-    clients = {way: rig.bare(way=way) for way in ("sync", "async")}
+def main(peer, order, api):
+    rig, (ask, replies, url) = Rig(), APIS[api]
+    clients = {way: rig.bare(url, way) for way in ("sync", "async")}
     if order != "ours first":
         instrument(peer, **rig.providers)
     if order != "theirs alone":
@@ -49,9 +64,9 @@ def main(peer, order):
     if order == "ours first":
         instrument(peer, **rig.providers)
     calls = {
-        f"{way} {name}": observe(rig, client, reply)
+        f"{way} {name}": observe(rig, ask, client, reply)
         for way, client in clients.items()
-        for name, reply in REPLIES.items()
+        for name, reply in replies.items()
     }
     print(json.dumps({"calls": calls, "repairs": rig.repairs, "anomalies": rig.anomalies}))
 

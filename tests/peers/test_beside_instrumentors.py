@@ -4,6 +4,7 @@ import pytest
 from opentelemetry import context
 from opentelemetry.util.genai.invocation import CLIENT_INFERENCE_CONTEXT_KEY, InferenceData
 
+from tests.responses import wire as items
 from tests.support.processes import python
 from tests.support.wire import MERGED_HISTORY, USAGE, stream
 
@@ -12,9 +13,9 @@ from .scenario import PEERS
 TOKEN_ATTRIBUTES = ("gen_ai.usage.input_tokens", "llm.token_count.prompt")
 
 
-def observed(peer, order):
+def observed(peer, order, api="chat"):
     capture = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY"}
-    return json.loads(python("-m", "tests.peers.scenario", peer, order, env=capture).stdout)
+    return json.loads(python("-m", "tests.peers.scenario", peer, order, api, env=capture).stdout)
 
 
 @pytest.mark.parametrize("peer", PEERS)
@@ -39,6 +40,18 @@ def test_beside_us_it_sees_the_history_and_the_repaired_reply_and_tokens_count_o
         # OpenInference records no metrics.
         assert call["tokens"] == (0 if peer == "openinference" else USAGE["total_tokens"])
         assert len(call["spans"]) == (1 if peer == "official" else 2)
+
+
+@pytest.mark.parametrize("order", ["ours first", "theirs first"])
+def test_on_the_responses_api_too_tokens_count_once_beside_the_official_one(order):
+    seen = observed("official", order, "responses")
+    assert (seen["repairs"], seen["anomalies"]) == ({"removed_reasoning": 4, "normalized_envelope": 2}, {})
+    for call in seen["calls"].values():
+        assert (call["answer"], call["sent"]) == ("Forty-two", [[items.user()]])
+        assert sum("otel_reasoning.repairs.removed_reasoning" in span for span in call["spans"]) == 1
+        counted = [span[name] for span in call["spans"] for name in TOKEN_ATTRIBUTES if name in span]
+        assert (counted, call["tokens"]) == ([items.USAGE["input_tokens"]], items.USAGE["total_tokens"])
+        assert len(call["spans"]) <= 2
 
 
 def test_findings_get_a_span_of_their_own_if_the_official_one_has_ended(rig):

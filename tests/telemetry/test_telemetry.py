@@ -215,3 +215,45 @@ def test_captured_content_is_bounded_valid_json_with_the_newest_messages(rig, mo
         content.MAX_PART_LENGTH,
         True,
     )
+
+
+def test_an_empty_tool_result_keeps_its_response(rig, monkeypatch):
+    monkeypatch.setenv(CAPTURE, "SPAN_ONLY")
+    rig.ask(rig.client(), [user(), wire.calling(), {**wire.result(), "content": ""}])
+    last = json.loads(rig.spans[0].attributes["gen_ai.input.messages"])[-1]
+    assert last["parts"] == [{"type": "tool_call_response", "id": "call_0", "response": ""}]
+
+
+def test_long_streamed_reasoning_does_not_crowd_the_answer_out(rig, monkeypatch):
+    monkeypatch.setenv(CAPTURE, "SPAN_ONLY")
+    rig.ask(rig.client(), None, stream(*[{"reasoning_content": "x" * 5000}] * 20, "So", "on."))
+    (output,) = json.loads(rig.spans[0].attributes["gen_ai.output.messages"])
+    assert [part["content"] for part in output["parts"]] == ["x" * content.MAX_PART_LENGTH, "Soon."]
+    assert (output["finish_reason"], rig.spans[0].attributes["otel_reasoning.content_truncated"]) == ("stop", True)
+
+
+def test_the_service_tier_the_fingerprint_and_audio_tokens_are_reported(rig):
+    usage = {**USAGE, "prompt_tokens_details": {"audio_tokens": 2}, "input_tokens": 0}
+    reply = {**completion(usage=usage), "service_tier": "default", "system_fingerprint": "fp_1"}
+    rig.ask(rig.client(), None, reply, service_tier="auto", extra_body={"top_k": 40})
+    assert "openai.request.service_tier" not in rig.spans[0].attributes
+    assert {
+        "openai.response.service_tier": "default",
+        "openai.response.system_fingerprint": "fp_1",
+        "gen_ai.request.top_k": 40.0,
+        "gen_ai.usage.input_tokens": 9,
+        "gen_ai.usage.audio.input_tokens": 2,
+    }.items() <= dict(rig.spans[0].attributes).items()
+
+
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        ("https://api.moonshot.ai/v1", "moonshot_ai"),
+        ("https://generativelanguage.googleapis.com/v1beta/openai", "gcp.gemini"),
+        ("https://europe-west1-aiplatform.googleapis.com/v1/projects/p/locations/l/endpoints/openapi", "gcp.vertex_ai"),
+    ],
+)
+def test_a_provider_has_its_conventional_name(rig, url, name):
+    rig.ask(rig.client(url))
+    assert rig.spans[0].attributes["gen_ai.provider.name"] == name

@@ -18,14 +18,11 @@ class Draft:
 
     def __init__(self, items: list[Any], turns: list[list[Step]], off: frozenset[Kind]) -> None:
         self.items, self.turns = items, turns
+        self.steps = [step for turn in turns for step in turn]
         self.positions = list(range(len(items)))
         """Each item's index in the caller's input."""
         self.off = off
         self._findings: list[Finding] = []
-
-    @property
-    def steps(self) -> list[Step]:
-        return [step for turn in self.turns for step in turn]
 
     def report(self, kind: Kind, index: int) -> bool:
         """Counts a kind for one item. False means that it is off: do not make the repair."""
@@ -42,6 +39,7 @@ class Draft:
         self.items = [item for _, item in placed]
         self.positions = [self.positions[index] for index, _ in placed]
         self.turns = turns_of(self.items)
+        self.steps = [step for turn in self.turns for step in turn]
 
     def result(self) -> RepairedHistory:
         return RepairedHistory(list(self.items), self._findings, self.positions)

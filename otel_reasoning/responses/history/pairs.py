@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ... import kinds
@@ -45,12 +45,12 @@ def remove_stranded_reasoning(draft: Draft, *, is_stored: bool) -> None:
 
 def remove_unstored_reasoning(draft: Draft) -> None:
     """With `store=false` the server cannot look reasoning up by its id, so the item must carry it."""
-    detach(draft, [step for step in draft.steps if any(is_hollow(draft.items[at]) for at in step.reasoning)])
+    detach(draft, _steps_with(draft, is_hollow))
 
 
 def remove_foreign_items(draft: Draft) -> None:
     """A conversation that began elsewhere has plain-text reasoning, and ids of other forms."""
-    detach(draft, [step for step in draft.steps if any(_is_foreign(draft.items[at]) for at in step.reasoning)])
+    detach(draft, _steps_with(draft, _is_foreign))
     edits: Edits = {}
     for index, item in enumerate(draft.items):
         if _has_foreign_id(item) and draft.report(kinds.REMOVED_ITEM_ID, index):
@@ -70,6 +70,12 @@ def is_hollow(reasoning: Json) -> bool:
     return not (blob_of(reasoning) or text_of(reasoning.get("content")))
 
 
+def _steps_with(draft: Draft, is_faulty: Callable[[Json], bool]) -> list[Step]:
+    """The steps in which some reasoning has a fault."""
+    faulty = {step.reasoning[0]: step for step in draft.steps for at in step.reasoning if is_faulty(draft.items[at])}
+    return list(faulty.values())
+
+
 def _can_lose_id(item: Json) -> bool:
     """A reference is nothing without its id, an approval is answered by it, and a compaction's blob is bound to it."""
     kind = type_of(item)
@@ -77,7 +83,8 @@ def _can_lose_id(item: Json) -> bool:
 
 
 def _is_foreign(reasoning: Json) -> bool:
-    return bool(reasoning.get("content")) or not (id_of(reasoning) or REASONING_PREFIX).startswith(REASONING_PREFIX)
+    item_id = id_of(reasoning)
+    return bool(reasoning.get("content") or (item_id and not item_id.startswith(REASONING_PREFIX)))
 
 
 def _has_foreign_id(item: Any) -> bool:

@@ -16,7 +16,7 @@ from typing import Any
 
 from ...findings import RepairedHistory
 from ...wire_format import Cure, Diagnosis
-from ..items import Step, blob_of, id_of, steps_of, type_of
+from ..items import Step, blob_of, id_of, is_reasoning, steps_of, type_of
 from .tool_calls import unpaired
 from .wordings import Wording, wording_of
 
@@ -46,7 +46,7 @@ def diagnose(error: str, sent: RepairedHistory, keys: Mapping[int, str], earlier
 
 def _widening(wording: Wording, items: Sequence[Any], named: list[int]) -> list[list[Step]]:
     """The steps of each of the three cures; or no cures, where none could help."""
-    if wording.suspects is None or (named and all(type_of(items[index]) == "compaction" for index in named)):
+    if wording.suspects is None or (named and all(_is_irreplaceable(items[index]) for index in named)):
         return []
     steps, blamed = steps_of(items), set(named)
     culprits = [step for step in steps if not blamed.isdisjoint(step.indexes)]
@@ -54,6 +54,12 @@ def _widening(wording: Wording, items: Sequence[Any], named: list[int]) -> list[
     start = culprits[0].indexes[0] if culprits else 0
     suspects = [step for step in steps if step.indexes[0] >= start and wording.suspects(items, step)]
     return [culprits, culprits + suspects, steps if culprits or suspects else []]
+
+
+def _is_irreplaceable(item: Any) -> bool:
+    """A compaction is the earlier conversation, and a reference to a message or a call is all that is left of it."""
+    kind = type_of(item)
+    return kind == "compaction" or (kind == "item_reference" and not is_reasoning(item))
 
 
 def _named_items(error: str, items: Sequence[Any]) -> list[int]:

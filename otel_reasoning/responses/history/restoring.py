@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import kinds
 from ...jsontypes import Json
-from ..items import CALLS, blob_of, id_of, text_of, type_of
+from ..items import CALLS, blob_of, id_of, span_of, text_of, type_of
 from ..saved_turns import digest_of
 from .draft import Draft, Edits
 from .pairs import is_hollow
@@ -19,15 +19,15 @@ Saved = Mapping[int, Sequence[Json]]
 def restore_pairs(draft: Draft, saved: Saved, refused: Set[int], *, is_stored: bool) -> None:
     """OpenAI wants a turn with all its reasoning and ids, or with none. One that has some is made whole."""
     edits: Edits = {}
-    present = _ids(draft.items)
+    present: set[str] = set()
     for indexes, entry in _remembered_turns(draft, saved, refused):
-        own, outline = [draft.items[index] for index in indexes], entry["items"]
-        is_complete = [id_of(item) for item in own] == [id_of(item) for item in outline]
+        own, outline = draft.items[indexes.start : indexes.stop], entry["items"]
+        is_complete = list(map(id_of, own)) == entry["ids"]
         if (is_complete and (is_stored or not any(map(is_hollow, _reasoning(own))))) or not _ids(own):
             continue
         if not (is_stored and entry["stored"]) and any(map(is_hollow, _reasoning(outline))):
             continue
-        wanted = _ids(outline) - _ids(own)
+        present, wanted = present or _ids(draft.items), _ids(outline) - _ids(own)
         whole = _made_whole(own, outline, needs_blobs=not is_stored)
         if whole is None or wanted & present:
             continue
@@ -62,11 +62,13 @@ def restore_text(draft: Draft, saved: Saved, refused: Set[int], *, has_tools: bo
 def _remembered_turns(draft: Draft, saved: Saved, refused: Set[int]) -> Iterator[tuple[range, Json]]:
     """Each turn with its entry. An id that the entry lacks shows another answer to the same prompt."""
     for turn in draft.turns:
-        indexes = range(turn[0].indexes[0], turn[-1].indexes[-1] + 1)
-        if indexes[0] in saved and refused.isdisjoint(indexes):
-            ids = _ids(draft.items[indexes.start : indexes.stop])
-            if entry := next((entry for entry in saved[indexes[0]] if ids <= _ids(entry["items"])), None):
-                yield indexes, entry
+        indexes = span_of(turn)
+        if indexes.start in saved and refused.isdisjoint(indexes):
+            ids = set(filter(None, map(id_of, draft.items[indexes.start : indexes.stop])))
+            for entry in saved[indexes.start]:
+                if ids.issubset(entry["ids"]):
+                    yield indexes, entry
+                    break
 
 
 def _made_whole(own: list[Json], outline: list[Json], *, needs_blobs: bool) -> list[list[Json]] | None:

@@ -19,9 +19,9 @@ def normalize_reasoning(draft: Draft) -> None:
     for step in draft.steps:
         for index in step.reasoning:
             item = draft.items[index]
-            nulls = [field for field in ("status", "content") if item.get(field, "") is None]
-            is_faulty = (nulls or item.get("summary") is None) and type_of(item) == "reasoning"
-            if is_faulty and draft.report(kinds.NORMALIZED_CONTENT, index):
+            is_faulty = None in (item.get("summary"), item.get("status", ""), item.get("content", ""))
+            if is_faulty and type_of(item) == "reasoning" and draft.report(kinds.NORMALIZED_CONTENT, index):
+                nulls = [field for field in ("status", "content") if item.get(field) is None]
                 edits[index] = ({**without(item, *nulls), "summary": item.get("summary") or []},)
     draft.edit(edits)
 

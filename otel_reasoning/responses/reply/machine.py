@@ -25,6 +25,8 @@ class ResponsesReply:
         self._findings = findings
         self._remembers = remember_up_to > 0
         self._items = StreamedItems(findings)
+        self._sound_address: tuple[object, ...] | None = None
+        """Where the last event went, if it was a delta that needed no repair. Most of a stream repeats it."""
         self._finish_reason = ""
         self._turns: list[list[Json]] = []
 
@@ -32,6 +34,10 @@ class ResponsesReply:
         if not isinstance(event, dict):
             return (event,)
         name = event.get("type")
+        address = (name, event.get("item_id"), event.get("output_index"), event.get("content_index"))
+        if address == self._sound_address:
+            return (event,)
+        self._sound_address = None
         if name == "error" or event.get("error"):
             self._fail(event.get("error") or event)
         elif not isinstance(name, str) or self.settled:
@@ -42,7 +48,10 @@ class ResponsesReply:
             return (self._first_event(event),)
         else:
             self.has_output = self.has_output or name.endswith((".delta", ".done"))
-            return self._items.feed(name, event)
+            delivered = self._items.feed(name, event)
+            if name.endswith(".delta") and delivered[0] is event:
+                self._sound_address = address
+            return delivered
         return (event,)
 
     def finish(self, *, complete: bool) -> Sequence[Any]:

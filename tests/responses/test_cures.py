@@ -1,0 +1,171 @@
+"""What is sent after a refusal, and what is remembered of it."""
+
+import openai
+import pytest
+
+from tests.support.server import serving
+
+from . import wire
+from .strict_provider import StrictOpenAI
+from .wire import GATEWAY, OPENAI, ask, call, message, no_id, reasoning, refusal, response, result, sent, user
+
+pytestmark = wire.needs_responses
+DONE = response(message("Done.", "last"))
+GOOD, BAD = [reasoning(0, "good-blob"), message(n=0), user()], [reasoning(1, "foreign-blob"), call(1), result(1)]
+CURED = [*GOOD, no_id(call(1)), result(1)]
+BAD_ID = reasoning(1)["id"]
+UNVERIFIED = refusal(f"The encrypted content for item {BAD_ID} could not be verified.")
+SEALING = {"include": ["reasoning.encrypted_content"]}
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        UNVERIFIED,
+        refusal("The encrypted content fore...blob could not be verified.", code="invalid_encrypted_content"),
+        refusal(f"Item with id '{BAD_ID}' not found. Items are not persisted when `store` is set to false.", 404),
+        refusal(f"Item '{BAD_ID}' of type 'reasoning' was provided without its required following item."),
+        refusal(f'Upstream said: {{"message": "Item with id \\u0027{BAD_ID}\\u0027 not found."}}', 500),
+        {"status": 400, "body": f"The encrypted content for item {BAD_ID} could not be verified".encode()},
+    ],
+    ids=["by id", "by the blob's ends", "not found", "no follower", "inside a gateway's 500", "plain text"],
+)
+@pytest.mark.parametrize("memory", [{}, {"memory": None}], ids=["memory", "no memory"])
+def test_only_the_named_step_is_left_out_and_the_conversation_pays_once(rig, way, error, memory, request):
+    client, model = rig.client(GATEWAY, way, **memory), request.node.name
+    ask(rig, client, [*GOOD, *BAD], error, DONE, model=model)
+    assert sent(rig) == [[*GOOD, *BAD], CURED]
+    assert (rig.repairs, rig.anomalies) == ({"removed_reasoning": 1, "removed_item_id": 1}, {"cured_refusal": 1})
+    assert rig.spans[0].attributes["otel_reasoning.cures"] == ("detached_step",)
+    ask(rig, client, [*GOOD, *BAD, user("More?")], model=model)
+    assert sent(rig) == [[*CURED, user("More?")]]
+
+
+def test_a_refusal_is_not_held_against_another_caller_or_model(rig):
+    ask(rig, rig.client(GATEWAY), BAD, UNVERIFIED, DONE)
+    for key, model in (("other", "m"), ("key", "other")):
+        ask(rig, rig.wrap(rig.bare(GATEWAY, api_key=key)), BAD, model=model)
+        assert sent(rig) == [BAD]
+
+
+def test_reasoning_that_was_refused_alone_goes_again_with_its_follower(rig):
+    stranded = refusal(f"Item '{BAD_ID}' of type 'reasoning' was provided without its required following item.")
+    ask(rig, rig.client(GATEWAY), [BAD[0], user()], stranded, DONE)
+    ask(rig, rig.client(GATEWAY), BAD)
+    assert sent(rig) == [BAD]
+
+
+def test_a_cure_that_fails_is_not_remembered(rig):
+    for _ in range(2):
+        with pytest.raises(openai.BadRequestError, match="could not be verified"):
+            ask(rig, rig.client(GATEWAY), BAD, UNVERIFIED)
+        assert sent(rig) == [BAD, [no_id(call(1)), result(1)]]
+    assert (rig.repairs, rig.anomalies) == ({}, {"rejected_history": 2})
+
+
+def test_an_error_that_names_nothing_costs_every_blob_and_no_other_reasoning(rig):
+    stored = [reasoning(2), message(n=2), user()]
+    ask(rig, rig.client(GATEWAY), [*stored, *BAD], refusal("No.", code="invalid_encrypted_content"), DONE)
+    assert sent(rig)[1:] == [[*stored, no_id(call(1)), result(1)]]
+
+
+@pytest.mark.parametrize(("named", "requests"), [("for item cmp_1", 1), ("earl...lier", 1), ("", 2)])
+def test_a_compaction_is_in_every_attempt(rig, named, requests):
+    compaction = {"type": "compaction", "id": "cmp_1", "encrypted_content": "earlier"}
+    with pytest.raises(openai.BadRequestError):
+        ask(
+            rig,
+            rig.client(OPENAI),
+            [compaction, *BAD],
+            refusal(f"The encrypted content {named} could not be verified."),
+        )
+    assert [items[0] for items in sent(rig)] == [compaction] * requests
+
+
+def test_a_reference_to_a_lost_message_is_not_cured_by_losing_more(rig):
+    written = [*GOOD, {"type": "item_reference", "id": "msg_9"}, user()]
+    with pytest.raises(openai.NotFoundError):
+        ask(rig, rig.client(OPENAI), written, refusal("Item with id 'msg_9' not found.", 404))
+    assert (sent(rig), rig.anomalies) == ([written], {"rejected_history": 1})
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        refusal("Previous response with id 'resp_0' not found.", code="previous_response_not_found"),
+        refusal("The model `m` does not exist.", 404),
+        refusal("Encrypted content is not supported with this model."),
+        refusal("The server had an error.", 500),
+    ],
+)
+def test_another_error_gets_no_second_request(rig, error):
+    with pytest.raises(openai.APIStatusError):
+        ask(rig, rig.client(GATEWAY), BAD, error)
+    assert (sent(rig), rig.anomalies) == ([BAD], {})
+
+
+def test_restored_reasoning_that_is_refused_is_not_restored_again(rig):
+    client = rig.client(OPENAI)
+    ask(rig, client, [user()], response(*BAD[:2]))
+    ask(rig, client, [user(), *BAD[1:]], UNVERIFIED, DONE)
+    cured = [user(), no_id(call(1)), result(1)]
+    assert sent(rig) == [[user(), *BAD], cured]
+    ask(rig, client, [user(), *BAD[1:]])
+    assert sent(rig) == [cured]
+
+
+@pytest.mark.parametrize(
+    ("error", "written", "cured"),
+    [
+        ("Missing required parameter: 'input[0].summary'.", [wire.without(GOOD[0], "summary"), *GOOD[1:]], GOOD),
+        ("Unknown parameter: 'input[0].status'.", [{**GOOD[0], "status": None}, *GOOD[1:]], GOOD),
+        ("Invalid 'input[0].id': 'x'. Expected an ID that begins with 'msg'.", [message(id="x")], [no_id(message())]),
+        ("Invalid 'input[0].content': array too long.", [wire.thought(), message()], [no_id(message())]),
+        (f"Duplicate item found with id {GOOD[0]['id']}.", [GOOD[0], *GOOD], GOOD),
+        ("No tool output found for tool call x.", [call(), message(), result()], [message(), call(), result()]),
+    ],
+)
+def test_a_hosts_rule_is_learned_behind_a_gateway(rig, error, written, cured):
+    ask(rig, rig.client(GATEWAY), written, refusal(error), DONE)
+    assert sent(rig) == [written, cured]
+    ask(rig, rig.wrap(rig.bare(GATEWAY, api_key="other")), written)
+    assert sent(rig) == [cured]
+
+
+def test_deepseeks_text_is_restored_behind_a_gateway(rig):
+    ask(rig, rig.client(GATEWAY), [user()], response(wire.thought(), call()))
+    error = refusal("The `reasoning_text` in the thinking mode must be passed back to the API.")
+    ask(rig, rig.client(GATEWAY), [user(), call(), result()], error, DONE)
+    assert sent(rig)[1:] == [[user(), wire.thought(), call(), result()]]
+
+
+def test_an_unanswered_call_is_not_dropped_and_the_log_names_the_switch(rig, caplog):
+    with pytest.raises(openai.BadRequestError):
+        ask(rig, rig.client(OPENAI), [call(), user()], refusal("No tool output found for function call x."))
+    assert (len(rig.requests), rig.anomalies["rejected_history"]) == (1, 1)
+    assert "paired_tool_calls" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("faults", "requests", "kept"),
+    [
+        (["none", "none", *["foreign blob"] * 20], 3, 2),
+        (["foreign id"] * 20, 3, 0),
+        (["none", *["no reasoning"] * 20, "none"], 3, 2),
+        ([*["no follower"] * 20, "none"], 3, 1),
+        (["foreign blob", "no reasoning", "no follower", "foreign id"] * 5, 4, 0),
+        (["no summary", *["foreign blob"] * 20], 3, 1),
+    ],
+)
+def test_many_bad_turns_are_cured_within_one_call(rig, faults, requests, kept):
+    provider, items = StrictOpenAI(), []
+    for fault in faults:
+        account, body = "old" if "foreign" in fault else "new", {} if fault == "foreign id" else SEALING
+        thought, answer = provider.turn(account, calls=False, body=body)
+        thought = wire.without(thought, "summary") if fault == "no summary" else thought
+        items += [user(), *{"no reasoning": [answer], "no follower": [thought]}.get(fault, [thought, answer])]
+    with serving(provider) as url, rig.wrap(openai.OpenAI(base_url=url, api_key="new", max_retries=0)) as client:
+        for _ in range(2):
+            client.responses.create(model="m", input=[*items, user()])
+    assert len(provider.inputs) == requests + 1
+    assert sum(item.get("type") == "reasoning" for item in provider.inputs[-1]) == kept

@@ -1,0 +1,153 @@
+"""The repairs to a stream's events, and the anomalies of a response."""
+
+import pytest
+
+from otel_reasoning.responses.reply import streamed_items
+
+from . import wire
+from .wire import GATEWAY, ask, call, event, message, reasoning, response, stream, without
+
+pytestmark = wire.needs_responses
+WHOLE = response(reasoning(), message("High tide."), call())
+EVENTS = stream(WHOLE)
+INDEXES = ("output_index", "content_index")
+
+
+def read(rig, events, way="sync", **options):
+    return ask(rig, rig.client(GATEWAY, way, **options), "Hi", events)
+
+
+def lacking(*names):
+    """The events, but for the message's that have these names."""
+    return [each for each in EVENTS if not (each["type"].endswith(names) and each.get("output_index") == 1)]
+
+
+def ending_with(**fields):
+    return [*EVENTS[:-1], {**EVENTS[-1], "response": {**WHOLE, **fields}}]
+
+
+def outline(events):
+    return [(each["type"], *map(each.get, INDEXES)) for each in events]
+
+
+BROKEN = {
+    "no indexes": ([without(each, *INDEXES) for each in EVENTS], {"normalized_envelope": 1}),
+    "no indexes or item ids": ([without(each, *INDEXES, "item_id") for each in EVENTS], {"normalized_envelope": 1}),
+    "one index for all": (
+        [{**each, "output_index": 0} if "output_index" in each else each for each in EVENTS],
+        {"normalized_envelope": 1},
+    ),
+    "a content index that runs on": (
+        [{**each, "content_index": 3} if "content_index" in each else each for each in EVENTS],
+        {"normalized_envelope": 1},
+    ),
+    "no part announced": (lacking("content_part.added"), {"added_missing_event": 1}),
+    "no item announced": (lacking("output_item.added"), {"added_missing_event": 1}),
+    "nothing announced": (lacking(".added"), {"added_missing_event": 1}),
+    "an empty final output": (ending_with(output=[]), {"filled_final_output": 1}),
+    "a null final output": (ending_with(output=None), {"filled_final_output": 1}),
+}
+
+
+@pytest.mark.parametrize(("events", "repairs"), BROKEN.values(), ids=BROKEN)
+def test_a_broken_stream_comes_out_as_openai_would_send_it(rig, way, events, repairs):
+    received = read(rig, events, way)
+    assert (outline(received), received[-1]["response"]["output"]) == (outline(EVENTS), WHOLE["output"])
+    assert (rig.repairs, rig.anomalies) == (repairs, {})
+
+
+@pytest.mark.parametrize("events", [events for events, _ in BROKEN.values()], ids=BROKEN)
+def test_the_sdks_helper_reads_it(rig, events):
+    wire.script(rig, events)
+    with rig.client(GATEWAY).responses.stream(model="m", input="Hi") as helper:
+        snapshots = [each.snapshot for each in helper if each.type.endswith(".delta")]
+        assert helper.get_final_response().output_text == "High tide."
+    assert snapshots == ["Hi", "High tide.", call()["arguments"]]
+
+
+@pytest.mark.parametrize(("events", "repairs"), BROKEN.values(), ids=BROKEN)
+def test_it_passes_as_it_came_if_the_repair_is_off(rig, events, repairs):
+    assert read(rig, events, disable=list(repairs)) == ask(rig, rig.bare(GATEWAY), "Hi", events)
+
+
+def test_what_clients_append_to_is_supplied(rig):
+    events = [event("created", response=without(WHOLE, "output"))]
+    events += [
+        event("output_item.added", item=without(item, "content", "summary", "arguments")) for item in WHOLE["output"]
+    ]
+    events += [
+        event("content_part.added", part={"type": "output_text"}),
+        event("reasoning_summary_text.delta", delta="a"),
+    ]
+    created, thought, answer, called, part, summary = read(rig, events)
+    assert (created["response"]["output"], thought["item"]["summary"], answer["item"]["content"]) == ([], [], [])
+    assert (called["item"]["arguments"], part["part"]["text"], summary["summary_index"]) == ("", "", 0)
+
+
+def test_an_item_that_only_ends_is_announced(rig):
+    events = [each for each in EVENTS if "output_index" not in each or each["type"] == "response.output_item.done"]
+    added = [each["item"] for each in read(rig, events) if each["type"] == "response.output_item.added"]
+    assert added == WHOLE["output"]
+
+
+def test_two_items_with_one_id_stay_apart(rig):
+    events = stream(response(message("First."), message("Second.")))
+    assert (read(rig, events), rig.outcomes) == (events, {"clean": 1})
+
+
+def test_ids_that_change_are_counted_and_left_alone(rig):
+    events = [{**each, "item_id": f"id{n}"} if "item_id" in each else each for n, each in enumerate(EVENTS)]
+    assert (read(rig, events), rig.repairs, rig.anomalies) == (events, {}, {"unstable_item_id": 2})
+
+
+def test_an_incomplete_response_is_filled_and_keeps_its_name(rig):
+    cut = response(status="incomplete", incomplete_details={"reason": "max_output_tokens"})
+    last = read(rig, [*EVENTS[:-1], event("incomplete", response=cut)])[-1]
+    assert (last["type"], last["response"]["output"]) == ("response.incomplete", WHOLE["output"])
+
+
+def test_past_the_limit_the_rest_passes_and_no_partial_output_is_filled_in(rig, monkeypatch):
+    monkeypatch.setattr(streamed_items, "MAX_TRACKED", 1)
+    assert read(rig, ending_with(output=[])) == ending_with(output=[])
+    assert rig.anomalies["exceeded_limit"] == 1
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    ("whole", "anomaly"),
+    [
+        (response(reasoning(), message(" \n")), "empty_answer"),
+        (response(), "empty_answer"),
+        (
+            response(reasoning(), status="incomplete", incomplete_details={"reason": "max_output_tokens"}),
+            "reasoning_exhausted_budget",
+        ),
+        (response(status="failed", error={"code": "server_error", "message": "No."}), "error_in_success"),
+        (response(message(), status="incomplete", incomplete_details={"reason": "max_output_tokens"}), None),
+        (response({"type": "image_generation_call", "id": "ig_1", "status": "completed", "result": "AAAA"}), None),
+    ],
+)
+def test_a_response_with_no_answer_is_counted(rig, streamed, whole, anomaly):
+    read(rig, stream(whole) if streamed else whole)
+    assert (rig.repairs, rig.anomalies) == ({}, {anomaly: 1} if anomaly else {})
+
+
+def test_a_stream_that_is_cut_is_counted_but_not_one_that_the_caller_leaves(rig):
+    wire.script(rig, EVENTS)
+    with rig.client(GATEWAY).responses.create(model="m", input="Hi", stream=True) as events:
+        next(events)
+    assert (len(rig.spans), rig.anomalies) == (1, {})
+    read(rig, EVENTS[:-1])
+    assert rig.anomalies == {"missing_finish_reason": 1}
+
+
+def test_a_stream_that_nobody_asked_for_is_added_up(rig):
+    wire.script(rig, ending_with(output=[]))
+    assert rig.client(GATEWAY).responses.create(model="m", input="Hi").output_text == "High tide."
+
+
+def test_a_whole_response_is_streamed_if_a_stream_was_asked_for(rig):
+    wire.script(rig, WHOLE)
+    with rig.client(GATEWAY).responses.stream(model="m", input="Hi") as helper:
+        assert [each.snapshot for each in helper if each.type.endswith(".delta")] == ["High tide.", call()["arguments"]]
+    assert rig.repairs == {"normalized_framing": 1}
