@@ -89,6 +89,9 @@ def test_one_undeclared_tool_makes_it_all_text(markup):
         "<function=book><parameter=berth>1</parameter><parameter=berth>2</parameter></function>",
         "<function=book><parameter=berth>12<parameter=nights>3</parameter></function>",
         f'{M3}<tool_call>{M3}<invoke name="book">{M3}<berth>12{M3}</nights>{M3}</invoke>{M3}</tool_call>',
+        "<function=book><parameter=berth>12</parameter><parameter nights>3</parameter></function>",
+        "<tool_call>book<arg_key>berth</arg_key><arg_value>12</arg_value>"
+        "<arg_key>nights</arg_key>3</arg_value></tool_call>",
         pytest.param("<tool_call>" + "[" * 100_000, id="nested too deeply"),
     ],
 )
@@ -107,7 +110,19 @@ def test_half_a_surrogate_pair_stays_an_escape():
 
 
 @pytest.mark.parametrize(
-    "text", ["", "  two\n\n", "\nnull", "007", '"quoted"', '{"a":1}', "&lt;", "a </parameter> b", "</tool_call>", "\r"]
+    "text",
+    [
+        "",
+        "  two\n\n",
+        "\nnull",
+        "007",
+        '"quoted"',
+        '{"a":1}',
+        "&lt;",
+        "a </parameter> b </parameter>",
+        "</tool_call>",
+        "\r",
+    ],
 )
 def test_a_string_is_exact(text):
     assert qwen_value(text, {"type": "string"}) == text

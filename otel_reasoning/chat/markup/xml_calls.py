@@ -39,11 +39,10 @@ class Tags(NamedTuple):
                 return
 
     def _arguments(self, cursor: Cursor, schema: Schema) -> Iterator[tuple[str, Any]]:
-        # Values are not escaped, so a closing tag counts only if the markup goes on after it.
-        following = re.sub(r"\?P<\w+>", "?:", f"{self.parameter}|{self.call_end}")
         while not cursor.accept(self.call_end):
             tag = cursor.expect(self.parameter).groupdict()
-            text = cursor.text_before(rf"{self.parameter_end}\s*(?:{following})")
+            # Values are not escaped, so a closing tag counts only if another kind of tag follows it.
+            text = cursor.text_before(rf"{self.parameter_end}\s*(?!{self.parameter_end})<")
             cursor.expect(self.parameter_end)
             if re.search(self.parameter, text):
                 raise MarkupError("a parameter was left open")
