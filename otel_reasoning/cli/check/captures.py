@@ -1,134 +1,103 @@
-"""A captured stream: what the caller would have got from it, bare and repaired."""
+"""Shows what the caller would have got from a captured stream, bare and repaired."""
 
 from __future__ import annotations
 
 import re
-import warnings
-from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
-from openai.lib.streaming.chat import ChatCompletionStreamState
-from openai.types.chat import ChatCompletionChunk
-
 from ... import kinds
-from ...chat.reply import Expectations, ReplyRepair
+from ...chat.accumulate import Accumulator
+from ...chat.format import CHAT
 from ...findings import Findings
 from ...jsontypes import Json
 from ...reasoning.details import text_of_details
-from .documents import UnfinishedError, parse
-from .histories import Checks
-from .report import Place, Report
-from .source import Source
+from .checker import Checker, Origin
+from .documents import documents
+from .report import Place
 
+# The SDK's helper takes quadratic time.
 _MAX_CHUNKS_FOR_HELPER = 5_000
-"""The SDK's helper takes quadratic time."""
-_MAX_EVENT_LINES = 500
-_FIRST_LINE = re.compile(r"\s*(?:(?:data|event|id|retry)?:|HTTP/\d)", re.IGNORECASE)
+_TEXT_FIELDS = ("content", "reasoning_content", "reasoning")
 
 
-def is_capture(first_line: str) -> bool:
-    return _FIRST_LINE.match(first_line) is not None
+def is_capture(text: str) -> bool:
+    return re.match(r"(?i)[\s\ufeff]*(?:(?:data|event|id|retry)?:|HTTP/\d)", text) is not None
 
 
-def check_capture(source: Source, checks: Checks, report: Report) -> None:
-    events = list(_events(source))
-    if not any(isinstance(chunk, dict) and ("choices" in chunk or "error" in chunk) for _, chunk in events):
+def check_capture(checker: Checker, text: str) -> None:
+    source, data = checker.source, _data_of(text)
+    events = list(documents(source, data)) if data.strip() else []
+    chunks = [event.value for event in events if isinstance(event.value, dict)]
+    if not any("choices" in chunk or "error" in chunk for chunk in chunks):
         raise source.bad(1, 'not a chat-completions stream: no "data:" line holds a chunk with "choices"')
-    line = 0
-    findings = Findings(checks.off, lambda finding: report.finding(Place(source.name, line, None), finding))
-    machine = ReplyRepair(Expectations({}, checks.rules_for({})), findings)
+    place = Place(source.name, 1, None)
+    findings = Findings(checker.config.off, lambda finding: checker.report.finding(place, finding, "choices"))
+    body, _, rules = checker.route(Origin(1, {"model": next(filter(None, (each.get("model") for each in chunks)), "")}))
+    reply = CHAT.reply(body, rules, findings, 0)
     repaired: list[Any] = []
     bare, error = [], None
-    for line, chunk in events:  # noqa: B007 (the listener reads it)
+    for chunk, _, line in events:
+        place = place._replace(line=line)
         if isinstance(chunk, dict) and (failure := chunk.get("error")):
             # The SDK raises here, bare or wrapped.
             error = f"APIError: {failure.get('message') if isinstance(failure, dict) else failure}"
             findings.report(kinds.ERROR_IN_SUCCESS, None)
             break
         bare.append(chunk)
-        repaired += machine.feed(chunk)
-    repaired += machine.finish(complete=error is None)
+        if chunk is not None or not findings.report(kinds.NORMALIZED_FRAMING, None):
+            repaired += reply.feed(chunk)
+    repaired += reply.finish(complete=error is None)
     views = {"bare": _read_in_a_loop(bare, error), "repaired": _read_in_a_loop(repaired, error)}
     if len(bare) <= _MAX_CHUNKS_FOR_HELPER:
-        views["bare_helper"] = _read_with_the_helper(bare, error)
-    report.stream(source.name, views)
+        from ...sdk.stream_helper import read_with_helper  # It loads `openai`.
+
+        choices, crash = read_with_helper(bare)
+        views["bare_helper"] = _view(choices, error or crash)
+    checker.report.stream(source.name, views)
 
 
-def _events(source: Source) -> Iterator[tuple[int, Any]]:
-    """Pasting often loses the blank line between events, so an event ends as soon as its JSON does."""
-    data, start, length = "", 0, 0
-    for line in source:
-        source.check_length(length := length + len(line), source.line_number)
-        field, _, value = line.strip().partition(":")
-        if field.lower() != "data":
-            if data and not line.strip():
-                break
-            continue
-        if value.strip().upper().startswith("[DONE]"):
-            break
-        start, data = start if data else source.line_number, f"{data}{' ' * len('data:')}{value}\n"
-        try:
-            yield from ((start, document.value) for document in list(parse(source, data, start)))
-            data = ""
-        except UnfinishedError:
-            if source.line_number - start > _MAX_EVENT_LINES:
-                raise
-    # Raises the error that was put off while more lines could follow.
-    list(parse(source, data, start))
+def _data_of(text: str) -> str:
+    """The JSON of the `data:` lines up to `[DONE]`, each on its own line and column, with null for an empty event.
+
+    Pasting often loses the blank lines between events, so this does not go by them, as a client does.
+    """
+    text = re.sub(r"\r\n?", "\n", text).replace("\ufeff", "")
+    text = re.sub(r"(?i)(\A|\n\n)data: ?(?=\n\n)", r"\1data:null", text)
+    text = re.sub(r"(?im)^[ \t]*data:|^.+", lambda match: " " * len(match[0]), text)
+    return re.split(r"(?im)^[ \t]*\[DONE\]", text, maxsplit=1)[0]
 
 
 def _read_in_a_loop(chunks: list[Any], error: str | None) -> Json:
-    """A plain loop, written for OpenAI's own shape."""
-    choices: defaultdict[Any, _Choice] = defaultdict(_Choice)
-    try:
-        for chunk in chunks:
+    """What a plain loop gets. It is written for OpenAI's own shape, and crashes on any other."""
+    accumulator = Accumulator()
+    for chunk in chunks:
+        try:
             for choice in chunk["choices"]:
-                choices[choice.get("index") or 0].add(choice["delta"], choice.get("finish_reason"))
-    except (TypeError, KeyError, AttributeError) as crash:
-        error = f"{type(crash).__name__}: {crash}"
-    return {"choices": [choice.as_json() for choice in choices.values()], "error": error}
+                _choice_view(choice["delta"], None)
+        except (TypeError, KeyError, AttributeError) as crash:
+            error = "an error at a keep-alive" if chunk is None else f"{type(crash).__name__}: {crash}"
+            break
+        accumulator.add(chunk)
+    return _view(accumulator.completion()["choices"], error)
 
 
-def _read_with_the_helper(chunks: list[Any], error: str | None) -> Json:
-    state: ChatCompletionStreamState[None] = ChatCompletionStreamState()
-    choices = []
+def _view(choices: list[Json], error: str | None) -> Json:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            for chunk in chunks:
-                if chunk.get("object") == "chat.completion.chunk":
-                    state.handle_chunk(ChatCompletionChunk.construct(**chunk))
-            for choice in state.current_completion_snapshot.choices:
-                choices.append(_Choice())
-                choices[-1].add(choice.message.to_dict(), choice.finish_reason)
-    except Exception as crash:
-        error = error or f"{type(crash).__name__}: {crash}"
-    return {"choices": [choice.as_json() for choice in choices], "error": error}
-
-
-class _Choice:
-    def __init__(self) -> None:
-        self._texts: dict[str, list[str]] = {"content": [], "reasoning": [], "details": []}
-        self._calls: defaultdict[Any, dict[str, list[str]]] = defaultdict(
-            lambda: {"id": [], "name": [], "arguments": []}
-        )
-        self._finish_reason = None
-
-    def add(self, delta: Json, finish_reason: Any) -> None:
-        self._texts["content"].append("" + (delta.get("content") or ""))
-        self._texts["reasoning"].append("" + (delta.get("reasoning_content") or "") + (delta.get("reasoning") or ""))
-        self._texts["details"].append(text_of_details(delta.get("reasoning_details")))
-        for piece in delta.get("tool_calls") or ():
-            values = {**(piece.get("function") or {}), "id": piece.get("id")}
-            for field, pieces in self._calls[piece.get("index")].items():
-                pieces.append("" + (values.get(field) or ""))
-        self._finish_reason = finish_reason or self._finish_reason
-
-    def as_json(self) -> Json:
         return {
-            "content": "".join(self._texts["content"]),
-            "reasoning": "".join(self._texts["reasoning"]) or "".join(self._texts["details"]),
-            "tool_calls": [{field: "".join(pieces) for field, pieces in call.items()} for call in self._calls.values()],
-            "finish_reason": self._finish_reason,
+            "choices": [_choice_view(each["message"], each.get("finish_reason")) for each in choices],
+            "error": error,
         }
+    except (TypeError, AttributeError) as crash:
+        return {"choices": [], "error": error or f"{type(crash).__name__}: {crash}"}
+
+
+def _choice_view(message: Json, finish_reason: Any) -> Json:
+    """Raises, as adding to a string does, where text is due and something else has come."""
+    content, *reasoning = ("" + (message.get(field) or "") for field in _TEXT_FIELDS)
+    calls = [{**(call.get("function") or {}), "id": call.get("id")} for call in message.get("tool_calls") or ()]
+    return {
+        "content": content,
+        "reasoning": "".join(reasoning) or text_of_details(message.get("reasoning_details")),
+        "tool_calls": [{key: "" + (call.get(key) or "") for key in ("id", "name", "arguments")} for call in calls],
+        "finish_reason": finish_reason,
+    }

@@ -1,162 +1,134 @@
-"""Finds the conversations in a file's documents, and repairs each."""
+"""Finds the conversations in a JSON document, whatever holds them, and has each checked."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, NamedTuple
+import re
+from typing import Any
 
-from ...chat.history import repair_history
+from ...chat.format import CHAT
 from ...findings import RepairedHistory
-from ...jsontypes import Json
-from ...kinds import Kind
-from ...rules.names import Rules
-from ...rules.provider import Provider
+from ...kinds import KINDS
+from ...responses.format import RESPONSES
+from ...telemetry.exported import chat_messages, has_parts, value_at
+from ...wire_format import WireFormat
 from ..terminal import shortened
-from .documents import Document, rewritten
-from .report import Place, Report
-from .source import Source
-from .spelling import ROLES, key_for, respelled, respelled_keys
+from . import recordings
+from .checker import Checker, Locate, Origin
+from .spelling import REQUEST, key_for, respelled
 
-WINDOW_MESSAGES = 2_000
-WINDOW_LENGTH = 4 * 1024 * 1024
-_EXPECTED = 'expected a list of messages, a request with "messages", or a message with "role"'
-
-
-class Checks(NamedTuple):
-    provider: Provider
-    model: str | None
-    off: frozenset[Kind]
-
-    def rules_for(self, request: Json) -> Rules:
-        extra = request.get("extra_body")
-        body = {**request, **(extra if isinstance(extra, dict) else {})}
-        return self.provider.rules_for({**body, "model": self.model} if self.model else body)
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_EXPECTED = 'expected a list of messages or items, a request with "messages" or "input", a span or a HAR file'
+_NOT_THE_WIRE = (
+    "a framework's own dump, which is not what went on the wire. "
+    "Set OTEL_REASONING_SAVE_REFUSED to a folder, and check the requests that are saved there"
+)
 
 
 class Histories:
-    """Messages that stand on their own lines make one conversation, which is repaired a window at a time."""
+    """Walks the documents of one input."""
 
-    def __init__(self, source: Source, checks: Checks, report: Report, write: Callable[[str], object] | None) -> None:
-        self._source, self._checks, self._report, self._write = source, checks, report, write
-        self._number = 0
-        self._warned_of_roles = False
-        self._window: list[tuple[Json, Document]] = []
-        self._window_length = self._offset = 0
+    def __init__(self, checker: Checker, *, is_fixing: bool) -> None:
+        self.checker = checker
+        self._is_fixing = is_fixing
+        self._bad = checker.source.bad
 
-    def add(self, document: Document) -> None:
-        value = document.value
-        if isinstance(value, dict) and key_for(value, "role"):
-            self._add_message(document)
-            return
-        self.close()
-        repaired = self._repaired_value(value, document.line)
-        if self._write:
-            self._write(document.text if repaired == value else rewritten(document.text, repaired))
+    def repaired(self, value: Any, origin: Origin, wire_format: WireFormat | None = None) -> Any:
+        """Returns the value with each history in it repaired."""
+        if isinstance(value, list) and value and not wire_format and _holds_histories(value[0]):
+            return [self.repaired(item, origin) for item in value]
+        if isinstance(value, list):
+            self.checker.begin_conversation()
+            result = self.repair(value, origin, wire_format)
+            return value if all(KINDS[finding.kind].anomaly for finding in result.findings) else result.messages
+        if key := _inner_key(value):
+            return {**value, key: self._repaired_inside(value, key, recordings.origin_in(value, origin))}
+        if not recordings.is_recording(value):
+            is_reply = isinstance(value, dict) and any(field in value for field in ("choices", "error", "output"))
+            raise self._bad(origin.line, f"this is {'a reply, ' if is_reply else ''}not a chat history: {_EXPECTED}")
+        self._refuse_to_fix(origin)
+        for request, recorded in recordings.requests_in(value, origin, self.checker):
+            self.repaired(request, recorded)
+        return value
 
-    def close(self) -> None:
-        self._repair_window()
-        self._offset = 0
+    def repair(
+        self, values: list[Any], origin: Origin, wire_format: WireFormat | None = None, locate: Locate | None = None
+    ) -> RepairedHistory:
+        """Checks one conversation, or a part of one."""
+        locate = locate or (lambda position: (origin.line, position))
+        if any(map(recordings.is_frameworks, values)):
+            raise self._bad(origin.line, f"this is {_NOT_THE_WIRE}")
+        if any(value_at(value, "id") == "__fake_id__" for value in values):
+            self.checker.warn_once("fake", origin.line, f"ids of __fake_id__ mark {_NOT_THE_WIRE}.")
+        if values and all(map(has_parts, values)):
+            self._refuse_to_fix(origin)
+            positions, converted = zip(*chat_messages(values), strict=True)
+            # Some rules hold only with tools, which are not recorded here. A call shows that there were some.
+            request = {"tools": any("tool_calls" in message for message in converted), **origin.request}
+            origin = origin._replace(request=request, is_exact=False)
+            return self.checker.repair(list(converted), origin, CHAT, lambda at: locate(positions[at]))
+        if wire_format is RESPONSES or (not wire_format and any(map(_is_item, values))):
+            if not all(key_for(value, "role") or key_for(value, "type") or key_for(value, "id") for value in values):
+                raise self._bad(origin.line, f"this is not a chat history: {_EXPECTED}")
+            return self.checker.repair(values, origin, RESPONSES, locate)
+        messages = [respelled(value) if isinstance(value, dict) else {} for value in values]
+        self._check_roles([message.get("role") for message in messages], locate)
+        return self.checker.repair(messages, origin, CHAT, locate)
 
-    def _repaired_value(self, value: Any, line: int) -> Any:
+    def _repaired_inside(self, holder: Any, key: str, origin: Origin) -> Any:
+        value = holder[key]
+        if key not in (key_for(holder, "messages"), key_for(holder, "input")):
+            return self.repaired(value, origin)
+        wire_format = CHAT if key == key_for(holder, "messages") else RESPONSES
+        origin = origin._replace(request=respelled(holder, REQUEST))
+        if wire_format is RESPONSES and isinstance(value, str):
+            self.repaired([{"role": "user", "content": value}], origin, wire_format)
+            return value
         if not isinstance(value, list):
-            return self._repaired_request(value, line)
-        if value and (isinstance(value[0], list) or _holder_key(value[0])):
-            return [self._repaired_value(item, line) for item in value]
-        return self._repaired_messages(value, {}, line)
+            raise self._bad(origin.line, f'"{wire_format.history_field}" is not a list')
+        return self.repaired(value, origin, wire_format)
 
-    def _repaired_request(self, request: Any, line: int) -> Json:
-        key = _holder_key(request)
-        if key is None:
-            is_reply = isinstance(request, dict) and any(field in request for field in ("choices", "error"))
-            raise self._source.bad(line, f"this is {'a reply, ' if is_reply else ''}not a chat history: {_EXPECTED}")
-        if key != key_for(request, "messages"):
-            return {**request, key: self._repaired_request(request[key], line)}
-        if not isinstance(request[key], list):
-            raise self._source.bad(line, '"messages" is not a list')
-        return {**request, key: self._repaired_messages(request[key], respelled_keys(request), line)}
+    def _check_roles(self, roles: list[Any], locate: Locate) -> None:
+        conversation = f"conversation {self.checker.conversations}"
+        unknown = [(*locate(at), role) for at, role in enumerate(roles) if role not in _ROLES]
+        for line, position, role in unknown:
+            if not role or not isinstance(role, str):
+                raise self._bad(line, f'{conversation}, messages[{position}] is not a chat message: it has no "role"')
+        if len(unknown) == len(roles) and locate(0)[1] == 0:
+            cause = f"has no message with one of the roles {', '.join(_ROLES)}" if roles else "has no messages"
+            raise self._bad(locate(0)[0], f"{conversation} {cause}")
+        for line, position, role in unknown[:1]:
+            self.checker.warn_once(
+                "role",
+                line,
+                f'{conversation}, messages[{position}] has the role "{shortened(role, 40)}", '
+                "which providers may refuse. Messages with unknown roles are not checked.",
+            )
 
-    def _repaired_messages(self, values: list[Any], request: Json, line: int) -> list[Any]:
-        self._begin_conversation()
-        messages = [self._message(value, position, line) for position, value in enumerate(values)]
-        repaired = self._repair(messages, request, lambda _: line)
-        return values if repaired.messages == messages else repaired.messages
-
-    def _add_message(self, document: Document) -> None:
-        if not self._window and not self._offset:
-            self._begin_conversation()
-        message = self._message(document.value, self._offset + len(self._window), document.line)
-        if self._window and self._may_cut_before(message):
-            self._repair_window()
-        self._window.append((message, document))
-        # Each message costs memory beyond its text.
-        self._window_length += len(document.text) + 256
-        self._source.check_length(self._window_length, self._window[0][1].line)
-
-    def _may_cut_before(self, message: Json) -> bool:
-        """No repair reaches across a user message, and few across the end of a tool step."""
-        fullness = max(len(self._window) / WINDOW_MESSAGES, self._window_length / WINDOW_LENGTH)
-        last_role = self._window[-1][0]["role"]
-        if message["role"] == "tool":
-            return False
-        if fullness >= 2:
-            return last_role != "assistant" or (fullness >= 3 and bool(self._window[-1][0].get("content")))
-        return fullness >= 1 and last_role == "user"
-
-    def _repair_window(self) -> None:
-        if not self._window:
-            return
-        messages, documents = zip(*self._window, strict=True)
-        repaired = self._repair(list(messages), {}, lambda position: documents[position].line)
-        if self._write:
-            for message, position in zip(repaired.messages, repaired.positions, strict=True):
-                text = documents[position].text
-                text = text if message is messages[position] else rewritten(text, message)
-                # The file's last line may have no line end, and may no longer be the last.
-                self._write(text if text[-1].isspace() or position == repaired.positions[-1] else text + "\n")
-        self._offset += len(self._window)
-        self._window, self._window_length = [], 0
-
-    def _repair(self, messages: list[Json], request: Json, line_of: Callable[[int], int]) -> RepairedHistory:
-        self._check_roles(messages, line_of)
-        repaired = repair_history(messages, self._checks.rules_for(request), self._checks.off)
-        for finding in repaired.findings:
-            position = finding.position or 0
-            place = Place(self._source.name, line_of(position), self._number)
-            self._report.finding(place, replace(finding, position=self._offset + position))
-        return repaired
-
-    def _check_roles(self, messages: list[Json], line_of: Callable[[int], int]) -> None:
-        if not self._offset and not any(message["role"] in ROLES for message in messages):
-            cause = f"has no message with one of the roles {', '.join(ROLES)}" if messages else "has no messages"
-            raise self._source.bad(line_of(0), f"conversation {self._number} {cause}")
-        for position, message in enumerate(messages):
-            if message["role"] not in ROLES and not self._warned_of_roles:
-                self._warned_of_roles = True
-                where = f"{self._source.name}: line {line_of(position)}: conversation {self._number}"
-                role = shortened(message["role"], 40)
-                self._report.warning(
-                    f'{where}, messages[{self._offset + position}] has the role "{role}", which providers may refuse. '
-                    "Messages with unknown roles are not checked."
-                )
-
-    def _begin_conversation(self) -> None:
-        self._number += 1
-        self._report.conversations += 1
-
-    def _message(self, value: Any, position: int, line: int) -> Json:
-        message = respelled(value) if isinstance(value, dict) else {}
-        if not message.get("role") or not isinstance(message["role"], str):
-            where = f"conversation {self._number}, messages[{position}]"
-            raise self._source.bad(line, f'{where} is not a chat message: it has no "role"')
-        return message
+    def _refuse_to_fix(self, origin: Origin) -> None:
+        if self._is_fixing:
+            raise self._bad(origin.line, "this is a recording of a request, and --fix writes only histories")
 
 
-def _holder_key(value: Any) -> str | None:
-    """The key under which a request, a batch line or a log record has its messages or its request."""
-    if not isinstance(value, dict) or key_for(value, "role"):
-        return None
-    if key := key_for(value, "messages"):
-        return key
-    inner = (key_for(value, name) for name in ("body", "request"))
-    return next((key for key in inner if key and isinstance(value[key], dict)), None)
+def is_message(value: Any) -> bool:
+    """Whether this is one entry of a history, in any of the formats."""
+    return bool(key_for(value, "role")) or _is_item(value) or recordings.is_frameworks(value)
+
+
+def _is_item(value: Any) -> bool:
+    """Whether this is an item that only the Responses API has."""
+    kind = str(value_at(value, "type"))
+    if key_for(value, "role"):
+        return kind == "message"
+    return kind in ("reasoning", "compaction", "item_reference") or bool(re.search("^mcp_|_call$|_output$", kind))
+
+
+def _holds_histories(value: Any) -> bool:
+    return isinstance(value, list) or (
+        not is_message(value) and bool(_inner_key(value) or recordings.is_recording(value))
+    )
+
+
+def _inner_key(value: Any) -> str | None:
+    """The key under which a request has its history, or a batch line, log record or saved refusal its request."""
+    holders = (key for name in ("body", "request") if (key := key_for(value, name)) and isinstance(value[key], dict))
+    return key_for(value, "messages") or next(holders, None) or key_for(value, "input")

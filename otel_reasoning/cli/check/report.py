@@ -1,10 +1,10 @@
-"""What `check` prints. Findings are written as they come, so that none has to be kept."""
+"""What `check` prints, as text or as one JSON document. Findings are written as they come, and none is kept."""
 
 from __future__ import annotations
 
 import json
-from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import NamedTuple
 
@@ -18,29 +18,55 @@ _SHOWN_LENGTH = 400
 
 
 class Place(NamedTuple):
+    """Where a finding is. Conversations count from 1, and a captured stream has none."""
+
     file: str
     line: int
     conversation: int | None
-    """Counted from 1; None in a captured stream."""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {f'conversation {self.conversation}' if self.conversation else 'stream'}"
 
 
-class Report(ABC):
-    def __init__(self, progress: Progress) -> None:
+class Report:
+    """The output of one run, over all its inputs."""
+
+    def __init__(self, progress: Progress, *, as_json: bool) -> None:
         self.conversations = 0
         self.counts: Counter[str] = Counter()
         self.errors: list[str] = []
+        self.lacks_provider = False
         self._streams: list[Json] = []
+        self._refusals: list[Json] = []
         self._lossy = 0
-        self._progress = progress
+        self._last: tuple[str, Finding] | None = None
+        self._progress, self._as_json = progress, as_json
+        if as_json:
+            print('{"findings": [', end="")
 
-    def finding(self, place: Place, finding: Finding) -> None:
-        self._progress.clear()
-        self._print_finding(place, finding)
+    def finding(self, place: Place, finding: Finding, field: str) -> None:
+        """`field` names the list that the finding's position is in."""
+        if self._as_json:
+            self._progress.clear()
+            print("," if self.counts else "", json.dumps({**place._asdict(), **asdict(finding)}), sep="\n", end="")
+        # A kind that is counted for each delta of a stream would fill the screen; the summary has its count.
+        elif place.conversation or self._last != (place.file, finding):
+            position = "" if finding.position is None else f", {field}[{finding.position}]"
+            effect = "not repaired" if KINDS[finding.kind].anomaly else "lossy" if finding.lossy else "lossless"
+            self._say(f"{place}{position}: {finding.kind} ({effect}): {finding.explanation}")
+        self._last = (place.file, finding)
         self.counts[finding.kind] += 1
         self._lossy += finding.lossy
 
+    def refusal(self, place: Place, remedy: Json) -> None:
+        self._refusals.append({**place._asdict(), **remedy})
+        self._say(f"{place}: {remedy['advice']}", *(remedy["route"] or "").splitlines())
+
     def stream(self, file: str, views: Json) -> None:
         self._streams.append({"file": file, **views})
+        for name, title in _VIEW_TITLES.items():
+            if name in views:
+                self._say("", f"{title}:", *(f"  {line}" for line in _lines_of(views[name])))
 
     def warning(self, message: str) -> None:
         self._progress.clear()
@@ -51,80 +77,39 @@ class Report(ABC):
         self.warning(message)
 
     def close(self) -> None:
-        self._progress.clear()
-        self._print_summary()
-
-    @abstractmethod
-    def _print_finding(self, place: Place, finding: Finding) -> None: ...
-
-    @abstractmethod
-    def _print_summary(self) -> None: ...
-
-
-class TextReport(Report):
-    def __init__(self, progress: Progress, *, provider_given: bool) -> None:
-        super().__init__(progress)
-        self._provider_given = provider_given
-        self._last_in_stream: tuple[str, Finding] | None = None
-
-    def stream(self, file: str, views: Json) -> None:
-        super().stream(file, views)
-        for name, title in _VIEW_TITLES.items():
-            if name in views:
-                print(f"\n{title}:")
-                _print_view(views[name])
-
-    def _print_finding(self, place: Place, finding: Finding) -> None:
-        if place.conversation is not None:
-            where = f"conversation {place.conversation}, messages[{finding.position}]"
-        elif self._last_in_stream == (place.file, finding):
-            # A kind that is counted for each delta would fill the screen; the summary has its count.
-            return
-        else:
-            self._last_in_stream = (place.file, finding)
-            where = "stream" if finding.position is None else f"stream, choices[{finding.position}]"
-        effect = "not repaired" if KINDS[finding.kind].anomaly else "lossy" if finding.lossy else "lossless"
-        print(f"{safe(place.file)}:{place.line}: {where}: {finding.kind} ({effect}): {finding.explanation}")
-
-    def _print_summary(self) -> None:
         read = [(self.conversations, "conversation"), (len(self._streams), "stream")]
         checked = " and ".join(counted(count, noun) for count, noun in read if count)
-        if self.counts:
-            print(f"\n{counted(self.counts.total(), 'finding')} ({self._lossy:,} lossy) in {checked or 'the input'}:")
-            for kind, count in self.counts.most_common():
-                print(f"  {count:>5,} {kind}")
+        total = self.counts.total()
+        self._progress.clear()
+        if self._as_json:
+            summary = {
+                "conversations": self.conversations,
+                "findings": total,
+                "lossy": self._lossy,
+                "kinds": self.counts,
+            }
+            rest = {"streams": self._streams, "refusals": self._refusals, "errors": self.errors, "summary": summary}
+            print(f"\n], {json.dumps(rest)[1:]}")
+        elif total:
+            self._say("", f"{counted(total, 'finding')} ({self._lossy:,} lossy) in {checked or 'the input'}:")
+            self._say(*(f"  {count:>5,} {kind}" for kind, count in self.counts.most_common()))
         elif not self.errors:
-            print(f"No findings in {checked}.")
-        if self.conversations and not self._provider_given and not self.errors:
-            print("Only the rules that hold everywhere were applied; --provider adds a provider's own.")
+            self._say(f"No findings in {checked}.")
+        if self.conversations and self.lacks_provider and not self.errors:
+            self._say("Only the rules that hold everywhere were applied; --provider adds a provider's own.")
+
+    def _say(self, *lines: str) -> None:
+        if not self._as_json:
+            self._progress.clear()
+            print(*map(safe, lines), sep="\n")
 
 
-class JsonReport(Report):
-    def __init__(self, progress: Progress) -> None:
-        super().__init__(progress)
-        print('{"findings": [', end="")
-
-    def _print_finding(self, place: Place, finding: Finding) -> None:
-        print("," if self.counts else "", json.dumps({**place._asdict(), **asdict(finding)}), sep="\n", end="")
-
-    def _print_summary(self) -> None:
-        summary = {
-            "conversations": self.conversations,
-            "findings": self.counts.total(),
-            "lossy": self._lossy,
-            "kinds": self.counts,
-        }
-        rest = json.dumps({"streams": self._streams, "errors": self.errors, "summary": summary})
-        print(f"\n], {rest[1:]}")
-
-
-def _print_view(view: Json) -> None:
+def _lines_of(view: Json) -> Iterator[str]:
     for choice in view["choices"]:
-        for field in ("reasoning", "content"):
-            if choice[field] or field == "content":
-                print(f'  {field}: "{shortened(choice[field], _SHOWN_LENGTH)}"')
+        for field in ("reasoning", "content") if choice["reasoning"] else ("content",):
+            yield f'{field}: "{shortened(choice[field], _SHOWN_LENGTH)}"'
         for call in choice["tool_calls"]:
-            print("  tool call:", shortened("{name}({arguments}), id {id}".format(**call), _SHOWN_LENGTH))
-        print(f"  finish reason: {shortened(str(choice['finish_reason'] or 'none'), _SHOWN_LENGTH)}")
+            yield "tool call: " + shortened("{name}({arguments}), id {id}".format(**call), _SHOWN_LENGTH)
+        yield f"finish reason: {shortened(str(choice['finish_reason'] or 'none'), _SHOWN_LENGTH)}"
     if view["error"]:
-        print(f"  raises {shortened(view['error'], _SHOWN_LENGTH)}")
+        yield f"raises {shortened(view['error'], _SHOWN_LENGTH)}"

@@ -1,4 +1,7 @@
-"""Histories saved by other languages' SDKs spell `tool_calls` as `toolCalls` or `ToolCalls`, and `user` as `User`."""
+"""Histories saved by other languages' SDKs spell `tool_calls` as `toolCalls` or `ToolCalls`, and `user` as `User`.
+
+Only the API's own fields are respelled, each in its own place. Everything else is the user's data.
+"""
 
 from __future__ import annotations
 
@@ -6,51 +9,48 @@ from typing import Any
 
 from ...jsontypes import Json
 
-ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-_NESTING = ("content", "tool_calls", "function", "reasoning_details", "thinking", "summary")
-_NAMES = (
-    *_NESTING,
-    *("role", "name", "type", "text", "id", "arguments", "tool_call_id", "extra_content", "prefix", "partial"),
-    *("reasoning", "reasoning_content", "thinking_blocks", "signature", "data", "format", "index", "refusal"),
-    *("messages", "model", "tools", "body", "request", "extra_body", "reasoning_effort", "custom_id"),
-)
+# A shape maps each of an object's fields, folded, to its name and the shape of what it holds.
+Shape = dict[str, tuple[str, "Shape | None"]]
 
 
 def _folded(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "").replace(" ", "")
 
 
-_BY_FOLDED = {_folded(name): name for name in _NAMES}
+def _shape(names: str, **nested: Shape) -> Shape:
+    return {_folded(name): (name, nested.get(name)) for name in (*names.split(), *nested)}
 
 
-def key_for(holder: Json, name: str) -> str | None:
-    """How this object spells the name."""
-    return name if name in holder else next((key for key in holder if _folded(key) == _folded(name)), None)
+_TEXT = _shape("type text signature")
+_PART = _shape("type text signature", thinking=_TEXT, summary=_TEXT)
+_MESSAGE = _shape(
+    "role name refusal tool_call_id extra_content prefix partial reasoning reasoning_content thinking_blocks",
+    content=_PART,
+    tool_calls=_shape("id type index extra_content", function=_shape("name arguments")),
+    reasoning_details=_shape("id type index format text summary data signature"),
+)
+REQUEST = _shape("messages input model tools extra_body reasoning_effort")
 
 
-def respelled_keys(holder: Json) -> Json:
-    respelled = {}
-    for key, value in holder.items():
-        name = _BY_FOLDED.get(_folded(key), key)
-        respelled[key if name in holder else name] = value
-    return respelled
+def key_for(holder: Any, name: str) -> str | None:
+    """How this object spells the name, if it has it."""
+    keys = holder if isinstance(holder, dict) else {}
+    return name if name in keys else next((key for key in keys if _folded(key) == name), None)
 
 
-def respelled(message: Json) -> Json:
-    """The same object if it is spelled as the API spells it."""
-    result: Json = _respelled(message)
-    return message if result == message else result
-
-
-def _respelled(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_respelled(item) for item in value]
-    if not isinstance(value, dict):
+def respelled(value: Json, shape: Shape = _MESSAGE) -> Json:
+    """The object as the API spells it."""
+    label = str(value.get(key_for(value, "role" if shape is _MESSAGE else "type") or "")).strip().lower()
+    if shape is _PART and label not in ("text", "thinking", "reasoning"):
         return value
-    result = respelled_keys(value)
-    for key, item in result.items():
-        if key in _NESTING:
-            result[key] = _respelled(item)
-        elif key in ("role", "type") and isinstance(item, str):
-            result[key] = item.strip().lower()
+    result: Json = {}
+    for key, item in value.items():
+        name, inner = shape.get(_folded(key), (key, None))
+        if name in ("role", "type") and name in shape and isinstance(item, str):
+            item = item.strip().lower()
+        elif inner and isinstance(item, list) and (inner is not _PART or label not in ("tool", "function")):
+            item = [respelled(each, inner) if isinstance(each, dict) else each for each in item]
+        elif inner and isinstance(item, dict) and name == "function":
+            item = respelled(item, inner)
+        result[key if name in value or name in result else name] = item
     return result
