@@ -42,7 +42,7 @@ class Expectations:
 
     def _read(self) -> None:
         if self._unread is not None:
-            self._mentioned, self._unread = mentioned_in(self._unread), None
+            self._mentioned, self._unread = mentioned_in(self._unread, self.rules), None
 
 
 def _forces_calls(tool_choice: Any) -> bool:

@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...reasoning.channels import GEMMA, GEMMA_CLOSING, HARMONY
-from ...reasoning.tags import CLOSING, ORDINARY_WORDS
+from ...reasoning.tags import CLOSING, ORDINARY_WORDS, after_block
+from ...rules import names
+from ...rules.names import Rules
 from ..markup import OPENINGS
-from ..messages import calls_of, name_and_arguments, text_of
+from ..messages import calls_of, is_assistant, name_and_arguments, text_of
 from .markers import Markers
 
 OPENING_OF = {
@@ -41,14 +43,19 @@ _WORDS = {tag: re.compile(rf"{word}(?<![a-z]{word})s?(?![a-z])") for tag, word i
 _ORDINARY_TAG = re.compile(rf"<[\\/]{{0,8}}({'|'.join(ORDINARY_WORDS.values())})\b")
 
 
-def mentioned_in(body: Mapping[str, Any]) -> frozenset[str]:
+def mentioned_in(body: Mapping[str, Any], rules: Rules) -> frozenset[str]:
     """The markup that a prompt shows, by its opening; and the tags that are ordinary words, on any sign of them."""
     prompts: list[str] = []
+    thinks_in_tags = names.THINKS_IN_REASONING_TAGS in rules
     others = [str(value) for field, value in body.items() if field != "messages"]
     messages = body.get("messages")
     for message in messages if isinstance(messages, list) else ():
         if isinstance(message, dict):
-            (prompts if message.get("role") in _PROMPT_ROLES else others).append(text_of(message.get("content")))
+            text = text_of(message.get("content"))
+            if message.get("role") in _PROMPT_ROLES:
+                prompts.append(text)
+            else:
+                others.append(after_block(text) if thinks_in_tags and is_assistant(message) else text)
             others += (str(name_and_arguments(call)[1]) for call in calls_of(message))
     prompt = "\n".join(prompts)
     lowered = prompt.lower()

@@ -91,6 +91,15 @@ def test_the_bare_word_outside_a_prompt_is_no_sign(rig, saying):
     assert texts(rig, saying("<reasoning>a</reasoning>b"), messages, extra_body={"reasoning": {}}) == ("a", "b")
 
 
+@pytest.mark.parametrize(("model", "answer"), [("openai.gpt-oss-20b-1:0", "b"), ("nova", "<reasoning>a</reasoning>b")])
+def test_bedrocks_gpt_oss_is_known_to_think_in_such_tags(rig, saying, model, answer):
+    messages, url = (
+        [user(), assistant("<reasoning>x</reasoning>y"), user()],
+        "https://bedrock-runtime.us-west-2.amazonaws.com/openai/v1",
+    )
+    assert texts(rig, saying("<reasoning>a</reasoning>b"), messages, url, model=model)[1] == answer
+
+
 def test_a_stream_keeps_nothing_of_the_prompt():
     class Text(str):
         pass
