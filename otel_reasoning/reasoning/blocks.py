@@ -12,6 +12,8 @@ _TEXT_TYPES = ("text", "output_text", "summary_text")
 
 
 class Thought(NamedTuple):
+    """What one thinking block holds."""
+
     text: str
     signature: str
     unknown: list[Any]
@@ -22,14 +24,14 @@ def is_thinking(block: Any) -> bool:
 
 
 def text_of_part(part: Any) -> str | None:
-    """None if the part is not text."""
+    """The text of a content part, or None if it is of another type."""
     if isinstance(part, dict) and part.get("type", "text") in _TEXT_TYPES:
         part = part.get("text")
     return part if isinstance(part, str) else None
 
 
 def read_thought(block: Json) -> Thought:
-    """Reads one level down, so no depth of nesting costs more than that."""
+    """Reads a thinking block. It goes one level down, so no depth of nesting costs more than that."""
     body = block.get(_BODY_FIELD[block["type"]])
     if body is None:
         body = block.get("text") or []

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from ...reasoning.tags import CLOSING
+from ...reasoning.leaks import Leaks
 from ...reasoning.text import BATCH, AnswerDigest, is_words
 from .expectations import Expectations
-from .mentions import MARKUP, OPENING_OF
+from .mentions import MARKUP
 
 
 class Answer:
     """The text that one choice has delivered so far, which is read in batches."""
 
     def __init__(self, expected: Expectations) -> None:
-        self._expected = expected
         self._unread: list[str] = []
-        self._tail = ""
         self._digest = AnswerDigest()
-        self._has_words = self._leaked = False
-        self._open_tags: set[str] = set()
+        self._has_words = False
+        self._leaks = Leaks(expected.asks_for, MARKUP)
 
     def add(self, text: str) -> None:
         self._unread.append(text)
@@ -30,7 +28,7 @@ class Answer:
 
     def leaks_markup(self) -> bool:
         self._read()
-        return self._leaked or bool(self._open_tags)
+        return self._leaks.found()
 
     def digest(self) -> bytes:
         self._read()
@@ -43,20 +41,4 @@ class Answer:
         self._unread.clear()
         self._digest.add(fresh)
         self._has_words = self._has_words or is_words(fresh)
-        text = self._tail + fresh
-        for match in MARKUP.pattern.finditer(text):
-            quoted = text[match.start() - 1 : match.start()] == "`"
-            if match.end() > len(self._tail) and not quoted:
-                self._see(match[0])
-        self._tail = text[-MARKUP.longest :]
-
-    def _see(self, markup: str) -> None:
-        opening = OPENING_OF.get(markup, markup)
-        if self._expected.asks_for(opening):
-            return
-        if markup in CLOSING:
-            self._open_tags.add(markup)
-        elif opening in self._open_tags:
-            self._open_tags.remove(opening)
-        else:
-            self._leaked = True
+        self._leaks.add(fresh)

@@ -19,7 +19,7 @@ class Unpacked(NamedTuple):
 
 
 def unpack(content: list[Any]) -> Unpacked:
-    """Mistral and Databricks send typed blocks. One of an unknown type is set aside, never coerced to text."""
+    """Sorts the blocks that Mistral and Databricks send. One of an unknown type is set aside, never made text."""
     texts, thoughts, blocks, unknown = [], [], [], []
     for block in content:
         if (text := text_of_part(block)) is not None:

@@ -15,7 +15,7 @@ class Mirror:
     """Two sources that may carry one text, cut differently. Whichever is ahead is delivered, so nothing waits."""
 
     def __init__(self, *, padded: bool) -> None:
-        """`padded`: side 1 may have white space around the text that side 0 does not, as tags do."""
+        """With `padded`, side 1 may have white space around the text that side 0 does not, as tags do."""
         self._padded = padded
         self.matching = False
         self._watching = True
@@ -95,7 +95,7 @@ class ReasoningOnce:
         return self._with_content.matching
 
     def from_fields(self, part: Json, texts: dict[str, str]) -> None:
-        """`texts` are the part's own reasoning fields that are not empty."""
+        """Takes repeats out of the part's own reasoning fields. `texts` are those that are not empty."""
         delivered: Json = {}
         for field, text in texts.items():
             self._note_source(field)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...jsontypes import Json
+from ...reasoning.leaks import is_among
 from ...rules.names import Rules
 from ..messages import is_assistant
 from .mentions import mentioned_in
@@ -25,7 +26,7 @@ class Expectations:
         self.is_prefilled = isinstance(messages, list) and any(map(is_assistant, messages[-1:]))
         """The reply continues the caller's own last message."""
         self._unread: Mapping[str, Any] | None = body
-        self._mentioned: frozenset[str] = frozenset()
+        self._mentioned: set[str] = set()
         # Few replies hold markup, so the search can wait; but a long stream must not keep a large request alive.
         if body.get("stream"):
             self._read()
@@ -33,7 +34,7 @@ class Expectations:
     def asks_for(self, markup: str) -> bool:
         """Whether the request shows an opening tag or other markup: the caller then parses it itself."""
         self._read()
-        return any(markup in shown or shown in markup for shown in self._mentioned)
+        return is_among(markup, self._mentioned)
 
     def takes_no_arguments(self, name: str) -> bool:
         """Whether the function is declared, and without parameters."""

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from ... import kinds
 from ...findings import Findings
 from ...jsontypes import Json
+from ...reasoning.markers import Markers
 from ...reasoning.text import TextBuffer, is_words
 from ..markup import OPENINGS, MarkupCall, read_calls
 from ..messages import TEXT_FIELDS
 from .code_spans import CodeSpans
 from .expectations import Expectations
 from .limits import MAX_HELD_MARKUP
-from .markers import Markers
 
 _OPENINGS = Markers(OPENINGS)
 _ADVICE = 'A tool call arrived as text and was not run. With enable=["extracted_tool_call"] it would have been a call.'
@@ -112,7 +112,7 @@ class CallExtraction:
         return calls if calls and (len(calls) == 1 or self._expected.allows_parallel_calls) else None
 
     def _is_shown(self, markup: str) -> bool:
-        """A prompt that shows the markup has the caller's own parser behind it, or an injection."""
+        """Whether a prompt shows this markup: the caller then parses it itself, or the call is an injection."""
         return any(opening in markup and self._expected.asks_for(opening) for opening in OPENINGS)
 
     def _stop(self, part: Json, *, before: bool) -> None:

@@ -34,7 +34,7 @@ class Fields:
         self._mends_details = False
 
     def repair(self, part: Json, *, streamed: bool, finished: bool = False) -> None:
-        """`finished` says of an unstreamed message that it was not cut off."""
+        """Repairs a delta or message. `finished` says of an unstreamed message that it was not cut off."""
         if self.has_role and _TEXT_ONLY.issuperset(part):
             return
         self._repair_role(part)
@@ -77,7 +77,7 @@ class Fields:
         self.has_answer = True
 
     def _repair_role(self, part: Json) -> None:
-        """The SDK's helper concatenates a repeated role."""
+        """Leaves the role in the first delta only, since the SDK's helper concatenates a repeated one."""
         role = part.get("role")
         if self.has_role:
             if role is not None and self._report(kinds.NORMALIZED_ENVELOPE):

@@ -20,7 +20,7 @@ class DeltaLists:
         self._lengths: dict[str, int] = {}
 
     def details(self, fragments: list[Any]) -> list[Any]:
-        """The helper takes `index` for a place in the list, and concatenates every repeated string."""
+        """Renumbers details: the helper takes `index` for a place in the list, and joins every repeated string."""
         if len(self._details) > MAX_ITEMS:
             self._findings.report(kinds.EXCEEDED_LIMIT, self._position)
             return fragments
@@ -37,7 +37,7 @@ class DeltaLists:
         return repaired if changed else fragments
 
     def numbered(self, field: str, items: list[Any]) -> list[Any]:
-        """The helper takes a field's first list as it is, and raises on a later item that has no `index`."""
+        """Numbers later items: the helper takes a field's first list as it is, and then demands an `index`."""
         length = self._lengths.get(field, 0)
         if not length and len(self._lengths) >= MAX_LIST_FIELDS:
             self._findings.report(kinds.EXCEEDED_LIMIT, self._position)

@@ -6,44 +6,23 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...reasoning.channels import GEMMA, GEMMA_CLOSING, HARMONY
-from ...reasoning.tags import CLOSING, ORDINARY_WORDS, after_block
+from ...reasoning import leaks
+from ...reasoning.markers import Markers
+from ...reasoning.tags import ORDINARY_WORDS, after_block
 from ...rules import names
 from ...rules.names import Rules
 from ..markup import OPENINGS
 from ..messages import calls_of, is_assistant, name_and_arguments, text_of
-from .markers import Markers
 
-OPENING_OF = {
-    **{closing: opening for opening, closing in CLOSING.items()},
-    GEMMA_CLOSING: GEMMA,
-    "</tool_call>": "<tool_call>",
-}
-SERVER_MARKUP = (
-    HARMONY,
-    GEMMA,
-    "<|message|>",
-    "<|start|>",
-    "<|python_tag|>",
-    "<|tool_call",
-    "<|START_THINKING|>",
-    "<|END_THINKING|>",
-    "<｜DSML｜",
-    "<｜tool▁call",
-    "<function_calls>",
-    "[TOOL_CALLS]",
-)
-MARKUP = Markers({*CLOSING, *OPENING_OF, *SERVER_MARKUP, *OPENINGS})
-"""All that a server should have parsed, and not left in an answer."""
+MARKUP = Markers((*leaks.MARKUP.all, *OPENINGS))
+"""All that a server should have parsed, with every opening that a call can be extracted from."""
 
 _PROMPT_ROLES = ("system", "developer", "user")
-# Only Latin letters make a longer word: Chinese puts no space around one, and Korean adds particles to it.
-_WORDS = {tag: re.compile(rf"{word}(?<![a-z]{word})s?(?![a-z])") for tag, word in ORDINARY_WORDS.items()}
 # A grammar or a regular expression may escape the slash and the brackets.
 _ORDINARY_TAG = re.compile(rf"<[\\/]{{0,8}}({'|'.join(ORDINARY_WORDS.values())})\b")
 
 
-def mentioned_in(body: Mapping[str, Any], rules: Rules) -> frozenset[str]:
+def mentioned_in(body: Mapping[str, Any], rules: Rules) -> set[str]:
     """The markup that a prompt shows, by its opening; and the tags that are ordinary words, on any sign of them."""
     prompts: list[str] = []
     thinks_in_tags = names.THINKS_IN_REASONING_TAGS in rules
@@ -57,12 +36,5 @@ def mentioned_in(body: Mapping[str, Any], rules: Rules) -> frozenset[str]:
             else:
                 others.append(after_block(text) if thinks_in_tags and is_assistant(message) else text)
             others += (str(name_and_arguments(call)[1]) for call in calls_of(message))
-    prompt = "\n".join(prompts)
-    lowered = prompt.lower()
-    return frozenset(
-        (
-            *(OPENING_OF.get(markup, markup) for markup in set(MARKUP.pattern.findall(prompt))),
-            *(tag for tag, word in _WORDS.items() if word.search(lowered)),
-            *(f"<{word}>" for text in others if "<" in text for word in _ORDINARY_TAG.findall(text)),
-        )
-    )
+    elsewhere = {f"<{word}>" for text in others if "<" in text for word in _ORDINARY_TAG.findall(text)}
+    return leaks.shown_in("\n".join(prompts), MARKUP) | elsewhere

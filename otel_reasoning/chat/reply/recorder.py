@@ -47,7 +47,7 @@ class Recorder:
 
     @property
     def details(self) -> DetailJoiner:
-        """Whoever numbers a stream's details does it with this, so that they are joined only once."""
+        """The joiner of a stream's details. Whoever numbers them uses it too, so that they are joined only once."""
         if self._details is None:
             self._details = DetailJoiner(keep_text=self.active)
         return self._details
@@ -164,7 +164,7 @@ class Recorder:
 
 
 def _size(value: Any) -> int:
-    """Roughly; the memory measures the finished turn properly."""
+    """A value's rough size in characters. The memory measures the finished turn properly."""
     if isinstance(value, dict):
         return sum(len(item) if isinstance(item, str) else 8 for key, item in value.items() if key not in DETAIL_LABELS)
     return len(value) if isinstance(value, str) else 8

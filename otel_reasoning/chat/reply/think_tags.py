@@ -15,11 +15,12 @@ from enum import Enum, auto
 from ... import kinds
 from ...findings import Findings
 from ...reasoning import channels
+from ...reasoning.leaks import opening_for
+from ...reasoning.markers import Markers
 from ...reasoning.tags import CLOSING
 from ...rules import names
 from .expectations import Expectations
 from .limits import MAX_LEADING_SPACE
-from .markers import Markers
 
 _KINDS = frozenset({kinds.EXTRACTED_THINK_TAGS, kinds.EXTRACTED_UNOPENED_THINK})
 _NOT_SPACE = re.compile(r"\S")
@@ -28,7 +29,7 @@ _ENDS_OF_BLOCK = {
     opening: Markers((closing, *(channels.NEXT_MESSAGE if channels.HARMONY in opening else ())))
     for opening, closing in _CLOSING.items()
 }
-_ORPHANS = {channels.GEMMA_CLOSING: channels.GEMMA, **{closing: opening for opening, closing in CLOSING.items()}}
+_ORPHANS = (*CLOSING.values(), channels.GEMMA_CLOSING)
 _LEADING = Markers((*_CLOSING, *_ORPHANS, *channels.ANSWER_HEADERS))
 _ENDS_OF_ANSWER = Markers(channels.ANSWER_ENDINGS)
 _UNOPENED = ("<think>", "<mm:think>", "[THINK]", "◁think▷")
@@ -192,6 +193,4 @@ class ThinkTags:
 
 def _as_shown(marker: str) -> str:
     """The opening by which a request would show this tag or header."""
-    return next(
-        (token for token in (channels.HARMONY, channels.GEMMA) if token in marker), _ORPHANS.get(marker, marker)
-    )
+    return next((token for token in (channels.HARMONY, channels.GEMMA) if token in marker), opening_for(marker))

@@ -145,7 +145,7 @@ class ToolCalls:
         return in_header or not self._expected.takes_no_arguments(call.name)
 
     def _switch_to(self, call: Call, index: int | None) -> list[Json]:
-        """Consumers take a call for finished once the next begins, so its held `{}` goes out first."""
+        """Makes this the current call. Consumers then take the last for finished, so its held `{}` is returned."""
         left = self._calls.current
         self._calls.select(call, index)
         if left is None or left is call or not left.arguments.holds_placeholder():
@@ -153,7 +153,7 @@ class ToolCalls:
         return self._release(left)
 
     def _restart(self, call: Call, arguments: str, fragment: Json) -> list[Json]:
-        """Other arguments under a repeated header are another call, from a server that gives all the same id."""
+        """Begins another call with arguments that differ under a repeated header: some servers reuse one id."""
         self._report()
         function = {"name": call.name, "arguments": arguments}
         return self._repair({**fragment, "id": call.id, "function": function}, is_new=True)

@@ -10,7 +10,7 @@ class Markers:
     """A set of strings to look for. Where one begins with another, the longer wins."""
 
     def __init__(self, markers: Iterable[str]) -> None:
-        ordered = sorted(markers, key=len, reverse=True)
+        self.all = ordered = sorted(set(markers), key=len, reverse=True)
         self.longest = len(ordered[0])
         self.pattern = re.compile("|".join(map(re.escape, ordered)))
         self.first_character = re.compile("|".join({re.escape(marker[0]) for marker in ordered}))
