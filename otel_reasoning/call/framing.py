@@ -19,7 +19,7 @@ from ..wire_format import WireFormat
 from .attempts import Failure
 from .core import Call
 
-__all__ = ["StreamFraming", "is_done", "repair_unreadable_body"]
+__all__ = ["StreamFraming", "is_done", "name_of", "repair_unreadable_body"]
 
 _PLACE = "reading the framing"
 _KEEP_ALIVE_DATA = (b"", b"null")
@@ -37,7 +37,7 @@ class StreamFraming:
         self._call, self._format, self._limit = call, wire_format, limit
         self._reader = EventReader(limit)
         self._is_mending = NORMALIZED_FRAMING not in call.findings.off
-        self._has_id = self._has_data = False
+        self._has_id = self._has_data = self._owes_done = False
         self._unfinished = bytearray()
         """Stray lines that open a JSON document, which a blank line has interrupted."""
 
@@ -55,7 +55,9 @@ class StreamFraming:
     def finish(self) -> Iterator[Event]:
         """The events that are left when the bytes have run to their end. It is not for a connection that broke."""
         (event,) = self._reader.finish() or [Event(b"")]
-        return (each for each in self._deliver(event, is_last=True) if each.raw)
+        yield from (each for each in self._deliver(event, is_last=True) if each.raw)
+        if self._owes_done and self._call.changes_data:
+            yield event_of(DONE)
 
     def _deliver(self, event: Event, *, is_last: bool) -> Sequence[Event]:
         # To a client, an event with no blank line after it is only bytes.
@@ -83,6 +85,8 @@ class StreamFraming:
             return found or None
         mended = self._mended_data(event, event.data, is_last)
         self._has_data, self._is_mending = True, not event.data.startswith(DONE)
+        # After a last event that was cut short, it would only be more of that event.
+        self._owes_done &= not (is_done(event) or event.data.endswith(DONE) or (is_last and mended is None))
         if found and mended is None:
             # Without its stray lines; and not at all, if it was cut short.
             mended = [event_of(event.data, event.name)] if not is_last or is_done(event) else []
@@ -134,15 +138,20 @@ class StreamFraming:
     def _events_of_reply(self, document: Json) -> list[Event]:
         # After other events, a whole reply is a closing copy, which would double the text.
         values = self._format.as_events(document) if self._format.as_events and not self._has_data else ()
-        self._has_data |= bool(values)
+        if values:
+            # A chat stream ends in `[DONE]`, and a stream of named events does not.
+            self._has_data, self._owes_done = True, name_of(values[-1]) is None
         return [_event_with(value) for value in values]
 
 
+def name_of(value: Any) -> str | None:
+    """The name of the event that holds this JSON. The Responses API names each after its type; chat names none."""
+    kind = value.get("type") if isinstance(value, dict) else None
+    return kind if isinstance(kind, str) and kind.startswith("response.") and kind.isprintable() else None
+
+
 def _event_with(value: Json, name: str | None = None) -> Event:
-    # The Responses API names each event after its type; chat names none.
-    if isinstance(kind := value.get("type"), str) and kind.startswith("response.") and kind.isprintable():
-        name = kind
-    return event_of(json.dumps(value).encode(), name)
+    return event_of(json.dumps(value).encode(), name_of(value) or name)
 
 
 def _as_error(document: Json) -> Json | None:
