@@ -8,14 +8,15 @@ import gc
 import logging
 import os
 import signal
-import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..call import checked_settings
 from ..findings import Findings
 from .exporting import Exporting
+from .lines import Lines
 from .terminal import BadInputError, counted, shortened
 
 if TYPE_CHECKING:
@@ -36,39 +37,35 @@ def run(options: argparse.Namespace) -> int:
         raise BadInputError(str(error)) from error
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt=_CLOCK)
     given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
-    with Exporting("otel-reasoning-proxy") as exporting:
+    with Exporting("otel-reasoning-proxy") as exporting, Lines() as lines:
         try:
             settings = checked_settings(**given, **exporting.providers)
         except (ImportError, TypeError, ValueError) as error:
             raise BadInputError(str(error)) from error
-        _allow_many_sockets()
-        # What is loaded by now stays for good, so the collector need not look at it again.
-        gc.freeze()
-        asyncio.run(_serve(Proxy(upstream, settings, _print_findings), options))
+        proxy = Proxy(upstream, settings, lambda model, findings: lines.print(_summary(model, findings)))
+        asyncio.run(_serve(proxy, options, lines))
     return 0
 
 
-async def _serve(proxy: Proxy, options: argparse.Namespace) -> None:
+async def _serve(proxy: Proxy, options: argparse.Namespace, lines: Lines) -> None:
     from ..proxy import Server
 
-    signals, server = _stop_signals(), Server(proxy)
-    async with proxy.upstream:
+    signals = _stop_signals()
+    async with proxy.upstream, Server(proxy) as server:
         try:
-            try:
-                port = await server.start(options.host, options.port)
-            except (OSError, UnicodeError) as error:
-                raise BadInputError(
-                    f"Cannot listen on {options.host}, port {options.port}: {_reason(error)}"
-                ) from error
-            _print(f"Base URL: {_base_url(options.host, port)}")
-            _print(f"Upstream: {proxy.upstream.base_url} (mode {proxy.settings.mode})")
-            await signals.get()
-            if server.open_requests:
-                _print(f"Waiting for {counted(server.open_requests, 'request')}. A second signal stops at once.")
-            endings = [asyncio.ensure_future(server.drain()), asyncio.ensure_future(signals.get())]
-            await asyncio.wait(endings, timeout=options.shutdown_timeout, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            await server.close()
+            port = await server.listen(options.host, options.port)
+        except (OSError, UnicodeError) as error:
+            raise BadInputError(f"Cannot listen on {options.host}, port {options.port}: {_reason(error)}") from error
+        _allow_many_sockets()
+        # What is loaded by now stays for good, so the collector need not look at it again.
+        gc.freeze()
+        lines.print(f"Base URL: {_base_url(options.host, port)}")
+        lines.print(f"Upstream: {proxy.upstream.base_url} (mode {proxy.settings.mode})")
+        await signals.get()
+        if server.open_requests:
+            lines.print(f"Waiting for {counted(server.open_requests, 'request')}. A second signal stops at once.")
+        endings = [asyncio.ensure_future(server.drain()), asyncio.ensure_future(signals.get())]
+        await asyncio.wait(endings, timeout=options.shutdown_timeout, return_when=asyncio.FIRST_COMPLETED)
 
 
 def _stop_signals() -> asyncio.Queue[int]:
@@ -103,15 +100,9 @@ def _base_url(host: str, port: int) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}{BASE_PATH}"
 
 
-def _print_findings(model: str, findings: Findings) -> None:
-    totals: dict[str, int] = {}
+def _summary(model: str, findings: Findings) -> str:
+    totals: Counter[str] = Counter()
     for (kind, _), count in findings.counts.items():
-        totals[kind] = totals.get(kind, 0) + count
+        totals[kind] += count
     found = " ".join(f"{kind}={count}" for kind, count in totals.items())
-    _print(f"{time.strftime(_CLOCK)} {shortened(model, 60)} {found}")
-
-
-def _print(line: str) -> None:
-    """A closed pipe or a full disk must not fail a call."""
-    with suppress(OSError):
-        print(line, file=sys.stdout, flush=True)
+    return f"{time.strftime(_CLOCK)} {shortened(model, 60)} {found}"

@@ -1,10 +1,7 @@
 """The HTTP adapter: it translates between a caller's requests and the call engine, for clients in any language.
 
-server     listens, and stops without cutting a stream
-handler    sorts requests: a call, another path to pass through, or one to refuse
-exchange   makes a call's attempts
-replies    delivers the reply to a call, repaired
-upstream   the one server that requests go to
+A request comes in through `server`, and `handler` decides whether it is a call. `exchange` sends a call's attempts to
+the `upstream`, and `replies` delivers the one that was accepted `downstream`, by way of `events` if it is a stream.
 """
 
 from .handler import Proxy

@@ -15,12 +15,11 @@ _LAST_WRITE_SECONDS = 0.5
 
 
 class Server:
-    """An HTTP server for a proxy: `start`, then `drain` to let open requests finish, then `close`."""
+    """An HTTP server for a proxy: `listen`, and later `drain`. Leaving `async with` cuts what is still open."""
 
     def __init__(self, proxy: Proxy) -> None:
         self.open_requests = 0
         self._proxy = proxy
-        self._is_draining = False
         self._idle = asyncio.Event()
         server = web.Server(
             self._handle,
@@ -33,30 +32,32 @@ class Server:
         )
         self._runner = web.ServerRunner(server, shutdown_timeout=_LAST_WRITE_SECONDS)
 
-    async def start(self, host: str, port: int) -> int:
-        """Returns the port, which the system chooses if it is 0."""
+    async def __aenter__(self) -> Server:
         await self._runner.setup()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._runner.cleanup()
+
+    async def listen(self, host: str, port: int) -> int:
+        """Returns the port, which the system chooses if it is 0."""
         await web.TCPSite(self._runner, host, port, backlog=_BACKLOG).start()
         return int(self._runner.addresses[0][1])
 
     async def drain(self) -> None:
         """Takes no more connections, and waits for the open requests. aiohttp's own wait stops reading uploads."""
-        self._is_draining = self._proxy.is_stopping = True
+        self._proxy.is_stopping = True
         for site in self._runner.sites:
             await site.stop()
         while self.open_requests:
             self._idle.clear()
             await self._idle.wait()
 
-    async def close(self) -> None:
-        """Cuts whatever is still open."""
-        await self._runner.cleanup()
-
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         self.open_requests += 1
         try:
             response = await self._proxy.handle(request)
-            if self._is_draining:
+            if self._proxy.is_stopping:
                 response.force_close()
             # Written here and not by aiohttp, so that a slow reader still counts as open.
             await response.prepare(request)

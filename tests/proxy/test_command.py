@@ -1,8 +1,10 @@
 """`otel-reasoning serve`, as an operator meets it."""
 
+import fcntl
 import re
 import signal
 import socket
+import sys
 from urllib.request import urlopen
 
 import pytest
@@ -127,3 +129,12 @@ def test_a_bad_setting_stops_it_with_one_line(upstream, monkeypatch, capsys, fla
 def test_without_aiohttp_it_names_the_extra():
     program = "import sys; sys.modules['aiohttp'] = None; from otel_reasoning.cli import main; sys.exit(main())"
     assert "otel-reasoning[serve]" in python("-c", program, "serve", "--upstream", UNUSED, status=2).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can shrink a pipe")
+def test_output_that_nobody_reads_holds_up_neither_calls_nor_the_exit(upstream):
+    with serve_command(upstream.url) as process:
+        fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 4096)
+        statuses = {ask(process.url, chat(wire.SPLIT_HISTORY, model="m" * 60)).status for _ in range(60)}
+        process.terminate()
+        assert (statuses, process.wait(20)) == ({200}, 0)

@@ -23,13 +23,12 @@ def proxying(upstream_url, rig, **options):
     started, ports, stops = threading.Event(), [], []
 
     async def serve():
-        server, stop, loop = Server(proxy), asyncio.Event(), asyncio.get_running_loop()
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
         stops.append(lambda: loop.call_soon_threadsafe(stop.set))
-        async with upstream:
-            ports.append(await server.start("127.0.0.1", 0))
+        async with upstream, Server(proxy) as server:
+            ports.append(await server.listen("127.0.0.1", 0))
             started.set()
             await stop.wait()
-            await server.close()
 
     thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
     thread.start()
