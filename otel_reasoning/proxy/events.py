@@ -27,7 +27,6 @@ class EventRelay:
         """Whatever follows `[DONE]` or an error event passes untouched."""
         self._call = call
         self._framing = StreamFraming(call, wire_format, MAX_EVENT_BYTES)
-        self._has_names = False
 
     async def feed(self, piece: bytes) -> bytes:
         return await self._relay(self._framing.feed(piece))
@@ -57,7 +56,6 @@ class EventRelay:
                 # Not fed: with `choices` added, some clients take it for a chunk and report a success.
                 output += await self.release(Failure(ErrorEvent(), 200, event.data.decode())), event.raw
             else:
-                self._has_names |= event.name is not None
                 repaired = await driver.feed_async(self._call, value)
                 is_unchanged = len(repaired) == 1 and repaired[0] is value
                 output.append(event.raw if is_unchanged else self._written(repaired, value, event))
@@ -67,14 +65,14 @@ class EventRelay:
         """The bytes of `values`, which take the place of `event`. Its own go out if they cannot be written."""
         with self._call.faults.guard("writing an event"):
             return b"".join(
-                event.raw if event and value is original else event_of(to_json(value), self._name(value, event)).raw
+                event.raw if event and value is original else event_of(to_json(value), _name(value, event)).raw
                 for value in values
             )
         return event.raw if event else b""
 
-    def _name(self, value: Any, event: Event | None) -> str | None:
-        """Where a stream names its events, as the Responses API does, each is named after its type."""
-        kind = value.get("type") if self._has_names else None
-        if isinstance(kind, str) and kind.isprintable():
-            return kind
-        return event.name if event else None
+
+def _name(value: Any, replaced: Event | None) -> str | None:
+    """The Responses API names each event after its type, and some clients read only the name."""
+    if isinstance(kind := value.get("type"), str) and kind.startswith("response.") and kind.isprintable():
+        return kind
+    return replaced.name if replaced else None

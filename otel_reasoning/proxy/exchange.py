@@ -60,7 +60,11 @@ class Exchange:
             async with reply:
                 return await deliver(self.call, self._format, reply, self._downstream(reply))
         except StatusError as error:
+            _forget_frames(error)
             return await self._downstream(error.reply).end(error.body)
+        except ProxyError as error:
+            _forget_frames(error)
+            return error.response()
         finally:
             self.call.end()
 
@@ -91,7 +95,14 @@ async def _read_error(reply: aiohttp.ClientResponse) -> bytes:
     return bytes(body)
 
 
+def _forget_frames(error: BaseException | None) -> None:
+    """A traceback holds the request in a reference cycle, so a run of failures would pile up large bodies."""
+    while error is not None:
+        error.__traceback__, error = None, error.__context__
+
+
 def _failure_of(error: Exception) -> Failure | None:
+    _forget_frames(error)
     if isinstance(error, StatusError):
         return Failure(error, error.reply.status, error.body.decode(errors="replace"))
     return Failure(error) if isinstance(error, UpstreamError) else None

@@ -25,7 +25,7 @@ class Target(NamedTuple):
 def read_target(raw: str) -> Target:
     if not raw.startswith("/"):
         raise ProxyError(400, "invalid_path", "This is not a forward proxy. Use it as the client's base URL.")
-    path, _, query = raw.partition("?")
+    path, _, query = raw.partition("#")[0].partition("?")
     if not f"{path}/".startswith(f"{BASE_PATH}/"):
         raise ProxyError(404, "not_found", f"Nothing is served here. The client's base URL must end in {BASE_PATH}.")
     path = path.removeprefix(BASE_PATH)

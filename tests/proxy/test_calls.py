@@ -1,6 +1,8 @@
 """A call through the proxy gets the wrapper's repairs, attempts, memory and telemetry."""
 
+import gc
 import json
+import tracemalloc
 
 import openai
 import pytest
@@ -148,3 +150,21 @@ def test_a_fault_of_ours_never_reaches_the_caller(url, upstream, rig, monkeypatc
     upstream.replies = [streamed(*wire.stream(BLOCKS), DONE) if stream else whole(wire.completion(BLOCKS))]
     response = ask(url, chat(wire.SPLIT_HISTORY, stream=stream))
     assert (response.status, b"Yes" in response.body, rig.anomalies) == (200, True, {"internal_error": 1})
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [[whole(b"{}", 429)], [whole(b"{}", 400), whole(wire.completion())], [Reply([CUT], None)]],
+    ids=["error", "second attempt", "no answer"],
+)
+def test_a_failed_request_is_freed_without_the_garbage_collector(url, upstream, replies):
+    size, upstream.replies = 2_000_000, replies
+    gc.disable()
+    tracemalloc.start()
+    try:
+        ask(url, chat([*wire.SPLIT_HISTORY, wire.user("x" * size)]))
+        upstream.requests.clear()
+        eventually(lambda: tracemalloc.get_traced_memory()[0] < size, seconds=5)
+    finally:
+        tracemalloc.stop()
+        gc.enable()

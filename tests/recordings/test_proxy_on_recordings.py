@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 import openai
 import pytest
 
-from otel_reasoning.call import format_at
 from otel_reasoning.rules.providers import PROVIDERS
 from tests.proxy.peers import Reply, scripted_upstream
 from tests.support import wire
@@ -25,9 +24,9 @@ assert FILES, "RECORDINGS holds no recordings"
 def replay(client, upstream, exchange):
     """What the upstream was sent, and then each object or error that the caller got."""
     is_stream = "event-stream" in exchange["content_type"]
-    request = {"model": "m", "stream": is_stream, **(exchange["request"] or {"messages": [wire.user()]})}
-    wire_format = format_at(urlsplit(exchange["url"]).path)
-    is_responses = wire_format is not None and wire_format.path == "responses"
+    is_responses = urlsplit(exchange["url"]).path.endswith("/responses")
+    stand_in = {"input" if is_responses else "messages": [wire.user()]}
+    request = {"model": "m", "stream": is_stream, **(exchange["request"] or stand_in)}
     create = client.responses.create if is_responses else client.chat.completions.create
     named = {name: request.pop(name) for name in ("model", "stream", "input", "messages") if name in request}
     headers = (("Content-Type", exchange["content_type"]),)
