@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from .. import kinds
 from ..findings import RepairedHistory
+from ..rules.fallbacks import refusal_by_fallback
 from ..rules.names import Rules
 from ..rules.refusals import is_about_size
 from ..wire_format import Cure, Diagnosis, History
@@ -133,14 +134,17 @@ class Attempts:
         """A server's error is one only if it names a fault of the history: an outage must not be multiplied."""
         if failure.unsent:
             return Refusal(failure, None, for_size=True)
-        if failure.status not in (*_REFUSALS, *self._doubtful_statuses):
+        status, body = failure.status, failure.body
+        if status not in _REFUSALS and (inner := refusal_by_fallback(body)):
+            status, body = 400, inner
+        if status not in (*_REFUSALS, *self._doubtful_statuses):
             return None
         rules = self.rules_with(self.latest.cures)
-        if failure.status != 413 and (diagnosis := self.history.diagnose(failure.body, self.latest.history, rules)):
+        if status != 413 and (diagnosis := self.history.diagnose(body, self.latest.history, rules)):
             return Refusal(failure, diagnosis)
         # Gateways report a full context as a 500 too, and what we restored may be what filled it.
         for_size = failure.is_about_size()
-        return Refusal(failure, None, for_size) if for_size or failure.status in _REFUSALS else None
+        return Refusal(failure, None, for_size) if for_size or status in _REFUSALS else None
 
     def _first_error(self, last: Failure) -> Failure:
         return next((refusal.failure for refusal in self.refusals if not refusal.failure.unsent), last)

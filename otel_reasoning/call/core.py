@@ -157,6 +157,7 @@ class Call:
             # Now, not at the end: a caller may stop at the finish reason and send the next turn at once.
             self._awaits_finish = False
             self._remember()
+            self._reporting.see_turn_end(self._summary(None))
         self._reporting.see_reply(events)
         return events if self.changes_data else (event,)
 
@@ -204,14 +205,17 @@ class Call:
             raise
 
     def _record(self, failed_with: str | None) -> None:
-        reply = self._reply
         if self._repairing:
             with self.faults.guard("a reply repair"):
-                reply.report_anomalies(complete=False)
-        ending = (reply.envelope, reply.usage, reply.finish_reasons(), failed_with)
-        self._reporting.record(Summary(self.findings, *ending, self._extra_requests, self._cures))
+                self._reply.report_anomalies(complete=False)
+        self._reporting.record(self._summary(failed_with))
         for kind, advice in self.findings.advice.items():
             self._log.warn(f"{kind.name}: {advice}")
+
+    def _summary(self, failed_with: str | None) -> Summary:
+        reply = self._reply
+        ending = (reply.envelope, reply.usage, reply.finish_reasons(), failed_with)
+        return Summary(self.findings, *ending, self._extra_requests, self._cures)
 
     def _note_early_error(self, failure: Failure | None) -> None:
         """An error in a 200 reply, before any output, may be a refusal that came too late for another attempt."""

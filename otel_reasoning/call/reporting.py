@@ -48,6 +48,10 @@ class Reporting:
                 for event in events:
                     self._telemetry.content.see_reply(event)
 
+    def see_turn_end(self, summary: Summary) -> None:
+        with self._faults.guard("telemetry"):
+            self._telemetry.saw_turn_end(summary)
+
     def claim_end(self) -> bool:
         """True once, and never in a forked child, whose open streams are still the parent's. It waits for no lock."""
         claimed = self._process == os.getpid() and self._unended.acquire(blocking=False)

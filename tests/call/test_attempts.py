@@ -1,5 +1,7 @@
 """Which requests one call makes, and which error its caller gets."""
 
+from contextlib import suppress
+
 import openai
 import pytest
 from hypothesis import given
@@ -71,6 +73,15 @@ def test_a_passing_failure_ends_the_attempts_and_reaches_the_caller(rig, way, hi
 def test_a_500_that_names_a_fault_of_the_history_is_a_refusal(rig):
     rig.ask(rig.client(), LOOP, {**DEMANDS, "status": 500}, completion())
     assert rig.sent == [LOOP, padded(LOOP)]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize(("error", "requests"), [("BadRequestError", 2), ("ServiceUnavailableError", 1)])
+def test_a_fallbacks_refusal_is_cured_inside_a_gateways_report_of_an_outage(rig, status, error, requests):
+    said = f"Overloaded.\n\nFallback to spare also failed: litellm.{error}: {DEMANDS['body']['error']['message']}"
+    with suppress(openai.APIStatusError):
+        rig.ask(rig.client(), LOOP, refusal(said, status), completion())
+    assert rig.sent == [LOOP, padded(LOOP)][:requests]
 
 
 def test_a_complaint_beside_the_error_object_is_read_too(rig):

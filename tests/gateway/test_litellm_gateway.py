@@ -15,6 +15,8 @@ from tests.support.server import serving
 
 from .upstreams import ANSWER, NAMES, Upstreams, converse
 
+# LiteLLM's `openai/` route passes on an error's wording only from `error.message`, which these two do not have.
+ROUTES = {"deepseek": "openai", "groq": "openai", "gemini": "hosted_vllm", "mistral": "hosted_vllm"}
 PAIRS = list(itertools.permutations(NAMES, 2))
 
 
@@ -33,7 +35,10 @@ def gateway(tmp_path_factory):
         served = {alias(name): name for name in NAMES} | {with_fallback(*pair): pair[0] for pair in PAIRS}
         config = {
             "model_list": [
-                {"model_name": model, "litellm_params": {"model": f"openai/{name}", "api_base": url, "api_key": "none"}}
+                {
+                    "model_name": model,
+                    "litellm_params": {"model": f"{ROUTES[name]}/{name}", "api_base": url, "api_key": "none"},
+                }
                 for model, name in served.items()
             ],
             "router_settings": {
