@@ -14,8 +14,7 @@ from ..memory.ids import looks_random
 from ..memory.keys import record
 from ..rules.names import Rules
 from ..wire_format import Diagnosis, Scope
-from .history import diagnose, repair_input
-from .history.draft import Draft
+from .history import Draft, diagnose, repair_input, rules_shown_by
 from .items import Step, blob_of, id_of, text_of, turns_of, type_of
 from .saved_turns import SavedTurns
 
@@ -50,7 +49,11 @@ class ResponsesHistory:
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
         keys = self._refused | refused
         positions = {position for position, key in self._refusal_keys.items() if key in keys} if keys else set()
-        return repair_input(Draft(self.written, self._turns, off), self._body, rules, self._saved, positions)
+        draft = Draft(self.written, self._turns, off)
+        if self._refused:
+            earlier = (step for step in draft.steps if self._refusal_keys.get(step.indexes[0]) in self._refused)
+            rules = rules.plus(*rules_shown_by(self.written, earlier))
+        return repair_input(draft, self._body, rules, self._saved, positions)
 
     def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
         diagnosis = diagnose(error, sent, self._refusal_keys, self._refusals)

@@ -15,6 +15,7 @@ GOOD, BAD = [reasoning(0, "good-blob"), message(n=0), user()], [reasoning(1, "fo
 CURED = [*GOOD, no_id(call(1)), result(1)]
 BAD_ID = reasoning(1)["id"]
 UNVERIFIED = refusal(f"The encrypted content for item {BAD_ID} could not be verified.")
+TOO_LONG = "Invalid 'input[0].content': array too long. Expected an array with maximum length 0, but got one of 1."
 SEALING = {"include": ["reasoning.encrypted_content"]}
 
 
@@ -120,7 +121,7 @@ def test_restored_reasoning_that_is_refused_is_not_restored_again(rig):
         ("Missing required parameter: 'input[0].summary'.", [wire.without(GOOD[0], "summary"), *GOOD[1:]], GOOD),
         ("Unknown parameter: 'input[0].status'.", [{**GOOD[0], "status": None}, *GOOD[1:]], GOOD),
         ("Invalid 'input[0].id': 'x'. Expected an ID that begins with 'msg'.", [message(id="x")], [no_id(message())]),
-        ("Invalid 'input[0].content': array too long.", [wire.thought(), message()], [no_id(message())]),
+        (TOO_LONG, [wire.thought(), message()], [no_id(message())]),
         (f"Duplicate item found with id {GOOD[0]['id']}.", [GOOD[0], *GOOD], GOOD),
         ("No tool output found for tool call x.", [call(), message(), result()], [message(), call(), result()]),
     ],
@@ -144,6 +145,25 @@ def test_an_unanswered_call_is_not_dropped_and_the_log_names_the_switch(rig, cap
         ask(rig, rig.client(OPENAI), [call(), user()], refusal("No tool output found for function call x."))
     assert (len(rig.requests), rig.anomalies["rejected_history"]) == (1, 1)
     assert "paired_tool_calls" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("keep", "request_"),
+    [
+        (lambda thought, follower: [follower], {}),
+        (lambda thought, follower: [thought, no_id(follower)], {}),
+        (lambda thought, follower: [thought, follower], {"store": False}),
+    ],
+    ids=["drops reasoning", "drops ids", "asks for no blobs"],
+)
+def test_a_framework_that_breaks_every_turn_behind_a_gateway_pays_once(rig, keep, request_):
+    provider, items = StrictOpenAI(), []
+    with serving(provider) as url, rig.wrap(openai.OpenAI(base_url=url, api_key="key", max_retries=0)) as client:
+        for _ in range(5):
+            items.append(user())
+            thought, called = client.responses.create(model="m", input=items, **request_).to_dict()["output"]
+            items += [*keep(thought, called), {**result(), "call_id": called["call_id"]}]
+    assert (len(provider.inputs), len(provider.refusals)) == (6, 1)
 
 
 @pytest.mark.parametrize(

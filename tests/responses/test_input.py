@@ -1,5 +1,6 @@
 """The repairs that are made to an input before it is sent, with nothing remembered."""
 
+import openai
 import pytest
 
 from . import wire
@@ -116,6 +117,14 @@ def test_half_of_a_pair_is_never_removed_alone(rig, kind):
     written = [user(), reasoning(), call(), result()]
     ask(rig, rig.client(OPENAI, disable=[kind]), written, store=False)
     assert (sent(rig), rig.repairs) == ([written], {})
+
+
+def test_the_sdks_own_output_objects_are_repaired_on_an_azure_client(rig):
+    client = rig.wrap(rig.bare("https://llm.example.com/openai", sdk=openai.AzureOpenAI, api_version="2025-03-01"))
+    wire.script(rig, wire.response(reasoning()))
+    aborted = client.responses.create(model="m", input="Hi")
+    ask(rig, client, [*aborted.output, user()])
+    assert sent(rig) == [[user()]]
 
 
 def test_observe_mode_counts_and_changes_nothing(rig):

@@ -1,6 +1,7 @@
 """What holds for any input and any stream. These go through the wire format, as the call engine does."""
 
 import copy
+from random import Random
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +17,8 @@ from . import wire
 
 SCOPE = Scope("https://llm.example.com/v1/", "m", "caller", True)
 NUMBERS = st.integers(0, 3)
-JUNK = st.sampled_from([None, True, -1, 0, 1.5, "", "x", [], [None], [{}], {}, {"type": []}])
+RANDOM = st.integers().map(Random)
+JUNK = [None, True, -1, 0, 1.5, "", "x", [], [None], [{}], {}, {"type": []}]
 OUTPUT = st.one_of(
     st.builds(wire.reasoning, NUMBERS, st.sampled_from([None, "blob"])),
     st.builds(wire.thought, n=NUMBERS),
@@ -34,14 +36,17 @@ RESPONSE = st.lists(OUTPUT, max_size=4).map(lambda output: wire.response(*output
 RULES = st.sampled_from([PROVIDERS[name].rules_for({}) for name in ("openai", "azure", "deepseek", "xai")])
 
 
-@st.composite
-def damaged(draw, value):
+def damaged(value, random):
     """The value, with some of what it holds replaced by junk."""
-    if draw(st.integers(0, 11)) == 11:
-        return draw(JUNK)
+    if random.random() < 0.08:
+        return random.choice(JUNK)
     if isinstance(value, dict):
-        return {field: draw(damaged(inner)) for field, inner in value.items()}
-    return [draw(damaged(inner)) for inner in value] if isinstance(value, list) else value
+        return {field: damaged(inner, random) for field, inner in value.items()}
+    return [damaged(inner, random) for inner in value] if isinstance(value, list) else value
+
+
+def deltas(events):
+    return [event["delta"] for event in events if isinstance(event, dict) and "delta" in event]
 
 
 def history_of(items, rules, store=True):
@@ -73,8 +78,9 @@ def test_no_cure_loses_text_a_call_or_a_compaction(items, error):
         assert all("id" in item for item in cured if item.get("type") == "compaction")
 
 
-@given(st.lists(ITEMS, max_size=6).flatmap(damaged), RESPONSE.flatmap(damaged), RULES)
-def test_no_shape_of_input_or_response_is_a_fault(items, whole, rules):
+@given(st.lists(ITEMS, max_size=6), RESPONSE, RULES, RANDOM)
+def test_no_shape_of_input_or_response_is_a_fault(items, whole, rules, random):
+    items, whole = damaged(items, random), damaged(whole, random)
     reply = RESPONSES.reply({}, rules, Findings(frozenset()), 10_000)
     assert reply.repair_body(whole) is whole
     turns, original = reply.take_turns(), copy.deepcopy(items)
@@ -94,10 +100,10 @@ def test_a_well_formed_stream_comes_back_as_the_same_objects(whole):
     assert not findings.counts
 
 
-@given(RESPONSE.map(wire.stream).flatmap(lambda events: st.tuples(*map(damaged, events))))
-def test_no_event_is_held_back_lost_or_edited_in_place(events):
+@given(RESPONSE, RANDOM)
+def test_no_delta_is_held_back_or_lost_and_no_event_is_edited_in_place(whole, random):
+    events = [damaged(event, random) for event in wire.stream(whole)]
     original, reply = copy.deepcopy(events), RESPONSES.reply({}, Rules(), Findings(frozenset()), 10_000)
     for event in events:
-        delivered = reply.feed(event)[-1]
-        assert delivered is event or (delivered["type"], delivered.get("delta")) == (event["type"], event.get("delta"))
+        assert deltas(reply.feed(event)) == deltas([event])
     assert (reply.finish(complete=True), events) == ((), original)

@@ -44,6 +44,7 @@ BROKEN = {
     "no part announced": (lacking("content_part.added"), {"added_missing_event": 1}),
     "no item announced": (lacking("output_item.added"), {"added_missing_event": 1}),
     "nothing announced": (lacking(".added"), {"added_missing_event": 1}),
+    "an item announced twice": ([*EVENTS[:2], *EVENTS[1:]], {"normalized_envelope": 1}),
     "an empty final output": (ending_with(output=[]), {"filled_final_output": 1}),
     "a null final output": (ending_with(output=None), {"filled_final_output": 1}),
 }
@@ -88,6 +89,22 @@ def test_an_item_that_only_ends_is_announced(rig):
     events = [each for each in EVENTS if "output_index" not in each or each["type"] == "response.output_item.done"]
     added = [each["item"] for each in read(rig, events) if each["type"] == "response.output_item.added"]
     assert added == WHOLE["output"]
+
+
+def test_stray_reasoning_deltas_which_the_helper_ignores_pass_as_they_came(rig):
+    stray = [event("reasoning_summary_text.delta", item_id=f"rs_{n}", output_index=0, delta="a") for n in range(2)]
+    created, *rest = stream(response(message()))
+    assert (read(rig, [created, *stray, *rest]), rig.outcomes) == ([created, *stray, *rest], {"clean": 1})
+
+
+def test_parts_that_an_item_is_announced_with_keep_their_places(rig):
+    at = {"item_id": message()["id"], "output_index": 0}
+    events = [
+        event("output_item.added", output_index=0, item=message()),
+        event("output_text.delta", **at, content_index=0, delta="a"),
+        event("content_part.added", **at, content_index=1, part={"type": "output_text", "text": ""}),
+    ]
+    assert (read(rig, events), rig.repairs) == (events, {})
 
 
 def test_two_items_with_one_id_stay_apart(rig):

@@ -1,6 +1,7 @@
 """Repairs to a request's `input`, and the reading of the errors that refuse one."""
 
-from .refusals import diagnose
+from .draft import Draft
+from .refusals import diagnose, rules_shown_by
 from .repairs import repair_input
 
-__all__ = ["diagnose", "repair_input"]
+__all__ = ["Draft", "diagnose", "repair_input", "rules_shown_by"]

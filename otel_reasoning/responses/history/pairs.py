@@ -65,6 +65,11 @@ def is_stranded(items: Sequence[Any], step: Step) -> bool:
     return any(id_of(items[index]).startswith(REASONING_PREFIX) for index in step.reasoning)
 
 
+def lacks_reasoning(items: Sequence[Any], step: Step) -> bool:
+    """Whether a step has ids and no reasoning. Only the server knows if it ever had any."""
+    return not step.reasoning and any(id_of(items[index]) for index in step.followers)
+
+
 def is_hollow(reasoning: Json) -> bool:
     """Whether a reasoning item only points to what the server has stored."""
     return not (blob_of(reasoning) or text_of(reasoning.get("content")))

@@ -11,12 +11,14 @@ refusal widens the cure:
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...findings import RepairedHistory
+from ...rules import names
 from ...wire_format import Cure, Diagnosis
 from ..items import Step, blob_of, id_of, is_reasoning, steps_of, type_of
+from .pairs import is_hollow, is_stranded, lacks_reasoning
 from .tool_calls import unpaired
 from .wordings import Wording, wording_of
 
@@ -42,6 +44,20 @@ def diagnose(error: str, sent: RepairedHistory, keys: Mapping[int, str], earlier
             cures.append(Cure(refused=refused, label=label))
     blamed = named or [step.indexes[0] for steps in widening[:2] for step in steps] or unpaired(items)
     return Diagnosis(tuple(cures), sent.positions[blamed[0]] if blamed else None, wording.advice)
+
+
+def rules_shown_by(items: Sequence[Any], refused: Iterable[Step]) -> set[str]:
+    """The rules that one conversation's refused steps show to hold for it.
+
+    A framework that broke one turn will break the next in the same way, which is then mended without a refusal.
+    """
+    shown = set()
+    for step in refused:
+        if is_stranded(items, step) or lacks_reasoning(items, step):
+            shown.add(names.DEMANDS_ITEM_PAIRS)
+        elif any(is_hollow(items[index]) for index in step.reasoning):
+            shown.add(names.DEMANDS_STORED_REASONING)
+    return shown
 
 
 def _widening(wording: Wording, items: Sequence[Any], named: list[int]) -> list[list[Step]]:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ...rules import names
-from ..items import Step, blob_of, id_of
-from .pairs import is_hollow, is_stranded
+from ..items import Step, blob_of
+from .pairs import is_hollow, is_stranded, lacks_reasoning
 
 
 class Wording(NamedTuple):
@@ -28,11 +28,7 @@ def _has_blob(items: Sequence[Any], step: Step) -> bool:
 
 
 def _needs_storage(items: Sequence[Any], step: Step) -> bool:
-    return any(is_hollow(items[index]) for index in step.reasoning) or _lacks_reasoning(items, step)
-
-
-def _lacks_reasoning(items: Sequence[Any], step: Step) -> bool:
-    return not step.reasoning and any(id_of(items[index]) for index in step.followers)
+    return any(is_hollow(items[index]) for index in step.reasoning) or lacks_reasoning(items, step)
 
 
 def _only_if_named(items: Sequence[Any], step: Step) -> bool:
@@ -49,7 +45,7 @@ WORDINGS = (
         advice="Encrypted content opens only for the account that made it. A compaction item is never left out.",
     ),
     Wording(r"without its required following item", "openai/openai-agents-python#3207", suspects=is_stranded),
-    Wording(r"without its required \W{0,3}reasoning", "openclaw/openclaw#88067", suspects=_lacks_reasoning),
+    Wording(r"without its required \W{0,3}reasoning", "openclaw/openclaw#88067", suspects=lacks_reasoning),
     Wording(
         r"\bitem (?:with id )?\S{1,600} not found|items are not persisted",
         "vercel/ai#7543",
@@ -63,7 +59,7 @@ WORDINGS = (
         _only_if_named,
     ),
     Wording(
-        rf"expected an id that begins with|{_FIELD}content\W+array too long|array with maximum length 0\b",
+        rf"expected an id that begins with|{_FIELD}(?:content\W+array|id\W+string) too long|array with maximum length 0\b",
         "musistudio/claude-code-router#1783; openai/codex#33176",
         names.REFUSES_FOREIGN_ITEMS,
         _only_if_named,

@@ -49,7 +49,7 @@ class ResponsesReply:
         else:
             self.has_output = self.has_output or name.endswith((".delta", ".done"))
             delivered = self._items.feed(name, event)
-            if name.endswith(".delta") and delivered[0] is event:
+            if name.endswith(".delta") and delivered[-1] is event:
                 self._sound_address = address
             return delivered
         return (event,)

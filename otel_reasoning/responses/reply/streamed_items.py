@@ -33,9 +33,12 @@ class _Item:
     id: str
     index: int
     """The `output_index` that the client is given."""
+    call_id: Any = None
     parts: dict[int | str, int] = field(default_factory=dict)
     """The `content_index` that the client is given, by the server's own and, for events with none, by part type."""
     part_count: int = 0
+    parts_given: int = 0
+    """The parts that it was announced with, which is usually none."""
     summary_count: int = 0
     finished: Json | None = None
 
@@ -70,9 +73,15 @@ class StreamedItems:
         return [item.finished for item in items if item.finished is not None]
 
     def _item_added(self, event: Json, added: Json) -> Sequence[Json]:
-        item = self._track(type_of(added), id_of(added), event.get("output_index"))
-        if isinstance(content := added.get("content"), list) and item.type == "message":
-            item.parts.update({index: index for index in range(min(len(content), MAX_TRACKED))})
+        index = event.get("output_index")
+        if id_of(added) and (item := self._by_id.get((type_of(added), id_of(added)))) and item.finished is None:
+            is_repeat = item.call_id == added.get("call_id") and index in (None, item.index)
+            if is_repeat:
+                return () if self._findings.report(kinds.NORMALIZED_ENVELOPE, None) else (event,)
+        item = self._track(type_of(added), id_of(added), index)
+        item.call_id = added.get("call_id")
+        if isinstance(content := added.get("content"), list):
+            item.parts_given = len(content)
         return (self._with(event, item, item=events.ready_for_deltas(added)),)
 
     def _item_done(self, event: Json, done: Json) -> Sequence[Json]:
@@ -91,29 +100,32 @@ class StreamedItems:
         missing: list[Json] = []
         item = self._find(item_type, item_id, event.get("output_index"))
         if item is None:
+            # A call's delta lacks its name, and a reasoning delta may have a passing id: their ends announce them.
+            if item_type != "message" and name != events.PART_ADDED:
+                return (event,)
             item = self._track(item_type, item_id, event.get("output_index"))
-            # A call cannot be announced: only its last event has its name.
-            if part_type:
-                missing += self._missing(event, item, events.ITEM_ADDED, item=events.blank_item(item_type, item_id))
+            missing += self._missing(event, item, events.ITEM_ADDED, item=events.blank_item(item_type, item_id))
         if not part_type:
             return (self._with(event, item),)
         if part_type == "summary_text":
-            return (*missing, self._summary_event(name, event, item))
+            return (self._summary_event(name, event, item),)
+        return (*missing, *self._part_event(name, event, item, part_type))
+
+    def _part_event(self, name: str, event: Json, item: _Item, part_type: str) -> Sequence[Json]:
+        missing: list[Json] = []
         given = event.get("content_index")
         index = item.parts.get(given if type(given) is int else part_type)
         if name == events.PART_ADDED:
             index = self._track_part(item, given, part_type)
-            return (*missing, self._with(event, item, content_index=index, part=events.ready_for_deltas(event["part"])))
+            return self._with(event, item, content_index=index, part=events.ready_for_deltas(event["part"]))
         if index is None:
             index = self._track_part(item, given, part_type)
             # Clients need no announcement of reasoning text, and most servers make none.
-            if item_type == "message":
+            if item.type == "message" and index >= item.parts_given:
                 part = events.blank_part(part_type)
                 missing += self._missing(
                     event, item, events.PART_ADDED, item_id=item.id, content_index=index, part=part
                 )
-        if not missing and index == given and item.index == event.get("output_index"):
-            return (event,)
         return (*missing, self._with(event, item, content_index=index))
 
     def _summary_event(self, name: str, event: Json, item: _Item) -> Json:
@@ -130,9 +142,7 @@ class StreamedItems:
         named = self._by_id.get((item_type, item_id))
         if named is not None and (named.finished is None or placed is not None or type(index) is not int):
             return named if item_id or named.finished is None else None
-        if placed is None or placed.finished is not None:
-            return None
-        if placed.id:
+        if placed is not None and placed.id and placed.finished is None:
             self._findings.report(kinds.UNSTABLE_ITEM_ID, placed.index)
         return placed
 
@@ -148,10 +158,11 @@ class StreamedItems:
 
     def _track_part(self, item: _Item, given: Any, part_type: str) -> int:
         """A client appends each new part to its item, so its index is the number of those before it."""
-        index = item.parts[part_type] = item.part_count
+        is_possible = type(given) is int and item.part_count <= given <= item.parts_given
+        index = item.parts[part_type] = given if is_possible else item.part_count
         if type(given) is int:
             item.parts[given] = index
-        item.part_count += 1
+        item.part_count = index + 1
         self._tracked += 1
         return index
 
