@@ -149,6 +149,12 @@ def test_a_response_with_no_answer_is_counted(rig, streamed, whole, anomaly):
     assert (rig.repairs, rig.anomalies) == ({}, {anomaly: 1} if anomaly else {})
 
 
+@pytest.mark.parametrize(("prompt", "anomalies"), [("Hi", {"leaked_markup": 1}), ("Answer with <tool_call>.", {})])
+def test_markup_is_counted_unless_the_prompt_shows_it(rig, prompt, anomalies):
+    events = stream(response(message('<tool_call>{"name": "get_tide"}</tool_call>')))
+    assert (ask(rig, rig.client(GATEWAY), [wire.user(prompt)], events), rig.anomalies) == (events, anomalies)
+
+
 def test_a_stream_that_is_cut_is_counted_but_not_one_that_the_caller_leaves(rig):
     wire.script(rig, EVENTS)
     with rig.client(GATEWAY).responses.create(model="m", input="Hi", stream=True) as events:

@@ -59,7 +59,8 @@ WORDINGS = (
         _only_if_named,
     ),
     Wording(
-        rf"expected an id that begins with|{_FIELD}(?:content\W+array|id\W+string) too long|array with maximum length 0\b",
+        rf"expected an id that begins with|{_FIELD}(?:content\W+array|id\W+string) too long"
+        r"|array with maximum length 0\b",
         "musistudio/claude-code-router#1783; openai/codex#33176",
         names.REFUSES_FOREIGN_ITEMS,
         _only_if_named,

@@ -1,4 +1,4 @@
-"""What a finished response amounts to: its finish reason, and whether it answered at all."""
+"""What a finished response amounts to: its finish reason, and what is amiss with its answer."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ from typing import Any
 
 from ... import kinds
 from ...jsontypes import Json
+from ...reasoning.leaks import MARKUP, Leaks, is_among, shown_in
 from ...reasoning.text import is_words
 from ..items import text_of, type_of
 
+_PROMPT_ROLES = ("system", "developer", "user")
 _INCOMPLETE = {"max_output_tokens": "length", "max_tokens": "length"}
 
 
@@ -28,6 +30,26 @@ def anomaly_of(finish_reason: str, output: list[Json]) -> kinds.Kind | None:
     if finish_reason == "stop":
         return kinds.EMPTY_ANSWER
     return kinds.REASONING_EXHAUSTED_BUDGET if any(type_of(item) == "reasoning" for item in output) else None
+
+
+def prompts_of(body: Json) -> list[Any]:
+    """The instructions, and the content of the caller's own messages. They are read only if an answer has markup."""
+    items = body.get("input")
+    if not isinstance(items, list):
+        return [body.get("instructions"), items]
+    asked = (item for item in items if isinstance(item, dict) and item.get("role") in _PROMPT_ROLES)
+    return [body.get("instructions"), *(text_of(item.get("content")) for item in asked)]
+
+
+def leaks_markup(output: list[Json], prompts: list[Any]) -> bool:
+    """Markup that the prompt shows is no leak: the caller then parses it itself."""
+    answer = "".join(text_of(item.get("content")) for item in output if type_of(item) == "message")
+    if not MARKUP.pattern.search(answer):
+        return False
+    shown = shown_in("\n".join(map(text_of, prompts)))
+    leaks = Leaks(lambda markup: is_among(markup, shown))
+    leaks.add(answer)
+    return leaks.found()
 
 
 def _awaits_the_caller(item: Json) -> bool:

@@ -10,7 +10,7 @@ from ...findings import Findings
 from ...jsontypes import Json
 from ...rules.names import Rules
 from ..items import output_of
-from .ending import anomaly_of, finish_reason_of
+from .ending import anomaly_of, finish_reason_of, leaks_markup, prompts_of
 from .events import FIRST_EVENTS, LAST_EVENTS
 from .streamed_items import StreamedItems
 
@@ -23,6 +23,7 @@ class ResponsesReply:
         self.usage: Json | None = None
         self.has_output = self.failed = self.settled = False
         self._findings = findings
+        self._prompts = prompts_of(body)
         self._remembers = remember_up_to > 0
         self._items = StreamedItems(findings)
         self._sound_address: tuple[object, ...] | None = None
@@ -110,6 +111,8 @@ class ResponsesReply:
             self._fail(response.get("error"))
         elif anomaly := anomaly_of(self._finish_reason, output):
             self._findings.report(anomaly, None)
+        elif leaks_markup(output, self._prompts):
+            self._findings.report(kinds.LEAKED_MARKUP, None)
         if self._remembers and status in ("completed", "incomplete"):
             self._turns = [output]
 

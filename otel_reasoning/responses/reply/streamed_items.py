@@ -117,7 +117,7 @@ class StreamedItems:
         index = item.parts.get(given if type(given) is int else part_type)
         if name == events.PART_ADDED:
             index = self._track_part(item, given, part_type)
-            return self._with(event, item, content_index=index, part=events.ready_for_deltas(event["part"]))
+            return (self._with(event, item, content_index=index, part=events.ready_for_deltas(event["part"])),)
         if index is None:
             index = self._track_part(item, given, part_type)
             # Clients need no announcement of reasoning text, and most servers make none.
