@@ -8,48 +8,18 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from opentelemetry import context, metrics, trace
+from opentelemetry import context, trace
 
 from ..findings import Findings
-from ..kinds import INTERNAL_ERROR, KINDS
+from ..kinds import KINDS
 from ..responses.format import RESPONSES
 from ..rules.provider import Provider
-from ..rules.providers import UNKNOWN
-from ..version import __version__
 from ..wire_format import WireFormat
 from . import attributes, content, names
 from .attributes import Attributes, printable
-from .instruments import OVERFLOW, instruments_for
+from .destination import Telemetry
+from .instruments import OVERFLOW
 from .summary import Summary
-
-
-class Telemetry:
-    """Where a wrapped client's spans and metrics go."""
-
-    def __init__(
-        self,
-        mode: str,
-        *,
-        gen_ai: bool,
-        tracer_provider: trace.TracerProvider | None,
-        meter_provider: metrics.MeterProvider | None,
-    ) -> None:
-        for name, provider, method in (
-            ("tracer_provider", tracer_provider, "get_tracer"),
-            ("meter_provider", meter_provider, "get_meter"),
-        ):
-            if provider is not None and not callable(getattr(provider, method, None)):
-                raise TypeError(f"{name}= takes an OpenTelemetry provider, not {type(provider).__name__}")
-        self.mode = mode
-        self.gen_ai = gen_ai
-        self.captures_content = content.is_asked_for()
-        self.tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
-        self.instruments = instruments_for(meter_provider)
-
-    def count_internal_error(self) -> None:
-        """For a fault outside any call."""
-        labels = {names.PROVIDER: UNKNOWN.name, names.REQUEST_MODEL: UNKNOWN.name, names.MODE: self.mode}
-        self.instruments.anomalies.add(1, {**labels, names.KIND: INTERNAL_ERROR.name})
 
 
 class CallTelemetry:
