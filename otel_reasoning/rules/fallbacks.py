@@ -1,6 +1,6 @@
 """A refusal inside a gateway's report of an outage.
 
-When LiteLLM's first choice is down and its fallback refuses the history, it answers with the first one's status, such as
+When LiteLLM's first choice is down and its fallback refuses the history, it answers with the first one's status, like
 503 or 429, and appends the fallback's error. That was seen on its proxy, version 1.108.
 """
 
