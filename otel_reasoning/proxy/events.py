@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..call import Call, Failure, driver
-from ..call.framing import StreamFraming, is_done
+from ..call.framing import StreamFraming, is_done, name_of
 from ..framing import Event, event_of
 from ..wire_format import WireFormat
 from .bodies import MAX_EVENT_BYTES, from_json, to_json
@@ -63,16 +63,9 @@ class EventRelay:
 
     def _written(self, values: Sequence[Any], original: Any = None, event: Event | None = None) -> bytes:
         """The bytes of `values`, which take the place of `event`. Its own go out if they cannot be written."""
+        raw, name = (event.raw, event.name) if event else (b"", None)
         with self._call.faults.guard("writing an event"):
             return b"".join(
-                event.raw if event and value is original else event_of(to_json(value), _name(value, event)).raw
-                for value in values
+                raw if value is original else event_of(to_json(value), name_of(value) or name).raw for value in values
             )
-        return event.raw if event else b""
-
-
-def _name(value: Any, replaced: Event | None) -> str | None:
-    """The Responses API names each event after its type, and some clients read only the name."""
-    if isinstance(kind := value.get("type"), str) and kind.startswith("response.") and kind.isprintable():
-        return kind
-    return replaced.name if replaced else None
+        return raw

@@ -118,7 +118,7 @@ def test_a_whole_reply_for_a_streamed_request_becomes_events(url, upstream):
     upstream.replies = [Reply([b"\n\n", json.dumps(wire.completion(BLOCKS)).encode()])]
     response = ask(url, chat(stream=True))
     assert wire.added_up(chunks_of(response.body))["content"] == "Yes"
-    assert response.headers["content-type"] == "text/event-stream"
+    assert (response.headers["content-type"], response.body.endswith(DONE)) == ("text/event-stream", True)
 
 
 @pytest.mark.parametrize("stream", [False, True])
