@@ -16,8 +16,8 @@ import html
 import re
 from collections.abc import Iterable
 
-_HEAD, _TAIL = 49_152, 8_192
-"""How much of each end of a long body is read."""
+_MAX_BODY, _MAX_COMPLAINT = 65_536, 8_192
+"""How many characters are read, and how many are kept once the repeats of the request are out."""
 _SHORTEST_QUOTE, _QUOTE_OPENING = 16, 24
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|([nrt]))?")
 _ENTITY = re.compile(r"&(?:#\d{1,5}|#x[0-9a-f]{1,4}|quot|apos|lt|gt|amp);")
@@ -28,6 +28,8 @@ _ECHO = re.compile(
     r"""(?=["'](?:loc|msg|message|error)["'] ?:|input_type=|extra inputs are not|extra_forbidden|$)"""
 )
 _CHOICES = re.compile(r"\b(one of|values are|fields are):? \[?[\w.]{1,64}(?:(?:,? or |,? and |, ?|\|)[\w.]{1,64})+")
+_TYPE_IN_PATH = re.compile(r"\blist\[\S{1,400}?\](?=[.,] ?\d)")
+"""Pydantic puts the branch of a union into a path, with its type arguments."""
 _INDEX = re.compile(r"\.?\[(\d{1,9})\]")
 _SPELLED_PATH = re.compile(r"messages(, ?|/| -> )\d{1,9}(?:\1[\w-]{1,64}){0,8}")
 _POSITION = re.compile(r"(?:messages\.|(?:index|position) )(\d{1,9})")
@@ -49,11 +51,13 @@ def plain_error(body: str, sent: Iterable[str] = ()) -> str:
 
     What it repeats of the request is left out too. `sent` is the request's texts.
     """
-    text = _unescaped(body if len(body) <= _HEAD + _TAIL else f"{body[:_HEAD]} 'message': {body[-_TAIL:]}")
+    text = _unescaped(_ends(body, _MAX_BODY))
     text = _ECHO.sub(" ", text).translate(_QUOTATION_MARKS)
     for passage in sent:
         text = _without_quote(text, passage)
-    text = _CHOICES.sub(r"\1", _INDEX.sub(r".\1", text))
+    text = _ends(text, _MAX_COMPLAINT)
+    text = _CHOICES.sub(r"\1", _INDEX.sub(r".\1", _TYPE_IN_PATH.sub("list", text)))
+    text = re.sub("reasoning ?content", "reasoning_content", text)
     return _SPELLED_PATH.sub(lambda path: path[0].replace(path[1], "."), text)
 
 
@@ -70,6 +74,11 @@ def fields_in(text: str) -> tuple[set[str], set[str]]:
         return in_paths, set()
     lists = (listed for form in _NAMED_FIELDS for listed in re.findall(form, text))
     return in_paths, {name for listed in lists for name in re.split(", | and ", listed)}
+
+
+def _ends(text: str, length: int) -> str:
+    """The start and the end of a text that is too long. The key between them ends any echo that the cut fell in."""
+    return text if len(text) <= length else f"{text[: length // 2]} 'message': {text[-length // 2 :]}"
 
 
 def _unescaped(text: str) -> str:

@@ -62,9 +62,10 @@ FAULTS = (
         source="HKUDS/nanobot#194; suyiiyii/AutoGLM-GUI#396; OnesoftQwQ/opencode-go-copilot#84",
         wordings=(
             r"(?:reasoning|thinking).{0,60}(?:must|should|needs? to) be (?:passed|sent) back",
-            r"(?:missing|requires?|must (?:include|have)) (?:the |an? |required |field:? ){0,3}reasoning[_ ]content",
-            rf"reasoning[_ ]content\W{{1,4}}(?:msg: )?(?:field )?(?:is )?(?:{_MISSING}|{_EMPTY})",
+            r"(?:missing|requires?|must (?:include|have|contain)) (?:(?:the|a|field:?) ){0,3}reasoning_content",
+            rf"reasoning_content\W{{1,4}}(?:msg: )?(?:field )?(?:is )?(?:{_MISSING}|{_EMPTY})",
             r"reasoning_content.{0,30}(?:回传|传回|缺失)|(?:缺少|回传|传回).{0,12}reasoning_content",
+            r"message is missing a thinking field",
         ),
         cures=((*_ON_CALLS, *_ON_TEXT), (*_ON_CALLS, *_ON_TEXT, names.REFUSES_EMPTY_REASONING)),
     ),
@@ -104,6 +105,7 @@ FAULTS = (
             r"(?:thinking|reasoning|messages\.\d).{0,80}invalid signature",
             r"(?:thinking|reasoning|messages\.\d).{0,80}signature.{0,20}(?:invalid|not valid|verif)",
             r"item with id rs_\w{1,128} not found|duplicate item found with id rs_",
+            r"encrypted content.{0,40}not match|item rs_\w{1,128} of type reasoning was provided without",
             r"encrypted content.{0,40}different",
         ),
     ),
@@ -122,6 +124,7 @@ FAULTS = (
             r"please remove",
             r"(?:unknown|unrecognized|invalid|illegal)[ _](?:request )?(?:field|key|name|param|propert|argument)",
             r"(?:does not|doesnt) (?:support|accept|allow)|(?:cannot|must not) (?:contain|include|have)|不支持",
+            r"duplicate field",
         ),
     ),
     Fault(
@@ -131,7 +134,7 @@ FAULTS = (
             r"(?:unknown variant|input tag|invalid value:?) (?:thinking|reasoning)\b",
             r"(?:unsupported|unknown|invalid)[\w .]{0,24}type:? (?:thinking|reasoning)\b",
             r"unsupported content(?:\[\]\.| part )type|unexpected item type in content|invalid message format",
-            r"only text (?:and \w{1,12} )?(?:blocks|chunks) are supported",
+            r"only text (?:and \w{1,12} )?(?:blocks|chunks) are supported|chunk types.{0,40}thinkchunk",
         ),
         cures=((names.REFUSES_BLOCKS,),),
     ),
@@ -144,6 +147,7 @@ FAULTS = (
             r"text field in the contentblock.{0,60}is blank",
             rf"{PATH}\.text\b.{{0,40}}(?:empty|at least 1|too short)",
             r"must have a text parameter|empty text (?:parameter|block|part|content)",
+            r"\btext is not set|missing messages\.content\.text",
             r"cache_control cannot be set for empty",
         ),
         cures=((names.REFUSES_EMPTY_TEXT_PARTS,), _NO_EMPTY_TEXT, (*_NO_EMPTY_TEXT, names.REFUSES_BLANK_MESSAGES)),
@@ -173,7 +177,7 @@ FAULTS = (
             rf"(?:assistant|messages\.\d{{1,9}})(?: messages?)?(?:\.| )?(?:content)?:? {_EMPTY}",
             r"non-?empty content",
             rf"(?:message content|contents\.parts|content field.{{0,60}}) {_EMPTY}",
-            r"(?:either|must have|one of) content,? (?:or|and) tool[ _]calls",
+            r"(?:(?<!contain )either|must have|one of) content,? (?:or|and) tool[ _]calls",
             r"content or tool[ _]calls (?:must|is required)",
             r"empty (?:assistant )?(?:message|content) (?:was provided|is not allowed|not allowed)",
             r"at least one (?:content element|parts? field)|list of chunks in content or a list of tool calls",
@@ -181,6 +185,8 @@ FAULTS = (
         hints=(
             rf"{_CONTENT}.{{0,60}}(?:{_EMPTY}|at least 1 |too[ _]short|length (?:must|should) be greater)",
             r"empty (?:assistant )?(?:message|content)\b|(?:content|内容).{0,4}不能为空",
+            r"invalid assistant message|must have a message|must provide content|content was empty",
+            r"content.{0,20}(?:cannot|must not) be an empty",
             r"parts\.\d{1,9}\.data: required oneof",
         ),
         cures=(
@@ -198,6 +204,7 @@ FAULTS = (
         ),
         hints=(
             rf"{PATH}: invalid type: null|{_CONTENT}.{{0,20}}none is not an allowed",
+            r"value is not a string: null|cannot perform operation on null",
             rf"{_CONTENT} is (?:null|none)\b",
         ),
         cures=((names.REFUSES_NULL_CONTENT,), (names.REFUSES_BLANK_MESSAGES,)),
@@ -209,6 +216,8 @@ FAULTS = (
         hints=(
             rf"{_CONTENT}\W{{1,4}}(?:(?:msg:|message:|field|key|property|is|a) ){{0,3}}(?:{_MISSING}|not found)",
             rf"(?:missing|required) (?:required )?(?:field|key|property|parameter)s?:? (?:{PATH}\.)?{_CONTENT}",
+            r"(?:with|contain|have) a content (?:field|key)|dict object has no attribute content",
+            r"missing messages\.content ",
         ),
         cures=((names.DEMANDS_CONTENT,), (names.REFUSES_NULL_CONTENT,), (names.REFUSES_BLANK_MESSAGES,)),
     ),
@@ -224,6 +233,8 @@ FAULTS = (
             rf"{_CONTENT}.{{0,60}}(?:be|expected|not) (?:an? |of type |plain |valid ){{0,3}}str(?:ing)?\b",
             rf"(?:expected (?:a )?string|is not of type string|valid string).{{0,60}}{PATH}\.content\b",
             rf"{_CONTENT}.{{0,20}}str type expected|provide content as a string",
+            r"invalid type: sequence, expected a string|list object has no attribute (?:startswith|strip|split)",
+            r"(?:array|list)[ -](?:of )?content|string from array value.{0,200}content",
             r"\] input should be a valid string",
             r"concatenate (?:str \(not (?:list|nonetype)\)|list \(not str\))",
             r"unsupported types string and sequence",
@@ -233,6 +244,13 @@ FAULTS = (
             (names.REFUSES_NULL_CONTENT,),
             (*_ONLY_STRINGS, names.REFUSES_BLOCKS),
         ),
+    ),
+    Fault(
+        "content",
+        source="Any other complaint about a message's content as a whole",
+        hints=(r"messages\.\d{1,9}(?:\.[a-z]{1,16})?\.content:",),
+        only_with=r"^(?!.*(?:image|audio|video|file|tool_?(?:use|result)|too long))",
+        cures=((names.DEMANDS_STRING_CONTENT,), (names.REFUSES_NULL_CONTENT,), (names.REFUSES_BLANK_MESSAGES,)),
     ),
     Fault(
         "null_reasoning",
@@ -250,6 +268,7 @@ FAULTS = (
             r"(?:json|pars|invalid|malformed).{0,60}\barguments\b",
             r"tool_?use\.input\b|function_call\.args\b|can only get item pairs from a mapping",
             r"unterminated string|expecting (?:, delimiter|: delimiter|property name)",
+            r"unexpected end of data: line 1 column",
             r"invalid (?:escape|control character)",
             # An empty or HTML page from a gateway's upstream fails at the first character. That is an outage.
             r"(?:extra data|expecting value): line (?!1 column 1 )|eof while parsing a (?:string|list)",
@@ -266,7 +285,10 @@ FAULTS = (
     Fault(
         "id_characters",
         source="farion1231/cc-switch#1181",
-        wordings=(rf"{_CALL_ID}.{{0,100}}(?:pattern|regular expression|letters, numbers|alphanumeric|invalid char)",),
+        wordings=(
+            rf"{_CALL_ID}.{{0,100}}(?:pattern|regular expression|letters, numbers|alphanumeric|invalid char)",
+            r"expected an id that contains letters",
+        ),
         cures=((names.DEMANDS_PLAIN_IDS,), (names.DEMANDS_PLAIN_IDS, names.DEMANDS_SHORT_IDS)),
     ),
     Fault(
@@ -286,7 +308,10 @@ FAULTS = (
             rf"{_CALL_ID}.{{0,80}}(?:unique|duplicate|already (?:used|exists)|more than once|重复)",
             rf"(?:duplicated?|repeated|重复).{{0,30}}{_CALL_ID}|contain duplicate ids",
         ),
-        hints=(r"multiple tool_result blocks with id|duplicate (?:tool|function)[ _](?:call|result|response)",),
+        hints=(
+            r"multiple tool_result blocks with id|duplicate (?:tool|function)[ _](?:call|result|response)",
+            r"duplicate item found with id (?:fc|call)_",
+        ),
         cures=((names.DEMANDS_UNIQUE_IDS,),),
     ),
     Fault(
@@ -303,6 +328,7 @@ FAULTS = (
             r"messages\.\d{1,9}(?:\.\w{1,64})?\.role\b|\brole (?:must|should) be|\broles? (?:are|is) supported",
             r"角色信息不正确",
             r"\broles?\b.{0,80}\bdeveloper\b|\bdeveloper\b.{0,40}\brole\b|discriminator.{0,20}role",
+            r"input should be system, user",
         ),
         cures=((names.REFUSES_DEVELOPER_ROLE,),),
     ),
@@ -317,6 +343,7 @@ FAULTS = (
         ),
         hints=(
             rf"{_WRONG} (?:message )?role:? system|initial optional system message",
+            r"system (?:role|message|prompt).{0,24}(?:first|beginning|position)",
             r"only user, assistant and tool roles are supported|system.{0,20}(?:第一|开头|首位)",
         ),
         cures=((names.DEMANDS_ONE_SYSTEM_MESSAGE,), (names.DEMANDS_ONE_SYSTEM_MESSAGE, names.REFUSES_DEVELOPER_ROLE)),
@@ -331,6 +358,8 @@ FAULTS = (
             r"(?:successive|consecutive) messages.{0,30}same role",
             r"unexpected role (user|assistant) after role \1|2 or more assistant messages|only supports u/a/u",
             r"function call turn comes immediately after a user turn|(?:user|assistant).{0,30}交替",
+            r"alternating (?:user|roles)|(?:user|assistant).{0,40}(?:alternately|in a row)",
+            r"(?:odd|even) index in the messages",
         ),
         cures=((names.DEMANDS_ALTERNATING_ROLES,), _STRICT_TURNS),
     ),
@@ -369,7 +398,7 @@ FAULTS = (
             r"conversations? must (?:start|end|begin) with a user|requests end with a user role",
             r"cannot be provided in the same turn",
             r"final block in an assistant message cannot be thinking|each thinking block must contain",
-            r"cannot contain reasoning content",
+            r"assistant message in the final position|final assistant content cannot",
             r"messages\.\d{1,9}(?:\.\w{1,32})?\.(?:reasoning|thinking_blocks)|duplicate item found",
         ),
     ),
@@ -387,7 +416,8 @@ _SIZE = (
 _FILTERS_AND_OUTAGES = (
     r"content[_ ](?:filter|policy|management policy)\b|moderation|was flagged|data_?inspection_?failed",
     r"(?:returned|produced|generated) (?:an? )?(?:empty|no|null|invalid|malformed)\b|empty (?:response|reply)",
-    r"\b(?:response|reply|output) (?:message |text )?content (?:is|was)|\bchoices\.\d|\btimed out|tool_use_failed",
+    r"\b(?:response|reply|output) (?:message |text )?content (?:is|was)|\bchoices\.\d|\btimed out",
+    r"tool_use_failed",
 )
 _PARAMETERS = (
     r"\btools\.\d|toolconfig|invalid schema|response_format|tool_choice|parallel_tool_calls|tool-call-parser",

@@ -161,6 +161,7 @@ CURABLE = {
         [ASK, {"role": "assistant", "tool_calls": [call()]}, result()],
         step(content=""),
         "messages[1]: missing field `content` at line 8 column 5",
+        "Assistant message must contain either 'content' or 'tool_calls'!",
         "'content' is a required property - 'messages.1'",
         "Missing required parameter: 'messages[1].content'.",
         "required properties at '/messages/3' are 'role,content'",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ... import kinds
+from ...jsontypes import Json
 from ..messages import calls_of, says_something, without
 from .draft import Draft, Entry
 
@@ -41,9 +42,26 @@ def pair_tool_calls(draft: Draft) -> None:
 
 
 def report_unpaired_calls(draft: Draft) -> None:
+    """Counts the strays that are left, which is all of them unless pairing is enabled."""
+    if _is_answered_in_order(draft):
+        return
     steps, orphans = _match(draft)
     for entry in (*orphans, *(entry for entry, step in steps.items() if step.interrupted or step.unanswered)):
         draft.report(kinds.UNPAIRED_TOOL_CALL, entry)
+
+
+def _is_answered_in_order(draft: Draft) -> bool:
+    """A quick test for the usual history, in which each call's result comes next, in the order of the calls."""
+    waiting: list[Json] = []
+    for entry in draft.entries:
+        if entry.is_result:
+            if not waiting or waiting.pop().get("id") != entry.message.get("tool_call_id"):
+                return False
+        elif waiting:
+            return False
+        elif entry.is_assistant:
+            waiting = calls_of(entry.message)[::-1]
+    return not waiting
 
 
 def _match(draft: Draft) -> tuple[dict[Entry, _Step], list[Entry]]:
