@@ -88,7 +88,14 @@ def sqlite_table(rounds):
     table(["Memory", "CPU per call", "Elapsed per call"], rows)
 
 
-OTHER_TABLES = {"SQLite": sqlite_table}
+def proxy_table(rounds):
+    from .proxy.__main__ import table as proxy_rows  # Only this table needs aiohttp.
+
+    # A round of it takes most of a minute.
+    table(*proxy_rows(rounds=min(rounds, 3)))
+
+
+OTHER_TABLES = {"SQLite": sqlite_table, "proxy": proxy_table}
 
 
 def main():

@@ -57,11 +57,16 @@ print(imported - started, time.perf_counter() - imported)
     return [min(map(float, column)) for column in zip(*runs, strict=True)]
 
 
-def _feeding(deltas):
-    chunks = wire.stream(*deltas)
+def _feeding(deltas, **options):
+    return _feeding_chunks(wire.stream(*deltas), **options)
+
+
+def _feeding_chunks(chunks, *, reads_markup=False):
+    request, enable = ({"tools": wire.TOOLS}, ["extracted_tool_call"]) if reads_markup else ({}, [])
 
     def run():
-        machine = ReplyRepair(Expectations({}, Rules()), Findings(kinds.switched_off()), remember_up_to=2**24)
+        findings = Findings(kinds.switched_off(enable))
+        machine = ReplyRepair(Expectations(request, Rules()), findings, remember_up_to=2**24)
         for chunk in chunks:
             machine.feed(chunk)
         machine.finish(complete=True)
@@ -74,6 +79,16 @@ def _repairing(messages):
     return lambda: repair_messages(messages, provider="deepseek", enable=["paired_tool_calls"])
 
 
+def _stopping_after_each(calls):
+    called = (wire.chunk({"tool_calls": [wire.call(f"c{n}", index=n)]}) for n in range(calls))
+    return _feeding_chunks([chunk for call in called for chunk in (call, wire.chunk(finish="stop"))])
+
+
+def _usage_within_markup(size):
+    pieces = [wire.chunk({"content": "x" * 50}), wire.chunk(choices=[], usage=wire.USAGE)] * (size // 50)
+    return _feeding_chunks([wire.chunk({"content": "<tool_call>"}), *pieces], reads_markup=True)
+
+
 # By name: the larger size, and what to run at a size.
 HOSTILE = {
     "leading spaces": (1_000_000, lambda size: _feeding([" " * 10] * (size // 10))),
@@ -82,6 +97,19 @@ HOSTILE = {
         50_000,
         lambda size: _feeding([{"tool_calls": [wire.call(arguments="{", index=0)]}] * size),
     ),
+    "a stop after every call": (10_000, _stopping_after_each),
+    "repeated arguments": (20_000, lambda size: _feeding([{"tool_calls": [wire.call(index=0)]}] * size)),
+    "empty objects before arguments": (
+        100_000,
+        lambda size: _feeding([{"tool_calls": [wire.call(arguments="{}" * size + '{"a":1}', index=0)]}]),
+    ),
+    "call markup that never closes": (
+        500_000,
+        lambda size: _feeding(["<tool_call>", *["x" * 10] * (size // 10)], reads_markup=True),
+    ),
+    "call markup in code": (50_000, lambda size: _feeding(["```\n", *["<tool_call>"] * size], reads_markup=True)),
+    "usage within call markup": (900_000, _usage_within_markup),
+    "backticks": (500_000, lambda size: _feeding(["`" * 10] * (size // 10), reads_markup=True)),
     "think blocks in one delta": (100_000, lambda size: _feeding(["<think>a</think>" * size])),
     "signed details": (
         10_000,

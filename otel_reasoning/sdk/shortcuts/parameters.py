@@ -11,6 +11,7 @@ import importlib
 import typing
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ..models import SCALARS
@@ -71,6 +72,9 @@ class _Sieve(list[Any]):
 
     def __iter__(self) -> Iterator[Any]:
         self._copies: list[Any] = []
+        if _are_flat_dicts(self._items):
+            self._copies += map(dict.copy, self._items)
+            return
         for item in self._items:
             try:
                 plain = _plain_copy(item)
@@ -105,6 +109,12 @@ class _StandIn:
 
 class _NotPlainError(Exception):
     """A value holds something other than dicts, lists and scalars."""
+
+
+def _are_flat_dicts(items: list[Any]) -> bool:
+    """Whether these are dicts of scalars, as text turns are. That is quick to tell, since the loops run in C."""
+    values = chain.from_iterable(map(dict.values, items))
+    return {dict}.issuperset(map(type, items)) and SCALARS.issuperset(map(type, values))
 
 
 def _plain_copy(value: Any) -> Any:
