@@ -37,7 +37,7 @@ def commands(upstream, litellm):
     if litellm:
         found["LiteLLM"] = (
             [litellm, "--model", f"deepseek/{MODEL}", "--api_base", upstream, "--host", "127.0.0.1", "--port"],
-            {"DEEPSEEK_API_KEY": KEY, "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
+            {"DEEPSEEK_API_KEY": KEY, "LITELLM_MASTER_KEY": KEY, "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
         )
     return found
 

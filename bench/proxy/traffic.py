@@ -15,7 +15,7 @@ MODEL = "deepseek-v4-flash"
 ENVELOPE = {"id": "chatcmpl-0123456789abcdef", "created": 1, "model": MODEL, "system_fingerprint": "fp_1"}
 USAGE = {"prompt_tokens": 5, "completion_tokens": 5, "total_tokens": 10}
 WORD = "wOrD"
-KEY = "sk-stand-in-7c1f09d2b6e84a35b0d49e7f2a61c8d3"
+KEY = f"sk-{uuid.uuid4().hex}{uuid.uuid4().hex}"
 gates = {}  # question -> released by the client, to let the provider go on
 
 
