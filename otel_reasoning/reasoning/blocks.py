@@ -9,6 +9,7 @@ from .text import TextBuffer
 
 _BODY_FIELD = {"thinking": "thinking", "reasoning": "summary"}
 _TEXT_TYPES = ("text", "output_text", "summary_text")
+_TEXT_HOLDERS = ("thinking", "summary", "text", "content", "reasoning")
 
 
 class Thought(NamedTuple):
@@ -43,6 +44,13 @@ def read_thought(block: Json) -> Thought:
         next((signature for signature in signatures if signature and isinstance(signature, str)), ""),
         [part for part, text in zip(parts, texts, strict=True) if text is None],
     )
+
+
+def has_unread_text(block: Json) -> bool:
+    """Whether a thinking block has text under a name that `read_thought` does not read."""
+    body = _BODY_FIELD[block["type"]]
+    read = "text" if block.get(body) is None else body
+    return any(block.get(field) and block[field] != block.get(read) for field in _TEXT_HOLDERS)
 
 
 def thinking_block(text: str, signature: Any = None) -> Json:

@@ -38,7 +38,7 @@ OTHER_EVENTS = (
     wire.chunk(finish="stop"),
     wire.chunk(choices=[], usage=wire.USAGE),
 )
-_TEXT_FIELDS = ("content", "reasoning", "reasoning_content")
+_TEXT_FIELDS = ("reasoning", "reasoning_content", "content")
 _NOT_TEXT = re.compile(r"<\|channel\|>\w+|<\|start\|>assistant|<[^<>]{1,20}>|\[/?THINK\]|◁/?think▷|\s")
 
 
@@ -149,14 +149,21 @@ def _strings(objects, fields):
     """The strings under these fields of every delta and message, at any depth, choice by choice."""
     choices = [value for path, value in _walk(objects) if path == ("choices",) and isinstance(value, dict)]
     choices.sort(key=lambda choice: choice.get("index") == 1)
-    return [value for path, value in _walk(choices) if isinstance(value, str) and len(path) > 1 and path[-1] in fields]
+    return [
+        value
+        for choice in choices
+        for field in fields
+        for path, value in _walk(choice)
+        if isinstance(value, str) and len(path) > 1 and path[-1] == field
+    ]
 
 
 def _loses_text(bare, wrapped):
     """Text may move between content and reasoning, or lose its tags; but all of it must come, and in order."""
-    thought, answer = ("".join(_strings(wrapped, fields)) for fields in (_TEXT_FIELDS[1:], _TEXT_FIELDS[:1]))
-    orders = (thought + answer, "".join(_strings(wrapped, _TEXT_FIELDS)))
-    wanted = (_NOT_TEXT.sub("", "".join(_strings(bare, [field]))) for field in _TEXT_FIELDS)
+    thought, answer = ("".join(_strings(wrapped, fields)) for fields in (_TEXT_FIELDS[:2], _TEXT_FIELDS[2:]))
+    orders = (thought + answer, "".join(_strings(wrapped, (*_TEXT_FIELDS, "text"))))
+    texts = [*("".join(_strings(bare, [field])) for field in _TEXT_FIELDS), *_strings(bare, ["text"])]
+    wanted = (_NOT_TEXT.sub("", text) for text in texts)
     return not all(any(_is_subsequence(text, order) for order in orders) for text in wanted)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from ...jsontypes import Json
-from ...reasoning.blocks import is_thinking, read_thought, text_of_part
+from ...reasoning.blocks import has_unread_text, is_thinking, read_thought, text_of_part
 
 
 class Unpacked(NamedTuple):
@@ -24,7 +24,7 @@ def unpack(content: list[Any]) -> Unpacked:
     for block in content:
         if (text := text_of_part(block)) is not None:
             texts.append(text)
-        elif is_thinking(block):
+        elif is_thinking(block) and not has_unread_text(block):
             thoughts.append(read_thought(block))
             blocks.append(block)
             unknown += thoughts[-1].unknown

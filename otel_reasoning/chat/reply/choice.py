@@ -54,7 +54,7 @@ class ChoiceRepair:
                 return self._repair_copy(delta)
             else:
                 text, field = value, key
-        target = self.texts.pass_along(field, text) if text and fields.has_role else None
+        target = self.texts.pass_along(field, text) if text and fields.has_role and not self.ending.postponed else None
         if target is None:
             return self._repair_copy(delta)
         repaired = delta if target == field else {**delta, field: "", target: text}
@@ -81,7 +81,7 @@ class ChoiceRepair:
 
     def is_holding(self) -> bool:
         calls = self._fields.calls
-        return bool(self.ending.postponed or self.texts.held() or (calls and calls.is_holding()))
+        return bool(self.ending.postponed or self.texts.is_holding() or (calls and calls.is_holding()))
 
     def release(self, *, complete: bool) -> Json | None:
         """A last choice with all that is held back, for a stream that has ended: at its end, if `complete`."""
@@ -143,6 +143,8 @@ class ChoiceRepair:
         return delta if repaired == delta else repaired
 
     def _repair_delta(self, delta: Json, *, last: bool) -> None:
+        if self.ending.postponed and any(delta.values()):
+            self.ending.goes_on()
         self.texts.repair_delta(delta, last=last)
         self._fields.repair(delta, streamed=True)
 

@@ -39,11 +39,15 @@ class Ending:
         """Whether the model ended the turn itself, so that nothing in it is cut off."""
         return reason in _NORMAL and not self.failed and self.reason != "length"
 
-    def postpone(self, choice: Json, reason: str, calls: ToolCalls | None) -> bool:
-        """Takes the finish reason out of the choice if it may be early: some proxies put one after every chunk."""
+    def goes_on(self) -> None:
+        """Notes that more of the turn has come, so that a finish reason which is waiting was indeed early."""
         if self.postponed is not None:
             self._report(kinds.CORRECTED_FINISH_REASON)
-            self.postponed = None
+
+    def postpone(self, choice: Json, reason: str, calls: ToolCalls | None) -> bool:
+        """Takes the finish reason out of the choice if it may be early: some proxies put one after every chunk."""
+        self.goes_on()
+        self.postponed = None
         if calls is None or not self.is_normal(reason) or kinds.CORRECTED_FINISH_REASON in self._findings.off:
             return False
         if calls.may_continue() if reason == "stop" else calls.lack_arguments():

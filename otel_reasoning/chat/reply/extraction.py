@@ -56,6 +56,9 @@ class _Tail:
         self._prefix = text[end:]
         return text[:end]
 
+    def is_empty(self) -> bool:
+        return not (self.has_markup or self._prefix)
+
     def text(self) -> str:
         return self._markup.text() + self._prefix
 
@@ -69,6 +72,9 @@ class CallExtraction:
         self._position, self._expected, self._findings = position, expected, findings
         self._tails: dict[str, _Tail] = {}
         self._has_answer = False
+
+    def is_holding(self) -> bool:
+        return self.holds and not all(tail.is_empty() for tail in self._tails.values())
 
     def held(self) -> Json:
         """What is held back, by field."""

@@ -96,6 +96,9 @@ class Texts:
         self._recorder.leave_out(extracted.markup)
         return extracted.calls
 
+    def is_holding(self) -> bool:
+        return self._tags.is_holding() or self._extraction.is_holding()
+
     def held(self) -> Json:
         """A delta with the text that is held back, as it came."""
         delta = self._extraction.held()

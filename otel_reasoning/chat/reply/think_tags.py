@@ -74,6 +74,9 @@ class ThinkTags:
         """Whether `feed` would give the text straight back as reasoning."""
         return self._state is _State.INSIDE and not self._prefix and self._ends.first_character.search(text) is None
 
+    def is_holding(self) -> bool:
+        return bool(self._space or self._prefix)
+
     def held(self) -> str:
         return "".join(self._space) + self._prefix
 

@@ -105,6 +105,12 @@ def test_a_finish_reason_before_the_arguments_is_not_the_end(rig, finish):
     assert (arguments_of(chunks), rig.repairs["corrected_finish_reason"]) == ([PORT], 1)
 
 
+def test_an_early_finish_reason_that_is_the_only_one_moves_to_the_end(rig):
+    chunks = rig.ask(rig.client(), None, [*stream(header(), finish="tool_calls"), chunk(more(PORT))])
+    assert (chunks[-1]["choices"][0]["finish_reason"], arguments_of(chunks)) == ("tool_calls", [PORT])
+    assert rig.repairs == {"corrected_finish_reason": 1}
+
+
 def test_a_stop_on_cut_arguments_stays_a_stop(rig):
     seen = added_up(rig.ask(rig.client(), None, stream(header('{"po'))))
     assert (seen["finish_reason"], rig.repairs, rig.anomalies) == ("stop", {}, {})

@@ -1,6 +1,7 @@
 """Events that are no part of the reply, and what the reply's machine promises to the call engine."""
 
 import pytest
+from openai.lib.streaming.chat import _completions as helper_module
 
 from otel_reasoning.chat.reply import Expectations, ReplyRepair
 from otel_reasoning.findings import Findings
@@ -10,6 +11,8 @@ from tests.support import wire
 from tests.support.wire import USAGE, added_up, assistant, chunk, completion, stream
 
 pytestmark = pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+# The oldest SDKs' helper reads every event, bare or wrapped.
+HELPER_SKIPS_OTHER_EVENTS = hasattr(helper_module, "_is_valid_chat_completion_chunk_weak")
 
 
 @pytest.fixture
@@ -33,9 +36,10 @@ def test_an_event_of_another_object_passes_untouched(rig, place, event):
     reply = stream("Soon.", usage=USAGE)
     reply.insert(place, event)
     assert rig.ask(rig.client(), None, reply) == rig.ask(rig.bare(), None, reply)
-    (final,) = rig.ask(rig.client(), None, reply, helper=True)
-    assert (final["id"], final["usage"], added_up([final])["content"]) == ("c1", USAGE, "Soon.")
     assert (rig.repairs, rig.spans[0].attributes["gen_ai.response.id"]) == ({}, "c1")
+    if HELPER_SKIPS_OTHER_EVENTS:
+        (final,) = rig.ask(rig.client(), None, reply, helper=True)
+        assert (final["id"], final["usage"], added_up([final])["content"]) == ("c1", USAGE, "Soon.")
 
 
 @pytest.mark.parametrize("label", [None, "", "chat.completion"])

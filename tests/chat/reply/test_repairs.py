@@ -143,6 +143,14 @@ def test_a_blocks_signature_and_unknown_blocks_reach_the_caller(rig):
     )
 
 
+@pytest.mark.parametrize(
+    "block", [{"type": "reasoning", "content": [text_part("Hm.")]}, {**thinking("Hm."), "text": "So."}]
+)
+def test_a_thinking_block_with_text_in_an_unknown_place_is_set_aside_whole(rig, block):
+    (reply,) = rig.ask(rig.client(), None, completion(assistant([block, text_part("a")])))
+    assert reply["choices"][0]["message"] == assistant("a", unknown_content=[block])
+
+
 def piece(index=None, call_id=None, name=None, arguments=None):
     function = {key: value for key, value in (("name", name), ("arguments", arguments)) if value is not None}
     return {
