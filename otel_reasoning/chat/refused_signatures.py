@@ -12,7 +12,7 @@ from ..reasoning.saved import SavedReasoning
 from ..reasoning.text import utf8
 from ..rules import names
 from ..wire_format import Cure, Scope
-from .history.signatures import may_be_signed, signatures_of
+from .history.signatures import maybe_signed, signatures_of
 from .messages import calls_of, is_assistant
 
 _LABEL = "refused_signature"
@@ -20,7 +20,7 @@ _LABEL = "refused_signature"
 
 def signatures_by_key(scope: Scope, messages: list[Any]) -> dict[str, str]:
     """The signatures that the caller wrote, each under the memory key that would mark it as refused."""
-    signed = [message for message in messages if is_assistant(message) and may_be_signed(message)]
+    signed = list(maybe_signed(messages))
     if not signed:
         return {}
     start = utf8(repr((_LABEL, scope.endpoint, scope.model, scope.caller)))

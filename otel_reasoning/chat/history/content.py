@@ -73,4 +73,5 @@ NORMALIZERS = {
 def normalize_content(draft: Draft) -> None:
     """Hosts disagree on whether nothing is written as null, as empty or not at all, and on lists of text."""
     for normalize in [normalize for rule, normalize in NORMALIZERS.items() if rule in draft.rules]:
-        draft.rewrite(kinds.NORMALIZED_CONTENT, normalize)
+        is_for_assistants = normalize in (_without_empty_calls, _without_null_reasoning, _with_null_beside_calls)
+        draft.rewrite(kinds.NORMALIZED_CONTENT, normalize, draft.assistants if is_for_assistants else draft.entries)

@@ -56,8 +56,10 @@ class Draft:
             if entry.is_assistant:
                 self.assistants.append(entry)
                 content = entry.message.get("content")
+                if type(content) is str and content and not content.isspace():
+                    continue
                 self.has_parts = self.has_parts or isinstance(content, list)
-                if not (type(content) is str and content.strip()) and not says_something(entry.message):
+                if not entry.message.get("tool_calls") and not says_something(entry.message):
                     self._silent.append(index)
 
     def drop(self, dropped: Collection[Entry]) -> None:
@@ -76,10 +78,10 @@ class Draft:
             ]
         )
 
-    def rewrite(self, kind: Kind, change: Callable[[Json], Json]) -> list[Entry]:
-        """Puts each message through a function that returns it or a new one. Returns the entries that changed."""
+    def rewrite(self, kind: Kind, change: Callable[[Json], Json], entries: list[Entry]) -> list[Entry]:
+        """Puts each entry's message through a function that returns it or a new one. Returns those that changed."""
         changed = []
-        for entry in self.entries:
+        for entry in entries:
             if entry.role and (message := change(entry.message)) is not entry.message and self.report(kind, entry):
                 entry.message = message
                 changed.append(entry)

@@ -21,7 +21,7 @@ def remove_refused_fields(draft: Draft) -> None:
     """A strict host refuses what another host, a gateway or a framework added to a message."""
     rules = draft.rules
     refuses_any = rules.refused_call_fields or rules.refused_part_fields or rules.refused_fields - FIELDS_OF_REASONING
-    if refuses_any and draft.rewrite(kinds.REMOVED_FIELD, partial(_without_refused, rules)):
+    if refuses_any and draft.rewrite(kinds.REMOVED_FIELD, partial(_without_refused, rules), draft.entries):
         draft.replace(draft.entries)
 
 

@@ -79,7 +79,7 @@ def convert_reasoning(draft: Draft) -> None:
 def reshape_blocks(draft: Draft) -> None:
     """Mistral refuses Claude's and Databricks's ways of writing a thinking block."""
     if names.DEMANDS_THINKING_LISTS in draft.rules:
-        draft.rewrite(kinds.CONVERTED_REASONING, _with_listed_thinking)
+        draft.rewrite(kinds.CONVERTED_REASONING, _with_listed_thinking, draft.assistants)
 
 
 def _with_listed_thinking(message: Json) -> Json:

@@ -31,7 +31,7 @@ from .draft import Draft, Entry
 from .fragments import is_last_fragment
 from .placeholders import has_real_signature
 
-_STREAMED_FIELDS = (*REASONING_FIELDS, "reasoning_text")
+_STREAMED_FIELDS = frozenset((*REASONING_FIELDS, "reasoning_text"))
 
 
 def restore_reasoning(draft: Draft) -> None:
@@ -102,8 +102,8 @@ def _with_dropped_inline(message: Json, turn: SavedReasoning) -> Json:
 def _with_whole_fields(message: Json, turn: SavedReasoning) -> Json:
     """Completes the fields of which the caller kept only the last fragment, under the names that it gave them."""
     whole = message
-    for field in _STREAMED_FIELDS:
-        if own := message.get(field):
+    for field in message.keys() & _STREAMED_FIELDS:
+        if own := message[field]:
             sent = field_reasoning(turn.fields) if field in TEXT_FIELDS else turn.fields.get(field)
             if is_last_fragment(own, sent):
                 whole = {**whole, field: sent}

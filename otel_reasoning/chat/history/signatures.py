@@ -22,15 +22,18 @@ _IN_ID = "__thought__"
 """LiteLLM keeps Gemini's signature in the call's id, after this."""
 
 
-def may_be_signed(message: Json) -> bool:
-    """A quick test, since every assistant message of every request is put to it."""
-    if not _SIGNED_FIELDS.isdisjoint(message) or type(message.get("content")) is list:
-        return True
-    calls = message.get("tool_calls")
-    for call in calls if type(calls) is list else ():
-        if type(call) is dict and (len(call) > 3 or _IN_ID in str(call.get("id"))):
-            return True
-    return False
+def maybe_signed(messages: list[Any]) -> Iterator[Json]:
+    """The assistant messages that are worth searching. Every request passes here, so it is one flat loop."""
+    for message in messages:
+        if not isinstance(message, dict) or message.get("role") != "assistant":
+            continue
+        if not _SIGNED_FIELDS.isdisjoint(message) or type(message.get("content")) is list:
+            yield message
+        elif "tool_calls" in message and type(calls := message["tool_calls"]) is list:
+            for call in calls:
+                if type(call) is dict and (not _SIGNED_FIELDS.isdisjoint(call) or _IN_ID in str(call.get("id"))):
+                    yield message
+                    break
 
 
 def signatures_of(message: Json) -> set[str]:
@@ -48,7 +51,8 @@ def signatures_of(message: Json) -> set[str]:
 def remove_refused_signatures(draft: Draft) -> None:
     """A signature holds only for the model and account that made it. On a call, Gemini's bypass takes its place."""
     if draft.refused_signatures:
-        draft.drop_emptied(draft.rewrite(kinds.REMOVED_REASONING, partial(_without, draft.refused_signatures)))
+        without_refused = partial(_without, draft.refused_signatures)
+        draft.drop_emptied(draft.rewrite(kinds.REMOVED_REASONING, without_refused, draft.entries))
 
 
 def _without(refused: frozenset[str], message: Json) -> Json:
