@@ -45,7 +45,7 @@ test-node: .venv/.dev
 test-peers: .venv-peers/.installed
 	.venv-peers/bin/pytest tests/peers $(ARGS)
 
-bench: .venv-peers/.installed
+bench: .venv-peers/.installed .venv-gateway/.installed
 	.venv-peers/bin/python -m bench $(ARGS)
 
 soak: .venv/.dev
