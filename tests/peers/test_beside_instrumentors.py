@@ -51,7 +51,7 @@ def test_on_the_responses_api_too_tokens_count_once_beside_the_official_one(orde
         assert sum("otel_reasoning.repairs.removed_reasoning" in span for span in call["spans"]) == 1
         counted = [span[name] for span in call["spans"] for name in TOKEN_ATTRIBUTES if name in span]
         assert (counted, call["tokens"]) == ([items.USAGE["input_tokens"]], items.USAGE["total_tokens"])
-        assert len(call["spans"]) <= 2
+        assert len(call["spans"]) == 1
 
 
 def test_findings_get_a_span_of_their_own_if_the_official_one_has_ended(rig):
