@@ -29,46 +29,80 @@ def rows(page):
 
 
 def test_every_kind_is_listed_with_its_traits():
-    listed = {name: set(re.findall(r"[\w-]+", cells[0])) for name, cells in rows("repairs.md").items()}
+    found = re.findall(r"(?m)^\| \[?`(\w+)`(?:\]\(\S+\))?(?: \((.*?)\))? \|", text_of("repairs.md"))
+    listed = {name: set(re.findall(r"[\w-]+", traits)) for name, traits in found}
     assert listed == {name: {*["lossy"] * kind.lossy, *["opt-in"] * kind.opt_in} for name, kind in KINDS.items()}
 
 
-@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if not kind.anomaly])
-def test_each_repairs_before_and_after(rig, name):
-    *_, provider, before, after = rows("repairs.md")[name]
-    before, after = (json.loads(cell.strip("`")) for cell in (before, after))
-    client = rig.client(provider=provider if provider in PROVIDERS else None, enable=[name])
-    if KINDS[name].direction == "outgoing":
-        before, after = ([wire.user(), *({"role": "assistant", **each} for each in side)] for side in (before, after))
-        if name == "restored_reasoning":
-            rig.ask(client, None, wire.completion(wire.calling({"id": "a"}, reasoning_content="Hm.")))
-        rig.ask(client, before, wire.completion())
-        assert rig.sent == [after]
-    elif isinstance(before, list):
-        assert rig.ask(client, None, wire.stream(*before, finish=None)) == wire.stream(*after, finish=None)
-    else:
-        before, after = (
-            wire.completion(finish=side.pop("finish_reason", "stop"), message={"role": "assistant", **side})
-            for side in (before, after)
-        )
-        assert rig.ask(client, None, before) == [after]
-    assert rig.repairs[name] == 1
+def before_and_after(page):
+    """Each section's example, by the kind that it shows."""
+    blocks = code_blocks(ROOT / "docs" / page, "text")
+    found = ((heading, re.fullmatch(r"(?i)before +(.*)\nafter +(.*)\n", code)) for heading, code in blocks)
+    return {heading.strip("`"): [json.loads(side) for side in sides.groups()] for heading, sides in found if sides}
 
 
-def test_every_provider_is_listed_with_its_hosts_and_the_field_it_reads():
+HISTORIES, REPLIES = before_and_after("histories.md"), before_and_after("replies.md")
+# The route that each example is for, where it needs one.
+ROUTES = {
+    "merged_split_turn": 'provider = "deepseek"',
+    "converted_reasoning": 'provider = "groq"',
+    "padded_reasoning": 'provider = "deepseek"',
+    "removed_reasoning": 'provider = "databricks"',
+    "rewritten_tool_call_id": 'provider = "mistral"',
+    "removed_field": 'rules = ["refuses_field:finish_reason"]',
+    "normalized_content": 'rules = ["refuses_empty_call_list"]',
+    "joined_messages": 'rules = ["demands_alternating_roles"]',
+    "renamed_role": 'rules = ["refuses_developer_role"]',
+}
+
+
+def test_every_chat_repair_has_an_example():
+    shown = {*HISTORIES, *REPLIES, "normalized_framing", *re.findall(r"### `(\w+)`", text_of("responses.md"))}
+    assert shown == {name for name, kind in KINDS.items() if not kind.anomaly}
+
+
+@pytest.mark.parametrize("name", HISTORIES)
+def test_each_history_repairs_before_and_after(rig, tmp_path, name):
+    (config := tmp_path / "routes.toml").write_text(f"[[route]]\n{ROUTES.get(name, 'rules = []')}")
+    client = rig.client(config=config, enable=[name])
+    before, after = (
+        [*[wire.user()] * ("role" not in side[0]), *({"role": "assistant", **each} for each in side)]
+        for side in HISTORIES[name]
+    )
+    if name == "paired_tool_calls":
+        after = after[1:]
+    if name == "restored_reasoning":
+        rig.ask(client, None, wire.completion(wire.calling({"id": "a"}, reasoning_content="Hm.")))
+    rig.ask(client, before, wire.completion())
+    assert (rig.sent, rig.repairs[name]) == ([after], 1)
+
+
+@pytest.mark.parametrize("name", REPLIES)
+def test_each_reply_repairs_before_and_after(rig, name):
+    def reply_of(side):
+        if isinstance(side, list):
+            return wire.stream(*side, finish=None)
+        message = {"role": "assistant", **side}
+        return wire.completion(finish=message.pop("finish_reason", "stop"), message=message)
+
+    before, after = map(reply_of, REPLIES[name])
+    received = rig.ask(rig.client(enable=[name]), None, before, tools=wire.TOOLS)
+    received = json.loads(re.sub(r'"call_\w{24}"', '"call_…"', json.dumps(received)))
+    assert (received, rig.repairs[name]) == (after if isinstance(after, list) else [after], 1)
+
+
+def test_every_provider_is_listed_with_its_hosts():
     listed = {
-        name: [re.findall("`(.*?)`", cell) for cell in "|".join(cells).split("|")[1:3]]
-        for name, cells in rows("providers.md").items()
+        name: re.findall("`(.*?)`", "|".join(cells).split("|")[1]) for name, cells in rows("providers.md").items()
     }
-    assert listed == {
-        name: [list(each.hosts), [form] if (form := each.rules_for({}).reads) else []]
-        for name, each in PROVIDERS.items()
+    assert {name: listed.get(name) for name in PROVIDERS} == {
+        name: list(each.hosts) for name, each in PROVIDERS.items()
     }
 
 
 def test_every_setting_and_metric_is_listed(rig):
     assert all(f"`{name}`" in text_of("api.md") for name in list(inspect.signature(wrap).parameters)[1:])
-    rig.ask(rig.client(), wire.SPLIT_HISTORY, wire.stream("</think>", usage=wire.USAGE))
+    rig.ask(rig.client(), wire.SPLIT_HISTORY, wire.refusal("No."), wire.stream("<think>a</think>b", usage=wire.USAGE))
     metrics = {name for name, cells in rows("telemetry.md").items() if re.match("Counter|Histogram|The same", cells[1])}
     assert {metric.name for metric in rig.metrics()} == metrics
 
@@ -83,7 +117,11 @@ def test_every_setting_and_metric_is_listed(rig):
         for heading, code in code_blocks(page, "python")
     ],
 )
-def test_python_blocks_run(rig, monkeypatch, code):
+def test_python_blocks_run(rig, monkeypatch, tmp_path, code):
+    monkeypatch.chdir(tmp_path)
+    if "client.responses" in code:
+        pytest.importorskip("openai.resources.responses")
+        rig.reply({"id": "resp_1", "object": "response", "output": []})
     for name, way in (("OpenAI", "sync"), ("AsyncOpenAI", "async")):
         sdk = getattr(openai, name)
         monkeypatch.setattr(
@@ -102,6 +140,21 @@ def test_console_blocks_show_the_real_output(monkeypatch, capsys, block):
     assert capsys.readouterr().out == output
 
 
+def test_the_on_call_guides_fix_gets_its_saved_request_accepted(rig, monkeypatch):
+    saved = json.loads((ROOT / "examples/refused.json").read_text())
+    for _, command in code_blocks(ROOT / "docs/on-call.md", "bash")[1:]:
+        monkeypatch.setenv(*command.removeprefix("export ").strip().split("="))
+    rig.ask(rig.client(), saved["request"]["messages"])
+    assert [message["role"] for message in rig.sent[0]] == ["user", "user"]
+
+
+def test_the_settings_pages_file_is_valid(rig, tmp_path):
+    ((_, text),) = code_blocks(ROOT / "docs/settings.md", "toml")
+    (config := tmp_path / "settings.toml").write_text(text)
+    rig.ask(rig.client(config=config), [wire.user(), wire.calling(), wire.result()], model="house-model")
+    assert rig.repairs == {"padded_reasoning": 1}
+
+
 def test_the_readme_quotes_the_demo(capsys):
     ((_, quoted),) = code_blocks(ROOT / "README.md", "text")
     main(["demo"])
@@ -111,12 +164,12 @@ def test_the_readme_quotes_the_demo(capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    assert page.name == "README.md" or f"(docs/{page.name})" in (ROOT / "README.md").read_text(encoding="utf-8")
+    assert page.parent == ROOT or f"(docs/{page.name})" in (ROOT / "README.md").read_text(encoding="utf-8")
     for path, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         assert (page.parent / path).exists()
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / path).read_text(encoding="utf-8"))
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [heading.lower().replace("`", "").replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize(
