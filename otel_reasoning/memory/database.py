@@ -48,6 +48,7 @@ class Database:
     def __init__(self, path: str | os.PathLike[str], patience: float, log_bytes: int) -> None:
         self._connection: sqlite3.Connection | None = None
         self._path = _usable(path)
+        self._inode: int | None = None
         self._patience = patience
         self._log_bytes = log_bytes
         self._lock = threading.Lock()
@@ -59,6 +60,9 @@ class Database:
     def __enter__(self) -> sqlite3.Connection:
         self._lock.acquire()
         try:
+            # A file that was removed would go on working, but for this process alone.
+            if _inode_at(self._path) != self._inode:
+                self._close()
             return self._connection or self._connect()
         except BaseException:
             self._release(close=True)
@@ -86,7 +90,9 @@ class Database:
             sleep(_RETRY_SECONDS)
 
     def _connect(self) -> sqlite3.Connection:
+        os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
         _create(self._path)
+        self._inode = _inode_at(self._path)
         connection = sqlite3.connect(self._path, timeout=0, isolation_level=None, check_same_thread=False)
         self._connection = connection
         ((application, version, tables),) = self.when_unlocked(connection.execute, _IDENTITY)
@@ -140,6 +146,13 @@ def _create(path: str) -> None:
     """A file that exists is not opened: closing it would drop every lock that this process has on it."""
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, _OWNER_ONLY))
+
+
+def _inode_at(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except OSError:
+        return None
 
 
 def _close_for_fork() -> None:

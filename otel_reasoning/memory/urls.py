@@ -26,6 +26,8 @@ def memory_at(text: str) -> Memory | None:
     scheme, separator, rest = text.partition("://")
     scheme = scheme.lower()
     if scheme == "sqlite" and rest.startswith("/") and rest != "/":
+        if "?" in rest:
+            raise ValueError("A sqlite URL takes no options. For other limits, pass a SQLiteMemory as memory=")
         path = os.path.abspath(os.path.expanduser(unquote(rest[1:])))
         return _opened.get(path) or _opened.setdefault(path, SQLiteMemory(path))
     if separator and scheme in SCHEMES:

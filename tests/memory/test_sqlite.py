@@ -237,3 +237,17 @@ def test_a_bad_path_fails_at_once(tmp_path, monkeypatch, name):
     with pytest.raises(ValueError, match="SQLiteMemory"):
         SQLiteMemory(name)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("with_folder", [False, True])
+def test_workers_go_on_sharing_after_the_file_or_its_folder_is_removed(tmp_path, with_folder):
+    (folder := tmp_path / "cache").mkdir()
+    one, other = patient(folder / "memory.db"), patient(folder / "memory.db")
+    one.write({"old": {"n": 1}})
+    for file in folder.iterdir():
+        file.unlink()
+    if with_folder:
+        folder.rmdir()
+    one.write({"new": {"n": 2}})
+    assert other.read(["old", "new"]).entries == {"new": {"n": 2}}
+    assert stat.S_IMODE((folder / "memory.db").stat().st_mode) == 0o600

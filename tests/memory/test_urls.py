@@ -42,3 +42,9 @@ def test_a_bad_one_names_the_valid_forms_and_no_password(text):
 def test_a_store_is_loaded_only_when_it_is_used():
     program = "import sys, otel_reasoning.memory.urls; print({'sqlite3', 'redis'} & set(sys.modules))"
     assert python("-c", program).stdout == "set()\n"
+
+
+def test_options_do_not_become_part_of_a_files_name(tmp_path):
+    with pytest.raises(ValueError, match="takes no options"):
+        memory_at(f"sqlite:///{tmp_path}/memory.db?timeout=5")
+    assert not list(tmp_path.iterdir())
