@@ -23,8 +23,6 @@ _MAX_ERROR_LENGTH = 65_536
 _SHORTEST_SECRET = 8
 _REDACTED = "[redacted]"
 _USER_INFO = re.compile(r"(?<=//)[^/]*@")
-# A schema's properties may be named like secrets, and `check` needs the history as it was.
-_KEPT_WHOLE = ("tools", "functions", "response_format", "text")
 
 
 class RefusedRequests:
@@ -68,11 +66,8 @@ def document_of(request: Request, failure: Failure, provider: str, trace_id: str
         *credentials.fixed,
         *(value for name, value in credentials.named if is_secret(name)),
     ]
-    kept = (request.format.history_field, *_KEPT_WHOLE)
-    body = {
-        **request.body,
-        **_redacted({key: value for key, value in request.body.items() if key not in kept}, secrets),
-    }
+    options = {key: value for key, value in request.body.items() if key != request.format.history_field}
+    body = {**request.body, **_redacted(options, secrets)}
     document = {
         "version": 1,
         "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
@@ -91,8 +86,11 @@ def _redacted(fields: Json, secrets: list[object]) -> Json:
 
     def visit(value: Any, secret: bool) -> Any:
         if isinstance(value, dict):
+            # A schema only describes its `password` or `key`.
+            if value.get("type") == "object" and "properties" in value:
+                return value
             return {name: visit(item, secret or is_secret(name)) for name, item in value.items()}
-        if isinstance(value, list):
+        if isinstance(value, list | tuple):
             return [visit(item, secret) for item in value]
         if secret and isinstance(value, str):
             secrets.append(value)

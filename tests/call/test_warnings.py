@@ -66,6 +66,18 @@ def test_a_refused_request_is_saved_for_its_owner_without_credentials(rig, way, 
     assert [stat.S_IMODE(each.stat().st_mode) for each in (path, path.parent)] == [0o600, 0o700]
 
 
+def test_a_tools_token_is_left_out_and_its_schema_is_kept(rig, tmp_path):
+    schema = {"type": "object", "properties": {"password": {"type": "string"}}, "required": ["password"]}
+    server = {"type": "mcp", "authorization": "mcp-secret", "headers": {"X-Api-Key": "other-secret"}}
+    tools = [{"type": "function", "function": {"name": "log_in", "parameters": schema}}, server]
+    fail(rig, rig.client(save_refused=tmp_path), extra_body={"tools": tools})
+    (path,) = tmp_path.iterdir()
+    assert json.loads(path.read_text())["request"]["tools"] == [
+        tools[0],
+        {"type": "mcp", "authorization": "[redacted]", "headers": {"X-Api-Key": "[redacted]"}},
+    ]
+
+
 def test_nothing_else_is_saved(rig, tmp_path):
     client = rig.client(save_refused=tmp_path)
     rig.ask(client, LOOP, DEMANDS, completion())
