@@ -30,7 +30,8 @@ def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learne
     if names := [name for cure in attempts.latest.cures for name in cure.rules]:
         log.warn(
             f"cured_refusal: learned {', '.join(names)} for a day. "
-            "To spare the refusal, add this route to the file that OTEL_REASONING_CONFIG names.",
+            "To spare the refusal, add this route to the file that OTEL_REASONING_CONFIG names. If a route there "
+            "matches already, add the rules to that one, since only the first match counts.",
             every=RULE_SECONDS,
             appendix="\n" + pinning(log.host, log.model, learned),
         )

@@ -6,9 +6,10 @@ import glob
 import json
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from itertools import combinations
 from typing import Any, NamedTuple
 
-from .names import rule_named
+from .names import Rules, rule_named
 from .provider import Provider
 from .providers import provider_named
 
@@ -22,7 +23,9 @@ class Route(NamedTuple):
     rules: tuple[str, ...] = ()
 
     def matches(self, host: str, model: str) -> bool:
-        return fnmatchcase(host.lower(), self.host) and fnmatchcase(model.lower(), self.model)
+        """A model's name may have brackets, as `sonnet[1m]` has, so it also matches itself."""
+        model = model.lower()
+        return fnmatchcase(host.lower(), self.host) and (model == self.model or fnmatchcase(model, self.model))
 
 
 def routes_of_provider(provider: object) -> tuple[Route, ...]:
@@ -40,13 +43,11 @@ def route_of_table(table: object) -> Route:
             raise ValueError(f"Unknown key {key!r}. A route's keys are: {', '.join(Route._fields)}")
     if "provider" not in table and "rules" not in table:
         raise ValueError("A route needs a provider, or rules")
-    host, rules = _glob("host", table.get("host", "*")), table.get("rules", [])
+    host = _glob("host", table.get("host", "*"))
     if "/" in host or host.count(":") == 1:
         raise ValueError('host takes a name such as "llm.example.com", with no scheme, port or path')
-    if not isinstance(rules, list):
-        raise ValueError("rules takes a list of rule names")
     provider = provider_named(table["provider"]) if "provider" in table else None
-    return Route(host, _glob("model", table.get("model", "*")), provider, tuple(map(rule_named, rules)))
+    return Route(host, _glob("model", table.get("model", "*")), provider, _rules(table.get("rules", [])))
 
 
 def pinning(host: str, model: str, rules: Iterable[str]) -> str:
@@ -55,6 +56,16 @@ def pinning(host: str, model: str, rules: Iterable[str]) -> str:
     return "\n".join(
         ["[[route]]", *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())]
     )
+
+
+def _rules(names: object) -> tuple[str, ...]:
+    if not isinstance(names, list):
+        raise ValueError("rules takes a list of rule names")
+    rules = tuple(map(rule_named, names))
+    for earlier, later in combinations(rules, 2):
+        if earlier not in Rules().plus(earlier, later):
+            raise ValueError(f"The rules {earlier!r} and {later!r} contradict each other. Keep one.")
+    return rules
 
 
 def _glob(name: str, value: object) -> str:

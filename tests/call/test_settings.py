@@ -53,6 +53,10 @@ def test_an_argument_wins_over_a_variable_and_that_over_the_file(rig, config, mo
     assert [provider_of(rig, client, model) for model in ("GLM-5", "deepseek-v4")] == ["zai", "groq"]
 
 
+def test_a_models_name_with_brackets_matches_itself(rig):
+    assert provider_of(rig, rig.client(provider={"DeepSeek-v4[1m]": "deepseek"}), "deepseek-v4[1M]") == "deepseek"
+
+
 def test_enable_and_disable_add_up(rig, config, monkeypatch):
     monkeypatch.setenv("OTEL_REASONING_DISABLE", "merged_reasoning_item, empty_answer,")
     client = rig.client(
@@ -106,6 +110,7 @@ def test_a_file_from_windows_reads_the_same(rig, config):
         ('[[route]]\nprovider = "groq"\nmemory = "none"', "route 1: Unknown key 'memory'"),
         ('[[route]]\nrules = []\n[[route]]\nrules = ["pad"]', "route 2: Unknown rule 'pad'. The rules are"),
         ('[[route]]\nrules = "reads_tags"', "takes a list"),
+        ('[[route]]\nrules = ["reads_tags", "reads_blocks"]', "route 1: The rules 'reads_tags' and 'reads_blocks' con"),
         ('[[route]]\nhost = "https://llm.example.test"\nprovider = "groq"', "no scheme, port or path"),
     ],
 )
