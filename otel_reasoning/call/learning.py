@@ -20,7 +20,8 @@ class Learning:
 
     def __init__(self, history: History, scope: Scope, rules: Rules) -> None:
         """`rules` are those of the provider table and the operator's routes."""
-        conversation = f"{scope.caller}\0{history.opening()[:_OPENING_LENGTH]}"
+        # Its end, since conversations that start from one template differ there.
+        conversation = f"{scope.caller}\0{history.opening()[-_OPENING_LENGTH:]}"
         self.learned = Learned(scope.endpoint, scope.model, conversation)
         self._history, self._known = history, rules
         self._retry_for_size: bool | None = None

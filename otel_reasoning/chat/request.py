@@ -17,7 +17,7 @@ from ..wire_format import REFUSED, Cure, Diagnosis, Scope
 from .history import may_need_repair, repair_history
 from .history.diagnosis import RefusedRequest
 from .keys import Conversation
-from .messages import text_of
+from .messages import calls_of, name_and_arguments, text_of
 from .refused_signatures import signature_cures, signatures_by_key
 
 
@@ -63,11 +63,16 @@ class ChatHistory:
         return RefusedRequest(self._body, sent, cured, for_signatures, is_strict=is_strict).diagnose(error)
 
     def opening(self) -> str:
-        asked = (message for message in self.written if isinstance(message, dict) and message.get("role") == "user")
-        return text_of(next(asked, {}).get("content"))
+        """The first question and its answer, since many conversations start with the same question."""
+        asked, answer = (self._first(role) for role in ("user", "assistant"))
+        calls = [(call.get("id"), name_and_arguments(call)) for call in calls_of(answer)]
+        return f"{text_of(asked.get('content'))}\0{text_of(answer.get('content'))}\0{calls}"
 
     def release(self) -> None:
         self.written, self._body, self._recalled, self._signatures = [], {}, {}, {}
 
     def entries_for(self, turns: Sequence[Any]) -> Mapping[str, Entry]:
         return self._conversation.entries_for(turns)
+
+    def _first(self, role: str) -> Json:
+        return next((each for each in self.written if isinstance(each, dict) and each.get("role") == role), {})

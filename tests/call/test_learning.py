@@ -112,6 +112,13 @@ def test_refusals_for_size_suspend_nothing_for_others(rig, error):
     assert first_sent(rig, SPLIT_HISTORY) == MERGED_HISTORY
 
 
+@pytest.mark.parametrize("question", ["Begin.", "A long template. " * 1000], ids=["short", "long"])
+def test_conversations_that_open_with_the_same_question_are_told_apart(rig, question):
+    one, other = ([user(question), assistant(answer), *SPLIT_HISTORY] for answer in ("Brest?", "Calais?"))
+    reject(rig, 5, history=one, error=TOO_LONG, everywhere=False)
+    assert (first_sent(rig, one)[2:], first_sent(rig, other)[2:]) == (SPLIT_HISTORY, MERGED_HISTORY)
+
+
 def test_a_hosts_own_rule_is_blamed_before_one_that_holds_everywhere(rig):
     history = SPLIT_HISTORY + LOOP[1:]
     reject(rig, 5, history=history, provider="xiaomi")
