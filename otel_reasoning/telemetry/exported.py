@@ -36,8 +36,11 @@ def _unwrapped(value: Any) -> Any:
 
 
 def has_parts(message: Any) -> bool:
-    """Whether this is a message in the conventions' format."""
-    return isinstance(value_at(message, "parts"), list) and not message.keys() & {"content", "tool_calls"}
+    """Whether this is a message in the conventions' format. Vercel's AI SDK has parts too, but with a `text`."""
+    parts = value_at(message, "parts")
+    if not isinstance(parts, list) or "role" not in message or message.keys() & {"content", "tool_calls"}:
+        return False
+    return all(value_at(part, "text") is None for part in parts)
 
 
 def chat_messages(messages: list[Json]) -> Iterator[tuple[int, Json]]:

@@ -7,20 +7,18 @@ import sys
 from contextlib import nullcontext
 
 from ...rules.config import load_config
-from ..terminal import BadInputError, Progress
+from ..terminal import BadInputError
 from .captures import check_capture, is_capture
 from .checker import Checker
-from .documents import documents
-from .histories import Histories
-from .message_lines import check_documents
+from .files import MAX_LENGTH, STDIN, Source, explaining, replacing
+from .layouts import check_documents
 from .recordings import NOTHING_RECORDED
 from .report import Report
-from .source import STDIN, opened, replacing
 
 
 def run(options: argparse.Namespace) -> int:
     paths = options.files or [STDIN]
-    if not options.files and (sys.stdin is None or sys.stdin.isatty()):
+    if STDIN in paths and (sys.stdin is None or (sys.stdin.isatty() and not options.files)):
         raise BadInputError("Name a file to check, or pipe one in.")
     if options.fix is not None and len(paths) > 1:
         raise BadInputError("--fix takes one input at a time.")
@@ -28,30 +26,30 @@ def run(options: argparse.Namespace) -> int:
         config = load_config(**{name: getattr(options, name) for name in ("provider", "enable", "disable", "config")})
     except (TypeError, ValueError) as error:
         raise BadInputError(str(error)) from error
-    report = Report(progress := Progress(), as_json=options.json)
+    report = Report(as_json=options.json)
     for path in paths:
+        report.file = "<stdin>" if path == STDIN else path
         try:
-            with opened(path, progress) as source:
-                _check(Checker(source, config, options.model, report), options.fix)
-        except BadInputError as error:
+            with explaining("cannot be read"), sys.stdin.buffer if path == STDIN else open(path, "rb") as file:
+                _check(Source(file), Checker(config, options.model, report, options.fix is not None), options.fix)
+        except (BadInputError, ValueError) as error:
             report.error(str(error))
         except RecursionError:
-            report.error(f"{path}: the JSON is nested too deeply")
+            report.error("the JSON is nested too deeply")
         except MemoryError:
-            report.error(f"{path}: too large for the memory that is left; JSON Lines is read a line at a time")
+            report.error("too large for the memory that is left; JSON Lines is read a line at a time")
     report.close()
     return 2 if report.errors else int(bool(report.counts))
 
 
-def _check(checker: Checker, fix: str | None) -> None:
-    source = checker.source
+def _check(source: Source, checker: Checker, fix: str | None) -> None:
     text = source.read()
-    if is_capture(text):
-        if fix is not None:
-            raise BadInputError(f"{source.name}: this is a captured stream, and --fix writes only histories")
-        check_capture(checker, source.with_the_rest(text, 1))
-        return
-    with nullcontext() if fix is None else replacing(fix, source.encoding) as write:
-        check_documents(Histories(checker, is_fixing=fix is not None), documents(source, text), write)
-        if not checker.conversations:
-            raise BadInputError(f"{source.name}: {NOTHING_RECORDED}")
+    if not is_capture(text):
+        with nullcontext() if fix is None else replacing(fix, source.encoding) as write:
+            check_documents(checker, source.documents(text), write)
+            if not checker.conversation:
+                raise BadInputError(NOTHING_RECORDED)
+    elif fix is None:
+        check_capture(checker, source, text + source.read(MAX_LENGTH))
+    else:
+        raise BadInputError("this is a captured stream, and --fix writes only histories")

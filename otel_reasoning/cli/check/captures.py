@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from ... import kinds
@@ -11,33 +12,33 @@ from ...chat.format import CHAT
 from ...findings import Findings
 from ...jsontypes import Json
 from ...reasoning.details import text_of_details
-from .checker import Checker, Origin
-from .documents import documents
-from .report import Place
+from ..terminal import BadInputError, shortened
+from .checker import Checker
+from .files import Source
+from .recordings import Origin
 
 # The SDK's helper takes quadratic time.
 _MAX_CHUNKS_FOR_HELPER = 5_000
-_TEXT_FIELDS = ("content", "reasoning_content", "reasoning")
+_TITLES = {"bare": "Bare, in a loop", "bare_helper": "Bare, with the .stream() helper", "repaired": "Repaired"}
 
 
 def is_capture(text: str) -> bool:
     return re.match(r"(?i)[\s\ufeff]*(?:(?:data|event|id|retry)?:|HTTP/\d)", text) is not None
 
 
-def check_capture(checker: Checker, text: str) -> None:
-    source, data = checker.source, _data_of(text)
-    events = list(documents(source, data)) if data.strip() else []
+def check_capture(checker: Checker, source: Source, text: str) -> None:
+    data, report, line = _data_of(text), checker.report, 1
+    events = list(source.documents(data)) if data.strip() else []
     chunks = [event.value for event in events if isinstance(event.value, dict)]
     if not any("choices" in chunk or "error" in chunk for chunk in chunks):
-        raise source.bad(1, 'not a chat-completions stream: no "data:" line holds a chunk with "choices"')
-    place = Place(source.name, 1, None)
-    findings = Findings(checker.config.off, lambda finding: checker.report.finding(place, finding, "choices"))
-    body, _, rules = checker.route(Origin(1, {"model": next(filter(None, (each.get("model") for each in chunks)), "")}))
-    reply = CHAT.reply(body, rules, findings, 0)
+        raise BadInputError('not a chat-completions stream: no "data:" line holds a chunk with "choices"')
+    findings = Findings(checker.config.off, lambda finding: report.finding(finding, "choices", line, None))
+    model = next((chunk["model"] for chunk in chunks if chunk.get("model")), "")
+    reply = CHAT.reply(*checker.route(Origin(1, {"model": model})), findings, 0)
     repaired: list[Any] = []
     bare, error = [], None
-    for chunk, _, line in events:
-        place = place._replace(line=line)
+    for event in events:
+        chunk, line = event.value, event.line
         if isinstance(chunk, dict) and (failure := chunk.get("error")):
             # The SDK raises here, bare or wrapped.
             error = f"APIError: {failure.get('message') if isinstance(failure, dict) else failure}"
@@ -47,13 +48,16 @@ def check_capture(checker: Checker, text: str) -> None:
         if chunk is not None or not findings.report(kinds.NORMALIZED_FRAMING, None):
             repaired += reply.feed(chunk)
     repaired += reply.finish(complete=error is None)
-    views = {"bare": _read_in_a_loop(bare, error), "repaired": _read_in_a_loop(repaired, error)}
+    views = {"bare": _read_in_a_loop(bare, error)}
     if len(bare) <= _MAX_CHUNKS_FOR_HELPER:
         from ...sdk.stream_helper import read_with_helper  # It loads `openai`.
 
         choices, crash = read_with_helper(bare)
         views["bare_helper"] = _view(choices, error or crash)
-    checker.report.stream(source.name, views)
+    views["repaired"] = _read_in_a_loop(repaired, error)
+    report.streams.append({"file": report.file, **views})
+    for name, view in views.items():
+        report.say("", f"{_TITLES[name]}:", *(f"  {shortened(shown, 400)}" for shown in _lines_of(view)))
 
 
 def _data_of(text: str) -> str:
@@ -83,17 +87,15 @@ def _read_in_a_loop(chunks: list[Any], error: str | None) -> Json:
 
 def _view(choices: list[Json], error: str | None) -> Json:
     try:
-        return {
-            "choices": [_choice_view(each["message"], each.get("finish_reason")) for each in choices],
-            "error": error,
-        }
+        shown = [_choice_view(choice["message"], choice.get("finish_reason")) for choice in choices]
     except (TypeError, AttributeError) as crash:
-        return {"choices": [], "error": error or f"{type(crash).__name__}: {crash}"}
+        shown, error = [], error or f"{type(crash).__name__}: {crash}"
+    return {"choices": shown, "error": error}
 
 
 def _choice_view(message: Json, finish_reason: Any) -> Json:
     """Raises, as adding to a string does, where text is due and something else has come."""
-    content, *reasoning = ("" + (message.get(field) or "") for field in _TEXT_FIELDS)
+    content, *reasoning = ("" + (message.get(field) or "") for field in ("content", "reasoning_content", "reasoning"))
     calls = [{**(call.get("function") or {}), "id": call.get("id")} for call in message.get("tool_calls") or ()]
     return {
         "content": content,
@@ -101,3 +103,13 @@ def _choice_view(message: Json, finish_reason: Any) -> Json:
         "tool_calls": [{key: "" + (call.get(key) or "") for key in ("id", "name", "arguments")} for call in calls],
         "finish_reason": finish_reason,
     }
+
+
+def _lines_of(view: Json) -> Iterator[str]:
+    for choice in view["choices"]:
+        for field in ("reasoning", "content") if choice["reasoning"] else ("content",):
+            yield f'{field}: "{choice[field]}"'
+        yield from ("tool call: {name}({arguments}), id {id}".format(**call) for call in choice["tool_calls"])
+        yield f"finish reason: {choice['finish_reason'] or 'none'}"
+    if view["error"]:
+        yield f"raises {view['error']}"

@@ -1,18 +1,19 @@
-"""Reads what is recorded of a request: a saved refusal, a HAR file or a span. It also knows frameworks' dumps."""
+"""Reads what is recorded of a request: a saved refusal, a HAR file or a span."""
 
 from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from ...jsontypes import Json
+from ...rules.provider import Provider
 from ...rules.providers import PROVIDERS, UNKNOWN
 from ...telemetry import names
-from ...telemetry.exported import has_parts, spans_in, value_at
-from .checker import Checker, Origin
+from ...telemetry.exported import spans_in, value_at
+from ..terminal import BadInputError
 
 NOTHING_RECORDED = (
     f"no request with a history is recorded here. A span has one only with {names.CAPTURE_VARIABLE}=SPAN_ONLY, "
@@ -20,6 +21,30 @@ NOTHING_RECORDED = (
 )
 _RECORDING_KEYS = {"log", "attributes", "resourceSpans", "traceId", "traceID", names.INPUT_MESSAGES}
 _PROVIDERS = {**{each.conventional_name or each.name: each for each in PROVIDERS.values()}, **PROVIDERS}
+_SPAN_WARNINGS = {
+    (names.CONTENT_TRUNCATED, True): "a span's messages were cut to size, so findings may be wrong.",
+    (names.API_TYPE, "responses"): "a span of the Responses API has no items, so it is checked as chat.",
+}
+
+
+class Origin(NamedTuple):
+    """What a file says about a history besides its messages."""
+
+    line: int
+    request: Json
+    field: str = "messages"
+    url: str = ""
+    provider: Provider = UNKNOWN  # For a host that says nothing.
+    error: str | None = None  # The body with which the request was refused.
+    is_recorded: bool = False  # The messages were taken out of a text or converted, so they cannot be put back.
+    is_exact: bool = True  # False for the conventions' messages.
+    positions: Sequence[int] = range(sys.maxsize)  # Each message's, in the file's conversation.
+    lines: dict[int, int] | None = None  # By position, where each message has a line of its own.
+    warnings: tuple[str, ...] = ()
+
+    def locate(self, index: int) -> tuple[int, int]:
+        """The line and the position that a message has in the file."""
+        return self.lines[self.positions[index]] if self.lines else self.line, self.positions[index]
 
 
 def origin_in(holder: Json, origin: Origin) -> Origin:
@@ -38,50 +63,35 @@ def is_recording(value: Any) -> bool:
     return isinstance(value, dict) and bool(_RECORDING_KEYS & value.keys() or value_at(value, "data", 0, "spans"))
 
 
-def requests_in(recording: Any, origin: Origin, checker: Checker) -> Iterator[tuple[Json, Origin]]:
+def requests_in(recording: Any, origin: Origin) -> Iterator[tuple[Json, Origin]]:
     """Yields each request with a history, and passes over a recording's other traffic and other spans."""
-
-    def decoded(value: Any, what: str) -> Any:
-        try:
-            return json.loads(value) if isinstance(value, str) else value
-        except (ValueError, RecursionError) as error:
-            raise checker.source.bad(origin.line, f"{what} is not JSON; was it cut at a length limit?") from error
-
     for entry in entries if isinstance(entries := value_at(recording, "log", "entries"), list) else ():
         url, text = str(value_at(entry, "request", "url")), value_at(entry, "request", "postData", "text")
         if text and url.partition("?")[0].rstrip("/").endswith(("/chat/completions", "/responses")):
-            request = decoded(text, "a request's body")
+            request = _decoded(text, origin)
             if isinstance(request, dict) and request.keys() & {"messages", "input"}:
                 yield request, origin._replace(url=url, error=_refusal(value_at(entry, "response")))
     for span in spans_in({names.INPUT_MESSAGES: recording} if isinstance(recording, str) else recording):
-        if span.get(names.CONTENT_TRUNCATED):
-            checker.warn_once("cut", origin.line, "a span's messages were cut to size, so findings may be wrong.")
-        if span.get(names.API_TYPE) == "responses":
-            checker.warn_once("api", origin.line, "a span of the Responses API has no items, so it is checked as chat.")
         host, name = str(span.get("server.address", "")), str(span.get("gen_ai.provider.name"))
         # Instrumentors call every host behind OpenAI's SDK "openai".
         provider = UNKNOWN if name == "openai" else _PROVIDERS.get(name, UNKNOWN)
-        if messages := decoded(span[names.INPUT_MESSAGES], names.INPUT_MESSAGES):
+        warnings = tuple(text for (key, value), text in _SPAN_WARNINGS.items() if span.get(key) == value)
+        if messages := _decoded(span[names.INPUT_MESSAGES], origin):
+            url = f"//[{host}]" if ":" in host else f"//{host}"
             request = {"messages": messages, "model": span.get("gen_ai.request.model")}
-            yield request, Origin(origin.line, url=f"//[{host}]" if ":" in host else f"//{host}", provider=provider)
+            yield request, origin._replace(url=url, provider=provider, warnings=warnings)
 
 
-def is_frameworks(value: Any) -> bool:
-    """Whether this is a message as LangChain, LlamaIndex, pydantic-ai or Vercel's AI SDK keeps one."""
-    if not isinstance(value, dict):
-        return False
-    if has_parts(value):
-        return "role" not in value or any(value_at(part, "text") is not None for part in value["parts"])
-    if "role" in value:
-        return "blocks" in value and "content" not in value
-    return "lc" in value or "additional_kwargs" in value or value_at(value, "data", "additional_kwargs") is not None
+def _decoded(value: Any, origin: Origin) -> Any:
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise BadInputError(f"line {origin.line}: a request is not JSON; was it cut at a length limit?") from error
 
 
 def _refusal(response: Any) -> str | None:
     text = value_at(response, "content", "text")
     if value_at(response, "status") not in (400, 404, 413, 422, 500) or not isinstance(text, str):
         return None
-    if value_at(response, "content", "encoding") == "base64":
-        with suppress(ValueError):
-            return base64.b64decode(text).decode(errors="replace")
-    return text
+    is_encoded = value_at(response, "content", "encoding") == "base64"
+    return base64.b64decode(text).decode(errors="replace") if is_encoded else text

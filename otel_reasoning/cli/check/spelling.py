@@ -7,8 +7,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...jsontypes import Json
-
 # A shape maps each of an object's fields, folded, to its name and the shape of what it holds.
 Shape = dict[str, tuple[str, "Shape | None"]]
 
@@ -38,19 +36,21 @@ def key_for(holder: Any, name: str) -> str | None:
     return name if name in keys else next((key for key in keys if _folded(key) == name), None)
 
 
-def respelled(value: Json, shape: Shape = _MESSAGE) -> Json:
-    """The object as the API spells it."""
+def respelled(value: Any, shape: Shape = _MESSAGE) -> Any:
+    """An object as the API spells it."""
+    if not isinstance(value, dict):
+        return value
     label = str(value.get(key_for(value, "role" if shape is _MESSAGE else "type") or "")).strip().lower()
     if shape is _PART and label not in ("text", "thinking", "reasoning"):
         return value
-    result: Json = {}
+    result = {}
     for key, item in value.items():
         name, inner = shape.get(_folded(key), (key, None))
         if name in ("role", "type") and name in shape and isinstance(item, str):
             item = item.strip().lower()
         elif inner and isinstance(item, list) and (inner is not _PART or label not in ("tool", "function")):
-            item = [respelled(each, inner) if isinstance(each, dict) else each for each in item]
-        elif inner and isinstance(item, dict) and name == "function":
+            item = [respelled(each, inner) for each in item]
+        elif inner and name == "function":
             item = respelled(item, inner)
         result[key if name in value or name in result else name] = item
     return result

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from otel_reasoning.cli.check import source
+from otel_reasoning.cli.check import files
 from tests.cli.check.files import CAPTURE, found, lines
 from tests.support import wire
 from tests.support.processes import python
@@ -24,9 +24,8 @@ from tests.support.wire import (
         (lines([user()]) + "\n{'role': 'user'}\n", "line 3, column 2: not valid JSON: expecting property name"),
         ("port,tide\nBrest,06:10\n", "line 1, column 1: this is not JSON"),
         ("2026-01-01 log line\n", "line 1"),
-        (b"\x89PNG\r\n\x1a\n", "line 1, column 1: not valid UTF-8"),
-        (lines([user()], [user("é")]).encode("cp1252"), "line 2, column 31: not valid UTF-8"),
-        ('[\r\n{"role": "user",\r\n"content": "é"}]'.encode("cp1252"), "line 3, column 13: not valid UTF-8"),
+        (b"\x89PNG\r\n\x1a\n", "not valid UTF-8"),
+        (lines([user()], [user("é")]).encode("cp1252"), "needs saving as UTF-8"),
         (lines([user()]).encode("utf-16")[:-3], "not valid UTF-16-LE: the file is cut"),
         ('{"name": "package"}', "line 1: this is not a chat history"),
         (json.dumps(wire.completion()), "this is a reply, not a chat history"),
@@ -55,7 +54,7 @@ def test_bad_input_is_named_and_nothing_is_written(check, tmp_path, content, mes
 
 @pytest.mark.parametrize("content", [json.dumps([user()] * 50), json.dumps([user()] * 50, indent=1), b": ping\n" * 200])
 def test_size_past_the_limit_is_refused(check, monkeypatch, content):
-    monkeypatch.setattr(source, "MAX_LENGTH", 1000)
+    monkeypatch.setattr(files, "MAX_LENGTH", 1000)
     status, _, errors = check(content)
     assert (status, "too large: the limit for one document or line is 1,000" in errors) == (2, True)
 

@@ -39,4 +39,4 @@ def test_the_agents_sdks_own_items_are_read_with_a_warning(check):
 
 
 def test_an_embeddings_request_is_no_history(check):
-    assert "not a chat history" in check(lines({"input": ["Brest"]}))[2]
+    assert "input[0] is not a chat message" in check(lines({"input": ["Brest"]}))[2]

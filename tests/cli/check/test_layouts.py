@@ -7,7 +7,7 @@ from itertools import chain
 import pytest
 
 from otel_reasoning.cli import main
-from otel_reasoning.cli.check import message_lines, source
+from otel_reasoning.cli.check import files, layouts
 from tests.cli.check.files import found, lines, request
 from tests.support.wire import (
     MERGED_HISTORY,
@@ -77,7 +77,7 @@ def test_message_lines_give_the_same_in_windows_as_whole(check, tmp_path, monkey
     turns = [[*SPLIT_HISTORY, *chain(*steps[start : start + 6])] for start in range(0, 30, 6)]
     content = lines(*chain(*turns))
     whole = check(content, "--json", "--provider", provider, "--fix", "whole")
-    monkeypatch.setattr(message_lines, "WINDOW_MESSAGES", 4)
+    monkeypatch.setattr(layouts, "PART_LENGTH", 4 * 2048)
     assert check(content, "--json", "--provider", provider, "--fix", "windows") == whole
     assert (tmp_path / "windows").read_bytes() == (tmp_path / "whole").read_bytes()
 
@@ -92,7 +92,7 @@ def test_json_lines_are_not_accumulated(tmp_path, monkeypatch, unit):
         tracemalloc.stop()
         return most
 
-    monkeypatch.setattr(message_lines, "WINDOW_MESSAGES", 50)
+    monkeypatch.setattr(layouts, "PART_LENGTH", 50 * 2048)
     with open(os.devnull, "w") as discard:
         monkeypatch.setattr(sys, "stdout", discard)
         assert peak(1200) < peak(300) + 300_000
@@ -103,7 +103,7 @@ def test_json_lines_are_not_accumulated(tmp_path, monkeypatch, unit):
 def test_where_a_read_ends_changes_nothing(check, tmp_path, monkeypatch, layout, block):
     content = (LAYOUTS[layout](ACCENTED) + "\n\n\n").replace("\n", "\r\n") * 3
     whole, cut = check(content, "--fix", "whole"), check(content + "[1,\r\n")
-    monkeypatch.setattr(source, "BLOCK", block)
+    monkeypatch.setattr(files, "BLOCK", block)
     assert check(content, "--fix", "blocks") == whole
     assert (tmp_path / "blocks").read_bytes() == (tmp_path / "whole").read_bytes()
     assert check(content + "[1,\r\n") == cut

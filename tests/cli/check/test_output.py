@@ -1,6 +1,4 @@
-import io
 import json
-import re
 import subprocess
 import sys
 
@@ -33,13 +31,6 @@ def test_text_from_a_file_cannot_control_the_terminal(check):
             _, output, errors = check(content, *arguments, name="\x1b]0;x\x07")
             assert (output + errors).replace("\n", "").isprintable()
             assert "\\x1b" in output + errors or "\\u001b" in output
-
-
-def test_progress_shows_on_a_terminal_and_is_cleared(check, monkeypatch):
-    terminal = type("Terminal", (io.StringIO,), {"isatty": lambda self: True})()
-    monkeypatch.setattr(sys, "stderr", terminal)
-    check(lines([user()]) * 1000)
-    assert re.fullmatch(r"(\rsaved: \d+ lines\x1b\[K)+\r\x1b\[K", terminal.getvalue())
 
 
 def test_standard_input_and_python_dash_m():
