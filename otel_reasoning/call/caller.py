@@ -6,29 +6,35 @@ unless they are known to be a load balancer's, since a session's cookie can have
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..jsontypes import Json
 from ..memory.base import Memory
+from ..memory.digests import digest_of_json
 from ..wire_format import Scope
 
 # These are matched against a name in lower case, with hyphens between its words.
 _SECRET = re.compile(
     r"auth(?!or(?!i[sz]))|key(?!word)|token(?!s|i[sz])|secret|credential|cookie|passw|passphrase|bearer|jwt"
-    r"|signature|\b(sig|pwd)\b"
+    r"|signature|\b(sig|pwd|vk)\b"
 )
 _NO_SECRET = re.compile(
     r"idempoten|cache-?key|token-(ids|budget|count|limit|healing)|^(max|min|bos|eos|pad|stop|add)-.*token"
 )
 _IDENTITY = re.compile(
     r"user(?!-?agent)|tenant|organi[sz]ation|project|account|customer|workspace|session|email|identit|principal"
-    r"|consumer|safety-identifier|cache-salt|behalf|impersonat|subscri"
-    r"|\b(org|team|group|member|owner|subject|sub|uid|caller|login|role)(id|s)?\b|\b(client|app|application)-?id\b"
+    r"|consumer|safety-identifier|cache-salt|behalf|impersonat|subscri|company|bill-to|^(from|code)$"
+    r"|\b(org|team|group|member|owner|subject|sub|uid|caller|login|role)(id|s)?\b|"
+    r"\b(client|app|application|chat|conversation|thread)-?id\b"
 )
-_PER_REQUEST = re.compile(r"idempoten|(request|trace|span|correlation|message)-?id|timestamp|nonce|^x-stainless-")
+_PER_REQUEST = re.compile(
+    r"idempoten|(request|trace|span|correlation|message)-?id|timestamp|nonce|^x-stainless-|(session|span)-(path|name)"
+)
 _HOLDS_FIELDS = re.compile(r"metadata|headers|^extra-")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+")
 _ROUTING_COOKIE = re.compile(
@@ -63,23 +69,49 @@ def is_secret(name: str) -> bool:
     return _SECRET.search(words) is not None and _NO_SECRET.search(words) is None
 
 
+def says_who_is_asking(name: str) -> bool:
+    """Whether a header, a parameter or a body field of this name is part of the caller."""
+    return bool(_identifying(name))
+
+
 def _caller(endpoint: str, credentials: Credentials, body: Json) -> str:
     """The endpoint is part of it for the user and password that a URL can hold."""
     named = []
-    for name, value in (*credentials.named, *_fields(body)):
+    for name, value in _with_inner_fields((*credentials.named, *body.items())):
         if (words := _identifying(name)) and (value or value == 0):
-            text = value.decode("latin-1") if isinstance(value, bytes) else f"{value}"
+            text = _text(value)
             named += _cookies(text) if words == "cookie" else [(words, text)]
     # By name alone: of two values under one name, a server takes the first or the last.
     named.sort(key=lambda pair: pair[0])
     return repr((endpoint, list(credentials.fixed), named))
 
 
-def _fields(body: Json) -> Iterator[tuple[Any, Any]]:
-    for name, value in body.items():
-        yield name, value
-        if isinstance(value, dict) and _HOLDS_FIELDS.search(_words(name)):
-            yield from _fields(value)
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return digest_of_json(value)
+    return value.decode("latin-1") if isinstance(value, bytes) else f"{value}"
+
+
+def _with_inner_fields(fields: Iterable[tuple[Any, Any]], *, is_inner: bool = False) -> Iterator[tuple[Any, Any]]:
+    """Gateways take metadata as an object in the body, or as JSON in a header. Its fields count, not the whole."""
+    for name, value in fields:
+        inner = _as_object(value) if is_inner or _holds_fields(name) else None
+        if inner is None or (_identifying(name) and not _holds_fields(name)):
+            yield name, value
+        else:
+            yield from _with_inner_fields(inner.items(), is_inner=True)
+
+
+def _as_object(value: Any) -> Json | None:
+    if isinstance(value, str | bytes) and value[:1] in ("{", b"{"):
+        with suppress(ValueError):
+            value = json.loads(value)
+    return value if isinstance(value, dict) else None
+
+
+@lru_cache(maxsize=512)
+def _holds_fields(name: str | bytes) -> bool:
+    return _HOLDS_FIELDS.search(_words(name)) is not None
 
 
 def _cookies(header: str) -> list[tuple[str, str]]:

@@ -10,18 +10,20 @@ from urllib.parse import parse_qsl
 
 from ..call import Credentials
 from ..call.faults import raise_if_interrupt
-from .key_sources import describe_source
+from .internals import is_sdk_function
+from .key_sources import describe_hook, describe_source
 
 _MAPPING = (dict, Mapping)
 _FIXED = ("api_key", "_azure_ad_token", "organization", "project")
 _SOURCES = ("_api_key_provider", "_azure_ad_token_provider", "_workload_identity_auth", "_provider_runtime")
+_PREPARING = ("_prepare_options", "_build_request", "_prepare_request")
 _VERSION_1_SECRET = re.compile(r"auth|key|token|cookie|secret|credential", re.IGNORECASE)
 
 
 def credentials_of(client: Any, options: Any) -> Credentials:
     """Everything that will go out with the request and can say who is calling."""
     try:
-        fixed = [*_fixed(client), *map(describe_source, _sources(client)), *_http_auth(client)]
+        fixed = [*_fixed(client), *map(describe_source, _sources(client)), *_hooks(client), *_http_auth(client)]
         return Credentials(_named(client, options), fixed, partial(_version_1, client, options))
     except Exception as error:
         # An SDK that keeps these elsewhere, a subclass's property, or a cookie jar that another thread is changing.
@@ -41,6 +43,13 @@ def _has_key_function(client: Any) -> bool:
 
 def _sources(client: Any) -> list[Any]:
     return [source for name in _SOURCES if (source := getattr(client, name, None)) is not None]
+
+
+def _hooks(client: Any) -> list[Any]:
+    """The HTTP client's request hooks and a subclass's methods, if they may say who is calling."""
+    overridden = (name for name in _PREPARING if not is_sdk_function(getattr(type(client), name, None)))
+    hooks = (*client._client.event_hooks["request"], *(getattr(client, name, None) for name in overridden))
+    return list(filter(None, map(describe_hook, hooks)))
 
 
 def _http_auth(client: Any) -> list[object]:

@@ -38,6 +38,7 @@ REQUIRED = (
     Names("openai._streaming.ServerSentEvent", ("data", "event", "json")),
     # These say who is calling. If one went unread, two callers could be taken for one.
     Names("client", ("_client", "_custom_headers", "_custom_query")),
+    Names("client", ("_prepare_options", "_prepare_request")),
     Names("client", ("_api_key_provider",), since=(1, 109)),
     Names("client", ("_workload_identity_auth", "_provider_runtime"), since=(2, 54)),
     Names("Azure client", ("_azure_ad_token", "_azure_ad_token_provider")),

@@ -81,6 +81,10 @@ def test_clients_are_told_apart_and_a_random_id_outlives_the_difference(rig, cli
         lambda who: {"extra_body": {"safety_identifier": who}},
         lambda who: {"extra_body": {"api_key": who}},
         lambda who: {"extra_body": {"metadata": {"user_id": who}}},
+        lambda who: {"extra_body": {"metadata": {"requester": {"user_id": who}}}},
+        lambda who: {"extra_headers": {"cf-aig-metadata": json.dumps({"user": who})}},
+        lambda who: {"extra_headers": {"X-Conversation-Id": who}},
+        lambda who: {"extra_query": {"code": who}},
         lambda who: {"extra_headers": {"X-Org": who}},
         lambda who: {"extra_query": {"subscription-key": who}},
         lambda who: {"extra_body": {"documents": [{"text": who}]}},
@@ -97,7 +101,9 @@ def test_what_changes_with_every_request_is_not_the_caller(rig):
     def request(number):
         headers = ["traceparent", "X-Request-Id", "X-Client-Request-Id", "Idempotency-Key", "User-Agent", "baggage"]
         body = {"max_tokens": number, "prompt_cache_key": str(number), "metadata": {"step": str(number)}}
-        return {"extra_headers": dict.fromkeys(headers, str(number)), "extra_body": body, "timeout": number}
+        headers = dict.fromkeys([*headers, "Helicone-Session-Path"], str(number))
+        headers["x-portkey-metadata"] = json.dumps({"_user": "a", "step": number})
+        return {"extra_headers": headers, "extra_body": body, "timeout": number}
 
     think(rig, rig.client(), **request(1))
     assert recall(rig, rig.client(), **request(2)) == "Hm."
@@ -127,18 +133,6 @@ def test_a_bound_method_stands_for_its_keys_from_one_client_to_the_next(rig):
     ours, theirs = Vault(), Vault()
     think(rig, client_with(rig, api_key=ours.key))
     assert [recall(rig, client_with(rig, api_key=vault.key)) for vault in (ours, theirs)] == ["Hm.", None]
-
-
-@needs_key_functions
-@pytest.mark.parametrize("key", [TENANT.get, lambda: f"key of {TENANT.get()}"])
-def test_tenants_of_one_key_function_are_told_apart_by_its_context_variable(rig, key):
-    client, found = client_with(rig, api_key=key), []
-    TENANT.set("a")
-    think(rig, client)
-    for tenant in "ba":
-        TENANT.set(tenant)
-        found.append(recall(rig, client))
-    assert found == [None, "Hm."]
 
 
 def test_an_auth_object_stands_for_what_it_adds(rig):

@@ -14,7 +14,7 @@ from tests.support.processes import ROOT
 GROUPS = internals.REQUIRED + internals.OPTIONAL
 LISTED = {name for group in GROUPS for name in (*group.names, *group.holder.split("."))}
 PRIVATE = re.compile(r"_[a-z][a-z_0-9]*|__stream__")
-NOT_THE_SDKS = {"_otel_reasoning_hook", "_replace", "_asdict"}
+NOT_THE_SDKS = {"_otel_reasoning_hook", "_replace", "_asdict", "_local"}
 
 
 def names_used(source):
