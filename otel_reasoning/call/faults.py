@@ -75,6 +75,10 @@ def raise_if_interrupt(error: Exception) -> None:
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     if any(_handles_a_signal(frame, interrupted) for interrupted, frame in pairwise(frames)):
         raise error
+    # A lock or a library may have raised another in its place. One that was caught further out is the caller's past.
+    cause = error.__context__
+    if isinstance(cause, Exception) and cause.__traceback__ and cause.__traceback__.tb_frame in frames:
+        raise_if_interrupt(cause)
 
 
 def _handles_a_signal(frame: FrameType, interrupted: FrameType) -> bool:

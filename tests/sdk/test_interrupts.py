@@ -160,3 +160,23 @@ os.wait()
 print("parent", len(list(started)), len(list(unread)), len(rig.spans))
 """
     assert python("-W", "ignore", "-c", program).stdout == "child 1\nparent 2 3 3\n"
+
+
+def test_a_time_limit_that_a_library_turns_into_its_own_error_reaches_the_caller(rig, interrupt):
+    def on_finding(finding):
+        try:
+            interrupt(TimeLimitError())
+        except Exception as error:
+            raise ConnectionError from error
+
+    with pytest.raises(TimeLimitError):
+        read_a_completion(rig, rig.wrap(rig.bare(), on_finding=on_finding).chat.completions)
+
+
+def test_a_fault_while_the_caller_handles_a_time_limit_is_still_ours(rig, interrupt):
+    client = rig.wrap(rig.bare(), on_finding=lambda finding: 1 / 0)
+    try:
+        interrupt(TimeLimitError())
+    except TimeLimitError:
+        read_a_completion(rig, client.chat.completions)
+    assert rig.anomalies == {"internal_error": 1}
