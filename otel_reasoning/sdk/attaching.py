@@ -7,15 +7,17 @@ import warnings
 
 from ..call import Settings
 from .clients import Client, is_async, real_client
-from .hook import hook_of, install
+from .hook import Hook, hook_of, install
 from .internals import missing_internals
 from .shortcuts import shortcuts_wanted
 
 _warned: set[str] = set()
 
 
-def attach(client: Client, settings: Settings) -> None:
-    client, with_shortcuts = _behind(client), shortcuts_wanted()
+def attach(candidate: Client, settings: Settings) -> None:
+    client, with_shortcuts = real_client(candidate), shortcuts_wanted()
+    if client is None:  # A mock.
+        return
     if settings.memory is not None and not settings.memory.serves_sync_clients and not is_async(client):
         raise TypeError("A RedisMemory on an asyncio Redis client serves only async clients; give it a URL instead")
     # Even with the mode off there is a hook, which only passes that on to copies: zero-code would wrap them.
@@ -27,18 +29,16 @@ def attach(client: Client, settings: Settings) -> None:
 
 
 def detach(client: Client) -> None:
-    if hook := hook_of(_behind(client)):
+    if hook := _hook_behind(client):
         hook.remove()
 
 
 def settings_of(client: Client) -> Settings | None:
-    return hook.settings if (hook := hook_of(_behind(client))) else None
+    return hook.settings if (hook := _hook_behind(client)) else None
 
 
-def _behind(candidate: Client) -> Client:
-    if (client := real_client(candidate)) is None:
-        raise TypeError(f"There is no OpenAI client behind this {type(candidate).__name__}")
-    return client
+def _hook_behind(candidate: Client) -> Hook | None:
+    return None if (client := real_client(candidate)) is None else hook_of(client)
 
 
 def _warn_once(message: str) -> None:

@@ -34,8 +34,17 @@ def test_calls_through_a_proxy_are_repaired_until_it_is_unwrapped(rig, way, prox
 
 
 def test_a_lookalike_with_no_client_behind_it_is_refused_unchanged(rig):
-    lookalike = mock.MagicMock(spec=openai.OpenAI)
-    request = lookalike.request
-    with pytest.raises(TypeError, match="not MagicMock"):
-        rig.wrap(lookalike)
-    assert (lookalike.request, lookalike.mock_calls) == (request, [])
+    class Lookalike:
+        __class__ = openai.OpenAI
+
+    with pytest.raises(TypeError, match="not Lookalike"):
+        rig.wrap(lookalike := Lookalike())
+    assert vars(lookalike) == {}
+
+
+@pytest.mark.parametrize("spec", [openai.OpenAI, openai.AsyncAzureOpenAI])
+def test_a_mock_of_a_client_comes_back_unchanged(rig, spec):
+    mocked = mock.MagicMock(spec=spec)
+    request = mocked.request
+    assert unwrap(rig.wrap(mocked)) is mocked
+    assert (mocked.request, mocked.mock_calls) == (request, [])
