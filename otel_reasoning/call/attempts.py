@@ -14,7 +14,7 @@ from .. import kinds
 from ..findings import RepairedHistory
 from ..rules.fallbacks import refusal_by_fallback
 from ..rules.names import Rules
-from ..rules.refusals import is_about_size
+from ..rules.other_errors import is_about_size
 from ..wire_format import Cure, Diagnosis, History
 
 MAX_CURES = 3

@@ -61,6 +61,11 @@ def plain_error(body: str, sent: Iterable[str] = ()) -> str:
     return _SPELLED_PATH.sub(lambda path: path[0].replace(path[1], "."), text)
 
 
+def matches(patterns: Iterable[str], text: str) -> bool:
+    """Whether any of the patterns is found in a plain error."""
+    return any(re.search(pattern, text) for pattern in patterns)
+
+
 def position_in(text: str) -> int | None:
     """The first message that a plain error names. A gateway's upstream may count them differently."""
     named = _POSITION.search(text)

@@ -11,7 +11,8 @@ import re
 from dataclasses import dataclass
 
 from . import names
-from .error_text import NOT_TAKEN, PATH, plain_error
+from .error_text import NOT_TAKEN, PATH, matches
+from .other_errors import FILTERS_AND_OUTAGES, PARAMETERS, SIZE
 
 
 @dataclass(frozen=True, eq=False)
@@ -404,45 +405,16 @@ FAULTS = (
     ),
 )
 
-_SIZE = (
-    r"context[ _-]?(?:length|window|size|limit)(?!_fallback)",
-    r"max(?:imum)?[ _](?:model[ _]len|prompt length|sequence length)",
-    r"too many (?:input |prompt |total )?(?:tokens|text bytes|images|messages)|token limit|range of input length",
-    r"(?:prompt|input|request|payload|entity|body|conversation)[ _](?:is |was )?too[ _](?:long|large|big)",
-    r"(?:tokens?|token count|(?:prompt|input|message|request|body|payload) (?:length|size))\b[^.]{0,60}\bexceed",
-    r"exceed[^.]{0,40}tokens|(?:prompt|input|request|body) exceeds|reduce the length|max_new_tokens must be <=",
-    r"content: string too long|超长|过长|超过.{0,10}(?:长度|上限)",
-)
-_FILTERS_AND_OUTAGES = (
-    r"content[_ ](?:filter|policy|management policy)\b|moderation|was flagged|data_?inspection_?failed",
-    r"(?:returned|produced|generated) (?:an? )?(?:empty|no|null|invalid|malformed)\b|empty (?:response|reply)",
-    r"\b(?:response|reply|output) (?:message |text )?content (?:is|was)|\bchoices\.\d|\btimed out",
-    r"tool_use_failed",
-)
-_PARAMETERS = (
-    r"\btools\.\d|toolconfig|invalid schema|response_format|tool_choice|parallel_tool_calls|tool-call-parser",
-    r"not support (?:tool|function)|(?:tool|function) (?:use|calling) is not supported",
-)
-
-
-def is_about_size(text: str) -> bool:
-    """Whether an error says that the request is too large, which is no fault of any rule or repair."""
-    return _matches(_SIZE, plain_error(text))
-
 
 def faults_in(text: str) -> dict[Fault, bool]:
     """The faults that a plain error names, each with whether its wording can mean nothing else."""
-    if _matches((*_SIZE, *_FILTERS_AND_OUTAGES), text):
+    if matches((*SIZE, *FILTERS_AND_OUTAGES), text):
         return {}
-    takes_hints = re.search(r"messages\.\d", text) or not _matches(_PARAMETERS, text)
+    takes_hints = re.search(r"messages\.\d", text) or not matches(PARAMETERS, text)
     found: dict[str, tuple[Fault, bool]] = {}
     for fault in FAULTS:
         if fault.name not in found and re.search(fault.only_with, text):
-            is_certain = _matches(fault.wordings, text)
-            if is_certain or (takes_hints and _matches(fault.hints, text)):
+            is_certain = matches(fault.wordings, text)
+            if is_certain or (takes_hints and matches(fault.hints, text)):
                 found[fault.name] = (fault, is_certain)
     return dict(found.values())
-
-
-def _matches(patterns: tuple[str, ...], text: str) -> bool:
-    return any(re.search(pattern, text) for pattern in patterns)

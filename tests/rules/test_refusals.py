@@ -6,7 +6,8 @@ import re
 import openai
 import pytest
 
-from otel_reasoning.rules.refusals import FAULTS, is_about_size
+from otel_reasoning.rules.other_errors import is_about_size
+from otel_reasoning.rules.refusals import FAULTS
 from tests.support.rig import Rig
 from tests.support.wire import assistant, call, calling, completion, detail, refusal, result, text_part, user
 
