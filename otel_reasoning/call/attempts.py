@@ -14,7 +14,7 @@ from .. import kinds
 from ..findings import RepairedHistory
 from ..rules.fallbacks import refusal_by_fallback
 from ..rules.names import Rules
-from ..rules.other_errors import is_about_size
+from ..rules.other_errors import is_about_size, is_from_template
 from ..wire_format import Cure, Diagnosis, History
 
 MAX_CURES = 3
@@ -131,7 +131,7 @@ class Attempts:
         return self.rules.plus(*(name for cure in cures for name in cure.rules))
 
     def _as_refusal(self, failure: Failure) -> Refusal | None:
-        """A server's error is one only if it names a fault of the history: an outage must not be multiplied."""
+        """A server's error is one only if it points at the history: an outage must not be multiplied."""
         if failure.unsent:
             return Refusal(failure, None, for_size=True)
         status, body = failure.status, failure.body
@@ -140,11 +140,11 @@ class Attempts:
         if status not in (*_REFUSALS, *self._doubtful_statuses):
             return None
         rules = self.rules_with(self.latest.cures)
-        if status != 413 and (diagnosis := self.history.diagnose(body, self.latest.history, rules)):
-            return Refusal(failure, diagnosis)
+        diagnosis = self.history.diagnose(body, self.latest.history, rules) if status != 413 else None
         # Gateways report a full context as a 500 too, and what we restored may be what filled it.
         for_size = failure.is_about_size()
-        return Refusal(failure, None, for_size) if for_size or status in _REFUSALS else None
+        is_refusal = status in _REFUSALS or diagnosis or for_size or is_from_template(body)
+        return Refusal(failure, diagnosis, for_size) if is_refusal else None
 
     def _first_error(self, last: Failure) -> Failure:
         return next((refusal.failure for refusal in self.refusals if not refusal.failure.unsent), last)

@@ -16,18 +16,28 @@ SIZE = (
     r"exceed[^.]{0,40}tokens|(?:prompt|input|request|body) exceeds|reduce the length|max_new_tokens must be <=",
     r"content: string too long|超长|过长|超过.{0,10}(?:长度|上限)",
 )
-FILTERS_AND_OUTAGES = (
-    r"content[_ ](?:filter|policy|management policy)\b|moderation|was flagged|data_?inspection_?failed",
+FILTERS_AND_BAD_REPLIES = (
+    r"content[_ ](?:filter|policy|management policy)\b|was flagged|data_?inspection_?failed",
+    r"(?<!default_api:)moderation",  # Gemini puts that before the name of a tool.
     r"(?:returned|produced|generated) (?:an? )?(?:empty|no|null|invalid|malformed)\b|empty (?:response|reply)",
-    r"\b(?:response|reply|output) (?:message |text )?content (?:is|was)|\bchoices\.\d|\btimed out",
-    r"tool_use_failed",
+    r"\b(?:response|reply|output) (?:message |text )?content (?:is|was)|\bchoices\.\d|tool_use_failed",
 )
+TIMEOUTS = (r"\btimed out",)
 PARAMETERS = (
     r"\btools\.\d|toolconfig|invalid schema|response_format|tool_choice|parallel_tool_calls|tool-call-parser",
     r"not support (?:tool|function)|(?:tool|function) (?:use|calling) is not supported",
+)
+_TEMPLATES = (
+    r"jinja|template ?error|chat[ _]template\b|raise_exception|generate parser for this template",
+    r"at row \d{1,9}, column \d",
 )
 
 
 def is_about_size(text: str) -> bool:
     """Whether an error says that the request is too large, which is no fault of any rule or repair."""
     return matches(SIZE, plain_error(text))
+
+
+def is_from_template(text: str) -> bool:
+    """Whether a chat template failed on the request. Each template has words of its own, and none means an outage."""
+    return matches(_TEMPLATES, plain_error(text))

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from . import names
 from .error_text import NOT_TAKEN, PATH, matches
-from .other_errors import FILTERS_AND_OUTAGES, PARAMETERS, SIZE
+from .other_errors import FILTERS_AND_BAD_REPLIES, PARAMETERS, SIZE, TIMEOUTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ _MISSING = r"(?:missing|required|must be (?:provided|present|included|set|specif
 _WRONG = r"(?:invalid|unknown|unsupported|unexpected|incorrect)"
 _EMPTY = r"(?:(?:must|should|can|may) ?not be (?:empty|blank)|is (?:empty|blank)|must (?:be|have|contain) non-?empty)"
 _CONTENT = r"\bcontent(?:\.str)?\b(?!\.\d|[ -](?:type|length|block|part))"
-_CALL_ID = r"(?:tool[ _]?(?:call|use)s?(?:\.\d+)?(?:\.\w{1,32})?[ ._]?ids?|call[ _]id)\b"
+CALL_ID = r"(?:tool[ _]?(?:call|use)s?(?:\.\d+)?(?:\.\w{1,32})?[ ._]?ids?|call[ _]id)\b"
 _SIGNATURE = r"thought[ _]?signatures?"
 _NO_SIGNATURE = (
     rf"(?:missing|requires?|without|lacks?) (?:an? |the |required )?{_SIGNATURE}",
@@ -47,6 +47,7 @@ _NO_SIGNATURE = (
 
 _ON_CALLS = (names.READS_REASONING_CONTENT, names.DEMANDS_REASONING_ON_CALLS)
 _ON_TEXT = (names.WANTS_TEXT_TURNS, names.DEMANDS_REASONING_ON_TEXT)
+REASONING_CURES = ((*_ON_CALLS, *_ON_TEXT), (*_ON_CALLS, *_ON_TEXT, names.REFUSES_EMPTY_REASONING))
 _NO_EMPTY_TEXT = (names.REFUSES_EMPTY_TEXT_PARTS, names.REFUSES_EMPTY_TEXT_WITH_CALLS)
 _ONLY_STRINGS = (names.DEMANDS_STRING_CONTENT, names.REFUSES_NULL_CONTENT)
 _STRICT_TURNS = (names.DEMANDS_ALTERNATING_ROLES, names.DEMANDS_ONE_SYSTEM_MESSAGE)
@@ -68,7 +69,7 @@ FAULTS = (
             r"reasoning_content.{0,30}(?:回传|传回|缺失)|(?:缺少|回传|传回).{0,12}reasoning_content",
             r"message is missing a thinking field",
         ),
-        cures=((*_ON_CALLS, *_ON_TEXT), (*_ON_CALLS, *_ON_TEXT, names.REFUSES_EMPTY_REASONING)),
+        cures=REASONING_CURES,
     ),
     Fault(
         "missing_signature",
@@ -140,6 +141,15 @@ FAULTS = (
         cures=((names.REFUSES_BLOCKS,),),
     ),
     Fault(
+        "reasoning_for_a_model_without_it",
+        source="suitenumerique/conversations#402",
+        hints=(r"reasoning input is not enabled",),
+        cures=(
+            (names.REFUSES_BLOCKS,),
+            (names.REFUSES_BLOCKS, names.refuses_field("reasoning_content"), names.refuses_field("reasoning")),
+        ),
+    ),
+    Fault(
         "empty_text",
         source="miurla/morphic#83; OpenHands/OpenHands#5339; BerriAI/litellm#42186; "
         "nick1udwig/kibitz#87; vercel/ai#14618",
@@ -147,7 +157,7 @@ FAULTS = (
             rf"text (?:content )?(?:blocks? |parts? |field )?{_EMPTY}|must contain non-whitespace text",
             r"text field in the contentblock.{0,60}is blank",
             rf"{PATH}\.text\b.{{0,40}}(?:empty|at least 1|too short)",
-            r"must have a text parameter|empty text (?:parameter|block|part|content)",
+            r"must have a text parameter|empty text (?:parameter|block|part|content|in\b)",
             r"\btext is not set|missing messages\.content\.text",
             r"cache_control cannot be set for empty",
         ),
@@ -160,6 +170,7 @@ FAULTS = (
         hints=(
             r"tool_calls\b(?!\.\d).{0,60}(?:empty|too[ _]short|at least (?:1|one)|minimum|fewer than|valid list|null)",
             r"\[\] (?:is too short|should be non-empty).{0,40}tool_calls",
+            r"only supports single tool-calls",
         ),
         cures=((names.REFUSES_EMPTY_CALL_LIST,),),
     ),
@@ -167,13 +178,13 @@ FAULTS = (
         "content",
         source="anomalyco/opencode#30381; decolua/9router#4180",
         wordings=(rf"type mismatch of /{PATH}\.content|required properties at /{PATH} are role, ?content",),
-        cures=(_ONLY_STRINGS,),
+        cures=(_ONLY_STRINGS, (*_ONLY_STRINGS, names.REFUSES_BLOCKS)),
     ),
     Fault(
         "content",
         source="AstrBotDevs/AstrBot#7200 and #6551; solbrowse/extension#16; anthropics/claude-code#6774; "
         "JailbrokenAI/wallbreaker#33; Portkey-AI/gateway#995; XiaomiMiMo/MiMo-Code#407; vercel/ai#3775; "
-        "langchain-ai/langchainjs#9987",
+        "langchain-ai/langchainjs#9987; AgentEra/Agently#76",
         wordings=(
             rf"(?:assistant|messages\.\d{{1,9}})(?: messages?)?(?:\.| )?(?:content)?:? {_EMPTY}",
             r"non-?empty content",
@@ -185,7 +196,9 @@ FAULTS = (
         ),
         hints=(
             rf"{_CONTENT}.{{0,60}}(?:{_EMPTY}|at least 1 |too[ _]short|length (?:must|should) be greater)",
-            r"empty (?:assistant )?(?:message|content)\b|(?:content|内容).{0,4}不能为空",
+            r"empty (?:assistant )?(?:message|content)\b|(?:content|内容).{0,16}不能(?:同时)?为空",
+            r"message.{0,40}(?:has no content|must contain.{0,16} text or tool)",
+            rf"non-?empty string.{{0,12}}{PATH}\.content\b",
             r"invalid assistant message|must have a message|must provide content|content was empty",
             r"content.{0,20}(?:cannot|must not) be an empty",
             r"parts\.\d{1,9}\.data: required oneof",
@@ -205,7 +218,7 @@ FAULTS = (
         ),
         hints=(
             rf"{PATH}: invalid type: null|{_CONTENT}.{{0,20}}none is not an allowed",
-            r"value is not a string: null|cannot perform operation on null",
+            r"value is not a string: null|cannot perform operation on null|to type: (?:null|undefined)value",
             rf"{_CONTENT} is (?:null|none)\b",
         ),
         cures=((names.REFUSES_NULL_CONTENT,), (names.REFUSES_BLANK_MESSAGES,)),
@@ -218,7 +231,8 @@ FAULTS = (
             rf"{_CONTENT}\W{{1,4}}(?:(?:msg:|message:|field|key|property|is|a) ){{0,3}}(?:{_MISSING}|not found)",
             rf"(?:missing|required) (?:required )?(?:field|key|property|parameter)s?:? (?:{PATH}\.)?{_CONTENT}",
             r"(?:with|contain|have) a content (?:field|key)|dict object has no attribute content",
-            r"missing messages\.content ",
+            r"missing messages\.content |keyerror: content\b|validation for content failed on the required",
+            rf"field required: {PATH}\.content\b",
         ),
         cures=((names.DEMANDS_CONTENT,), (names.REFUSES_NULL_CONTENT,), (names.REFUSES_BLANK_MESSAGES,)),
     ),
@@ -235,7 +249,8 @@ FAULTS = (
             rf"(?:expected (?:a )?string|is not of type string|valid string).{{0,60}}{PATH}\.content\b",
             rf"{_CONTENT}.{{0,20}}str type expected|provide content as a string",
             r"invalid type: sequence, expected a string|list object has no attribute (?:startswith|strip|split)",
-            r"(?:array|list)[ -](?:of )?content|string from array value.{0,200}content",
+            r"\b(?:array|list)\b[\w -]{0,20}content\b|string from array value.{0,200}content",
+            r"type must be string, but is array|mismatch type string with value array",
             r"\] input should be a valid string",
             r"concatenate (?:str \(not (?:list|nonetype)\)|list \(not str\))",
             r"unsupported types string and sequence",
@@ -249,7 +264,7 @@ FAULTS = (
     Fault(
         "content",
         source="Any other complaint about a message's content as a whole",
-        hints=(r"messages\.\d{1,9}(?:\.[a-z]{1,16})?\.content:",),
+        hints=(r"messages\.\d{1,9}(?:\.[a-z]{1,16})?\.content:", r"any variant of untagged enum \w{0,64}content"),
         only_with=r"^(?!.*(?:image|audio|video|file|tool_?(?:use|result)|too long))",
         cures=((names.DEMANDS_STRING_CONTENT,), (names.REFUSES_NULL_CONTENT,), (names.REFUSES_BLANK_MESSAGES,)),
     ),
@@ -269,7 +284,7 @@ FAULTS = (
             r"(?:json|pars|invalid|malformed).{0,60}\barguments\b",
             r"tool_?use\.input\b|function_call\.args\b|can only get item pairs from a mapping",
             r"unterminated string|expecting (?:, delimiter|: delimiter|property name)",
-            r"unexpected end of data: line 1 column",
+            r"unexpected end of data: line 1 column|(?:invalid|malformed) json in (?:a |the )?tool[ _]call",
             r"invalid (?:escape|control character)",
             # An empty or HTML page from a gateway's upstream fails at the first character. That is an outage.
             r"(?:extra data|expecting value): line (?!1 column 1 )|eof while parsing a (?:string|list)",
@@ -280,14 +295,14 @@ FAULTS = (
     Fault(
         "id_shape",
         source="jackmpcollins/magentic#276; langchain-ai/langchain#29021",
-        wordings=(rf"{_CALL_ID}.{{0,200}}(?:length (?:of )?9\b|\b(?:9|nine) (?:alphanumeric )?char|\]\{{9\}})",),
+        wordings=(rf"{CALL_ID}.{{0,200}}(?:length (?:of )?9\b|\b(?:9|nine) (?:alphanumeric )?char|\]\{{9\}})",),
         cures=((names.DEMANDS_NINE_CHARACTER_IDS, names.DEMANDS_UNIQUE_IDS),),
     ),
     Fault(
         "id_characters",
         source="farion1231/cc-switch#1181",
         wordings=(
-            rf"{_CALL_ID}.{{0,100}}(?:pattern|regular expression|letters, numbers|alphanumeric|invalid char)",
+            rf"{CALL_ID}.{{0,100}}(?:pattern|regular expression|letters, numbers|alphanumeric|invalid char)",
             r"expected an id that contains letters",
         ),
         cures=((names.DEMANDS_PLAIN_IDS,), (names.DEMANDS_PLAIN_IDS, names.DEMANDS_SHORT_IDS)),
@@ -296,7 +311,7 @@ FAULTS = (
         "id_length",
         source="BerriAI/litellm#11392; vercel/ai#5171",
         wordings=(
-            rf"{_CALL_ID}.{{0,80}}(?:too long|at most \d|max(?:imum)? length|length (?:less|must)|exceeds|longer than)",
+            rf"{CALL_ID}.{{0,80}}(?:too long|at most \d|max(?:imum)? length|length (?:less|must)|exceeds|longer than)",
             rf"is too long - {PATH}\.(?:id|tool_call_id)\b",
         ),
         cures=((names.DEMANDS_SHORT_IDS,),),
@@ -306,8 +321,8 @@ FAULTS = (
         source="anthropics/claude-code#21317; bvcyber/Cyber-AutoAgent-ng#72; agno-agi/agno#5116; "
         "openclaw/openclaw#47136",
         wordings=(
-            rf"{_CALL_ID}.{{0,80}}(?:unique|duplicate|already (?:used|exists)|more than once|重复)",
-            rf"(?:duplicated?|repeated|重复).{{0,30}}{_CALL_ID}|contain duplicate ids",
+            rf"{CALL_ID}.{{0,80}}(?:unique|duplicate|already (?:used|exists)|more than once|重复)",
+            rf"(?:duplicated?|repeated|重复).{{0,30}}{CALL_ID}|contain duplicate ids",
         ),
         hints=(
             r"multiple tool_result blocks with id|duplicate (?:tool|function)[ _](?:call|result|response)",
@@ -375,7 +390,7 @@ FAULTS = (
             r"expected toolresult",
             r"number of (?:function (?:response|calls)|toolresult)",
             r"function response turn comes immediately after",
-            rf"{_CALL_ID}.{{0,80}}not found|tool id\(.{{0,80}}not found|does not follow tool call",
+            rf"{CALL_ID}.{{0,80}}not found|tool id\(.{{0,80}}not found|does not follow tool call",
             r"unexpected role tool after",
             r"no tool (?:output|call) found for|did not have response messages|unexpected tool call id",
         ),
@@ -406,13 +421,15 @@ FAULTS = (
 )
 
 
-def faults_in(text: str) -> dict[Fault, bool]:
+def faults_in(text: str, table: tuple[Fault, ...] = FAULTS) -> dict[Fault, bool]:
     """The faults that a plain error names, each with whether its wording can mean nothing else."""
-    if matches((*SIZE, *FILTERS_AND_OUTAGES), text):
+    if matches(FILTERS_AND_BAD_REPLIES, text):
         return {}
-    takes_hints = re.search(r"messages\.\d", text) or not matches(PARAMETERS, text)
+    # A gateway may list its other upstreams' failures beside a refusal, so these rule out only the hints.
+    is_about_parameters = matches(PARAMETERS, text) and not re.search(r"messages\.\d", text)
+    takes_hints = not (is_about_parameters or matches((*SIZE, *TIMEOUTS), text))
     found: dict[str, tuple[Fault, bool]] = {}
-    for fault in FAULTS:
+    for fault in table:
         if fault.name not in found and re.search(fault.only_with, text):
             is_certain = matches(fault.wordings, text)
             if is_certain or (takes_hints and matches(fault.hints, text)):

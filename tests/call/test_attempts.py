@@ -136,3 +136,9 @@ def test_refusals_cost_at_most_five_different_requests_and_teach_nothing(refusal
     assert TANGLE in sent
     rig.ask(rig.client(), TANGLE, completion())
     assert rig.sent == sent[:1]
+
+
+@pytest.mark.parametrize("words", ["Jinja Exception: Not in this house.", "Value is not callable at row 4, column 7"])
+def test_a_templates_500_in_its_own_words_does_not_fail_a_call_that_works_bare(rig, words):
+    rig.ask(rig.client(), SPLIT_HISTORY, refusal(words, 500), completion())
+    assert (rig.sent[1:], rig.anomalies) == ([SPLIT_HISTORY], {"repair_rejected": 1})

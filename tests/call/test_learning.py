@@ -106,7 +106,7 @@ def test_one_conversation_suspends_a_repair_only_for_itself(rig, error):
     assert first_sent(rig, SPLIT_HISTORY) == SPLIT_HISTORY
 
 
-@pytest.mark.parametrize("error", [TOO_LONG, refusal("Too big.", 413)])
+@pytest.mark.parametrize("error", [TOO_LONG, refusal("Too big.", 413), refusal("messages.1.reasoning: token limit")])
 def test_refusals_for_size_suspend_nothing_for_others(rig, error):
     reject(rig, 6, error=error)
     assert first_sent(rig, SPLIT_HISTORY) == MERGED_HISTORY

@@ -37,12 +37,16 @@ CURABLE = {
         "Missing `reasoning_content` field in the assistant message at message index 14.",
         "thinking is enabled but reasoning_content is missing in assistant tool call message at index 50",
         pydantic_error("missing", "Field required", "messages", 1, "reasoning_content"),
+        "The request failed because it is missing `messages.reasoning_content` parameter.",
+        "In thinking mode, you must pass back reasoning_content",
+        "reasoning_content must be passed back. previous_errors: [Request timed out]",
     ),
     "missing signature": (
         step(),
         step(signed_call(BYPASS)),
         "Function call is missing a thought_signature in functionCall parts.",
         "function call `tide` in the 2. content block is missing a `thought_signature`.",
+        "Function call is missing a thought_signature. Additional data, function call `default_api:moderation`",
     ),
     "missing signature detail": (
         step(),
@@ -67,6 +71,7 @@ CURABLE = {
         "`thinking` or `redacted_thinking` blocks in the latest assistant message cannot be modified.",
         "The encrypted content gAAA...XX== could not be verified.",
         "Could not decrypt the provided encrypted_content.",
+        "encrypted reasoning was created for a different account or model",
     ),
     "foreign call signature": (
         step(signed_call("stale")),
@@ -98,6 +103,7 @@ CURABLE = {
         "Unrecognized key(s) in object: 'reasoning_content'",
         "Invalid JSON payload received. Unknown name \"reasoning_content\" at 'messages[1]': Cannot find field.",
         "Please remove the reasoning_content from your message to avoid network traffic.",
+        "messages.1.reasoning_content is forbidden in input",
     ),
     "refused fields": (
         turn({**ANSWER, "finish_reason": "stop", "annotations": []}),
@@ -122,6 +128,8 @@ CURABLE = {
         "messages[1]: unknown variant `thinking`, expected `text`",
         "Invalid value: 'thinking'. Supported values are: 'text', 'image_url' and 'refusal'.",
         "unsupported content[].type",
+        "Reasoning input is not enabled for this model",
+        "Type mismatch of '/messages/1/content', 'array' not in 'string'",
     ),
     "blank message": (
         turn(assistant("")),
@@ -134,6 +142,7 @@ CURABLE = {
         "Invalid request content: Each message must have at least one content element.",
         "An empty message was provided. Every message needs at least one non-empty content element.",
         "GenerateContentRequest.contents[41].parts: contents.parts must not be empty.",
+        "messages[4]:content和tool_calls 字段不能同时为空",
         "Value error, Empty content is not allowed for assistant messages",
         pydantic_error("string_too_short", "String should have at least 1 character", "messages", 1, "content"),
     ),
@@ -151,6 +160,7 @@ CURABLE = {
         step(content=""),
         "Invalid value for 'content': expected a string, got null.",
         "invalid message content type: <nil>",
+        "messages[1]: data did not match any variant of untagged enum MessageContent at line 1 column 90",
         "messages[1]: invalid type: null, expected a string",
         "Type mismatch of '/messages/1/content', 'string' not in 'null'",
         "None is not of type 'string' - 'messages.1.content'",
@@ -174,6 +184,7 @@ CURABLE = {
         "for 'role:user' the following must be satisfied[('messages.2.content' : value must be a string)]",
         "Invalid type for 'messages[0].content': expected a string, but got an array instead",
         "json: cannot unmarshal array into Go struct field Message.messages.content of type string",
+        "array-of-parts message content is not supported (use a string)",
         "JSON format issue: expected string at field messages.content got instead array",
         "Type mismatch of '/messages/0/content', 'array' not in 'string'",
         'can only concatenate str (not "list") to str',
@@ -185,6 +196,7 @@ CURABLE = {
         "Invalid 'messages[437].tool_calls': empty array. Expected an array with minimum length 1",
         "Empty tool_calls is not supported in message.",
         "[] is too short - 'messages.1.tool_calls'",
+        "This model only supports single tool-calls at once!",
     ),
     "null reasoning": (
         turn({**ANSWER, "reasoning_content": None}),
@@ -212,6 +224,7 @@ CURABLE = {
         'Invalid option: expected one of "user"|"assistant" at "params.messages[0].role"',
         "chat template rejected the request: Unexpected message role.",
         "角色信息不正确",
+        "Invalid enum value. Expected 'system' | 'user' | 'assistant' | 'tool', received 'developer'",
     ),
     "misplaced system message": (
         [says("system", "Be brief."), ASK, ANSWER, says("system", "Use local time."), AGAIN],
@@ -219,6 +232,7 @@ CURABLE = {
         "Jinja Exception: System message must be at the beginning.",
         "Unexpected role 'system' after role 'assistant'",
         "Invalid request: Incorrect role system.",
+        "A system message cannot follow a user message",
         "messages.67: role 'system' must precede an 'assistant' message or end the array",
         "Conversation roles must alternate user/assistant/user/assistant/...",
     ),
@@ -229,6 +243,7 @@ CURABLE = {
         "deepseek-reasoner does not support successive user or assistant messages (messages[0] and messages[1])",
         "After the (optional) system message(s), user or tool message(s) should alternate with assistant message(s).",
         "Please ensure that multiturn requests alternate between user and model.",
+        "Messages with the same role cannot be adjacent",
     ),
 }
 
@@ -246,6 +261,7 @@ IDS = (
         "messages.1.content.0.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'",
         "Value at 'messages.2.member.content.1.member.toolUse.toolUseId' failed to satisfy constraint: "
         "Member must satisfy regular expression pattern: [a-zA-Z0-9_-]+",
+        "tool_call_id contains illegal characters",
     ),
     (
         ["x7" * 40],
@@ -301,4 +317,7 @@ UNRELATED = (
     "'NoneType' object has no attribute 'content'",
     "The system is overloaded and must restart first.",
     "Internal server error",
+    "A value is missing. The request: {'role': 'user'}, {'tool_call_id': 'invalid', 'reasoning_content': 'x'}",
+    "Value is not callable: null in {%- if required %}{%- set reasoning_content = '' %}",
+    "The upstream timed out: Unterminated string starting at: line 1 column 10",
 )

@@ -11,6 +11,7 @@ from ...findings import RepairedHistory
 from ...jsontypes import Json
 from ...rules import refusals
 from ...rules.error_text import fields_in, plain_error, position_in
+from ...rules.guesses import guesses_in
 from ...rules.refusals import Fault
 from ...wire_format import Cure, Diagnosis
 from ..messages import TEXT_FIELDS, calls_of, field_reasoning, is_assistant, name_and_arguments, text_of
@@ -50,11 +51,9 @@ class RefusedRequest:
         text = plain_error(error, _texts(self._sent.messages))
         index = position_in(text)
         named = self._sent.positions[index] if index is not None and index < len(self._sent.positions) else None
-        found = {}
-        for fault, is_certain in refusals.faults_in(text).items():
-            cures = self._cures_for(fault, text, named)
-            if is_certain or self._has(fault, cures):
-                found[fault.name] = cures
+        found = self._confirmed(refusals.faults_in(text), text, named)
+        if not any(found.values()) and refusals.UNPAIRED_CALL not in found:
+            found |= self._confirmed(guesses_in(text), text, named)
         if not found:
             return None
         # The first of each fault's cures that would do something.
@@ -62,6 +61,15 @@ class RefusedRequest:
         alternatives = [cure for cures in found.values() for cure in cures]
         ordered = [_combined(effective), *alternatives] if len(effective) > 1 else alternatives
         return Diagnosis(tuple(dict.fromkeys(ordered)), self._culprit(named, effective), _advice(found, effective))
+
+    def _confirmed(self, faults: dict[Fault, bool], text: str, named: int | None) -> dict[str, list[Cure]]:
+        """The cures of each fault that is certain, or that the history has."""
+        found = {}
+        for fault, is_certain in faults.items():
+            cures = self._cures_for(fault, text, named)
+            if is_certain or self._has(fault, cures):
+                found[fault.name] = cures
+        return found
 
     def _cures_for(self, fault: Fault, text: str, named: int | None) -> list[Cure]:
         if fault.name == refusals.REFUSED_FIELD:
