@@ -51,7 +51,7 @@ class AmbientState:
         held = [variable.get(None) for variable in self._variables]
         for local in self._locals:
             with suppress(AttributeError, RuntimeError):  # Flask's are unbound outside a request.
-                held += _named(local.__dict__, self._names).items()
+                held += _named(local.__dict__, self._names).values()
         return held
 
 

@@ -64,9 +64,7 @@ def _http_auth(client: Any) -> list[object]:
 
 def _named(client: Any, options: Any) -> list[tuple[Any, Any]]:
     http = client._client
-    # A subclass may override the public properties.
-    headers = client._custom_headers if _has_key_function(client) else {**client.auth_headers, **client.default_headers}
-    named = [*http.headers.raw, *http.params.multi_items(), *_items(headers, client.default_query, options)]
+    named = [*http.headers.raw, *http.params.multi_items(), *_items(_headers(client), client.default_query, options)]
     if query := str(options.url).partition("?")[2]:
         named += parse_qsl(query)
     for cookie in http.cookies.jar:
@@ -74,6 +72,14 @@ def _named(client: Any, options: Any) -> list[tuple[Any, Any]]:
         if cookie.domain.removesuffix(".local").strip(".[]") in client.base_url.host:
             named.append(("Cookie", f"{cookie.name}={cookie.value}"))
     return named
+
+
+def _headers(client: Any) -> dict[str, Any]:
+    """From the public properties, which a subclass may override."""
+    auth, default = client.auth_headers, client.default_headers
+    if not _has_key_function(client):
+        return {**auth, **default}
+    return {**{name: value for name, value in default.items() if name not in auth}, **client._custom_headers}
 
 
 def _items(headers: Any, query: Any, options: Any) -> list[tuple[Any, Any]]:

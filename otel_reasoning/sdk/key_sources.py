@@ -17,7 +17,7 @@ from typing import Any
 from ..call.caller import says_who_is_asking
 from .ambient import AmbientState, names_in
 
-_DEEPEST_VALUE = 6
+_DEEPEST_VALUE = 5
 _MAX_SEARCHES = 1024
 _searches: dict[str, AmbientState] = {}
 """By the source's name, since a search can take longer than a call."""
@@ -28,13 +28,13 @@ _names: dict[int, str] = {}
 def describe_source(source: Any) -> list[object]:
     """What tells this source from any other in the process. Raises if nothing can."""
     if isinstance(source, BuiltinMethodType) and isinstance(source.__self__, ContextVar):
-        return [source.__self__.name, _describe(source.__self__.get(None), _DEEPEST_VALUE)]
+        return [source.__self__.name, _describe_tenant(source.__self__.get(None))]
     name = _name_of(source)
     if (ambient := _searches.get(name)) is None:
         if len(_searches) >= _MAX_SEARCHES:
             _searches.clear()
         ambient = _searches[name] = AmbientState(source)
-    return [name, _describe(ambient.values(), _DEEPEST_VALUE)]
+    return [name, *map(_describe_tenant, ambient.values())]
 
 
 def describe_hook(hook: Any) -> list[object] | None:
@@ -42,25 +42,33 @@ def describe_hook(hook: Any) -> list[object] | None:
     names = names_in(hook.__code__) if isinstance(getattr(hook, "__code__", None), CodeType) else frozenset()
     if "headers" not in names or not any(says_who_is_asking(name) for name in names if " " not in name):
         return None
-    name, ambient = describe_source(hook)
+    name, *tenant = describe_source(hook)
     # A function that holds nothing of its own is the same one in every worker.
     holds_nothing = isinstance(hook, FunctionType) and not (hook.__closure__ or hook.__defaults__)
-    return [f"{hook.__module__} {hook.__qualname__}" if holds_nothing else name, ambient]
+    return [f"{hook.__module__} {hook.__qualname__}" if holds_nothing else name, *tenant]
 
 
-def _describe(value: Any, depth: int) -> object:
-    """By content: a tenant is often a new object each time, whose `repr` may mask its key or be a reused address."""
+def _describe_tenant(value: Any) -> object:
+    """By content if it is simple, since it is often a new object each time; otherwise by identity."""
+    try:
+        return _content_of(value, _DEEPEST_VALUE)
+    except TypeError:
+        return _name_of(value)
+
+
+def _content_of(value: Any, depth: int) -> object:
+    """An object's `repr` is the last resort: it may mask a key, or be an address that is reused."""
     if depth == 0:
         raise TypeError("The value is too deep to compare")
     kind: Any = type(value)
     if issubclass(kind, list | tuple):
-        return [_describe(item, depth - 1) for item in value]
+        return [_content_of(item, depth - 1) for item in value]
     if issubclass(kind, Mapping):
-        return [(repr(name), _describe(item, depth - 1)) for name, item in value.items()]
+        return [(repr(name), _content_of(item, depth - 1)) for name, item in value.items()]
     if callable(value):
         return _name_of(value)
     if not issubclass(kind, str | int) and (attributes := getattr(value, "__dict__", None)):
-        return _describe(attributes, depth)
+        return _content_of(attributes, depth)
     return _name_of(value) if kind.__repr__ is object.__repr__ else repr(value)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import uuid
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -144,14 +145,16 @@ def test_an_auth_object_stands_for_what_it_adds(rig):
     assert [recall(rig, client_with(rig, {"auth": auth})) for auth in (ours, theirs)] == ["Hm.", None]
 
 
-def test_a_subclasss_own_headers_count(rig):
+@pytest.mark.parametrize("key", ["key", pytest.param(lambda: uuid.uuid4().hex, marks=needs_key_functions)])
+def test_a_subclasss_own_headers_count(rig, key):
     class Client(openai.OpenAI):
         @property
         def default_headers(self):
             return {**super().default_headers, "X-Tenant": TENANT.get()}
 
     TENANT.set("a")
-    think(rig, client := client_with(rig, sdk=Client))
+    think(rig, client := client_with(rig, sdk=Client, api_key=key))
+    assert recall(rig, client) == "Hm."
     TENANT.set("b")
     assert recall(rig, client) is None
 

@@ -25,6 +25,16 @@ class Account:
         self.key = pydantic.SecretStr(key)
 
 
+class Department:
+    """One object for each tenant, which refers to itself and changes as it is used."""
+
+    def __init__(self, key):
+        self.key, self.parent, self.uses = key, self, 0
+
+
+DEPARTMENT, DEPARTMENTS = ContextVar("department"), {name: Department(name) for name in "ab"}
+
+
 class Keys:
     __slots__ = ("__weakref__", "variable")
 
@@ -51,6 +61,8 @@ def found_by_another_and_by_the_same_tenant(rig, client):
     def serve(tenant, work):
         NAME.set(tenant)
         ACCOUNT.set(Account(tenant))
+        DEPARTMENT.set(DEPARTMENTS[tenant])
+        DEPARTMENT.get().uses += 1
         LOCAL.key, LOCAL.unrelated = tenant, object()
         with TracerProvider(shutdown_on_exit=False).get_tracer("app").start_as_current_span("request") as span:
             REQUEST_ID.set(str(span.get_span_context().span_id))
@@ -67,6 +79,7 @@ def found_by_another_and_by_the_same_tenant(rig, client):
         lambda: f"key of {NAME.get()}",
         lambda: f"key of {current_tenant()}",
         lambda: ACCOUNT.get().key.get_secret_value(),
+        lambda: DEPARTMENT.get().key,
         lambda: LOCAL.key,
         lambda: getattr(LOCAL, "key", None),
         partial(ContextVar.get, NAME),
