@@ -25,7 +25,7 @@ LAYERS = [
 THIRD_PARTY = {
     "memory": {"redis"},
     "telemetry": {"opentelemetry"},
-    "sdk": {"openai", "pydantic", "wrapt"},
+    "sdk": {"openai", "pydantic", "pydantic_core", "wrapt"},
     "proxy": {"aiohttp", "multidict", "yarl", "opentelemetry"},
     "rules": {"tomli", "tomllib"},
     "call": {"tomli", "tomllib"},

@@ -1,11 +1,15 @@
 """Each shortcut equals the SDK's own path on the installed version, on far more inputs than its self-check tries."""
 
+from datetime import date
+from http import HTTPStatus
+
 import openai
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from openai.types.chat import ChatCompletionMessage
 
+from otel_reasoning.sdk.shortcuts.bodies import LONG_HISTORY
 from tests.support import strategies, wire
 from tests.support.differential import assert_same_bytes, assert_same_chunk, assert_same_completion, needs_pydantic_2
 from tests.support.rig import read
@@ -81,6 +85,22 @@ def test_the_bytes_on_the_wire_are_the_sdks_own(messages, tools, parameters, way
 )
 def test_a_message_that_is_not_plain_json_is_left_to_the_sdk(message):
     assert_same_bytes({"model": "m", "messages": [wire.user(), message, wire.user("And?")]})
+
+
+@given(strategies.json_values | st.text(), st.dictionaries(st.sampled_from(["model", "top_k"]), strategies.json_values))
+def test_a_long_history_is_encoded_as_the_sdk_encodes_it(value, extra):
+    assert_same_bytes({"model": "m", "messages": [wire.user(value)] * LONG_HISTORY, "extra_body": extra})
+
+
+@pytest.mark.parametrize(
+    "value",
+    [1e-5, float("nan"), "\ud83d", 10**30, b"a", {1: "a"}, {"a"}, date(2026, 1, 1), HTTPStatus.OK, openai.NOT_GIVEN],
+    ids=repr,
+)
+def test_so_is_one_with_an_odd_value_in_it_or_beside_it(value):
+    history = [wire.user()] * LONG_HISTORY
+    for extra in ({"messages": [*history, wire.user(value)]}, {"other": value}):
+        assert_same_bytes({"model": "m", "messages": history, "extra_body": extra})
 
 
 def test_what_is_kept_between_calls_belongs_to_no_client(rig):

@@ -58,7 +58,7 @@ def _with_content_or_calls(message: Json) -> Json:
 
 
 # In order: none makes work for an earlier one.
-NORMALIZERS = {
+_NORMALIZERS = {
     names.REFUSES_EMPTY_CALL_LIST: _without_empty_calls,
     names.REFUSES_NULL_REASONING: _without_null_reasoning,
     names.REFUSES_EMPTY_TEXT_PARTS: _without_blank_parts,
@@ -68,10 +68,15 @@ NORMALIZERS = {
     names.REFUSES_EMPTY_TEXT_WITH_CALLS: _with_null_beside_calls,
     names.REFUSES_NULL_CONTENT: _with_empty_for_null,
 }
+RULES_FOR_ANY_ROLE = _NORMALIZERS.keys() - {
+    names.REFUSES_EMPTY_CALL_LIST,
+    names.REFUSES_NULL_REASONING,
+    names.REFUSES_EMPTY_TEXT_WITH_CALLS,
+}
 
 
 def normalize_content(draft: Draft) -> None:
     """Hosts disagree on whether nothing is written as null, as empty or not at all, and on lists of text."""
-    for normalize in [normalize for rule, normalize in NORMALIZERS.items() if rule in draft.rules]:
-        is_for_assistants = normalize in (_without_empty_calls, _without_null_reasoning, _with_null_beside_calls)
-        draft.rewrite(kinds.NORMALIZED_CONTENT, normalize, draft.assistants if is_for_assistants else draft.entries)
+    for rule in filter(draft.rules.__contains__, _NORMALIZERS):
+        entries = draft.entries if rule in RULES_FOR_ANY_ROLE else draft.assistants
+        draft.rewrite(kinds.NORMALIZED_CONTENT, _NORMALIZERS[rule], entries)

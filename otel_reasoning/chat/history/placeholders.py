@@ -23,12 +23,13 @@ def pad_reasoning(draft: Draft) -> None:
     if not rules.demands_reasoning:
         return
     prefill = next(filter(draft.is_prefill, draft.assistants[-1:]), None)
+    on_calls, on_text = names.DEMANDS_REASONING_ON_CALLS in rules, names.DEMANDS_REASONING_ON_TEXT in rules
+    missing = (None, "") if names.REFUSES_EMPTY_REASONING in rules else (None,)
     for entry in draft.assistants:
-        own = entry.message.get("reasoning_content")
-        missing = own is None or (own == "" and names.REFUSES_EMPTY_REASONING in rules)
-        rule = names.DEMANDS_REASONING_ON_CALLS if entry.message.get("tool_calls") else names.DEMANDS_REASONING_ON_TEXT
-        if missing and rule in rules and entry is not prefill and draft.report(kinds.PADDED_REASONING, entry):
-            entry.message = {**entry.message, "reasoning_content": PAD}
+        message = entry.message
+        is_due = message.get("reasoning_content") in missing and (on_calls if message.get("tool_calls") else on_text)
+        if is_due and entry is not prefill and draft.report(kinds.PADDED_REASONING, entry):
+            entry.message = {**message, "reasoning_content": PAD}
 
 
 def pad_call_signatures(draft: Draft) -> None:

@@ -54,7 +54,7 @@ _STEPS = (
     placeholders.pad_signature_details,
     tool_calls.report_unpaired_calls,
 )
-_RULES_FOR_PROMPTS = frozenset((*roles.RULES, *content.NORMALIZERS))
+_RULES_FOR_PROMPTS = frozenset((*roles.RULES, *content.RULES_FOR_ANY_ROLE))
 
 
 def repair_history(

@@ -42,6 +42,12 @@ def chat_request() -> dict[str, Any]:
     return {"model": "m", "messages": messages, "tools": tools, "stop": ["a"]}
 
 
+def body() -> dict[str, Any]:
+    """A request's body, with each sort of character and of value that a JSON writer could spell its own way."""
+    message: Json = {"role": "user", "content": '\x00\x1f\x7f\b\n"\\/é\u2028😀', "é": [-1, 2**70, True, None, {}, []]}
+    return {"model": "m", "messages": [message], "temperature": 1e-5}
+
+
 def responses_request() -> dict[str, Any]:
     """Arguments for `responses.create`, with the items of a tool loop."""
     parts = [{"type": "input_text", "text": " é\n", **_UNKNOWN}, {"type": "input_image", "image_url": "data:,"}]

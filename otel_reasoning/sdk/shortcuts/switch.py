@@ -9,6 +9,7 @@ from typing import Any
 
 from ..copies import reduce_bare
 from ..patches import Arguments, Patch
+from .bodies import build_with_encoded_body
 from .parameters import RESOURCES, Resource, create_without_transform
 from .replies import validated_reply
 from .urls import KeptUrls
@@ -34,6 +35,7 @@ class Shortcuts:
         self._is_removed = False
         self._add(client, "_process_response_data", validated_reply)
         self._add(client, "_prepare_url", KeptUrls().joined)
+        self._add(client, "_build_request", build_with_encoded_body, then_call=True)
         self.patch_resources()
 
     def patch_resources(self) -> None:
@@ -54,7 +56,7 @@ class Shortcuts:
     def _add(self, owner: object, name: str, shortcut: Callable[..., Any], *, then_call: bool = False) -> None:
         """A shortcut returns the method's result, or None to decline.
 
-        With `then_call` it returns a function that makes the request, whose errors are the caller's and not ours.
+        With `then_call` it returns a function that goes on into the SDK, whose errors are the caller's and not ours.
         """
 
         def around(patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
