@@ -89,6 +89,12 @@ class Database:
                     raise
             sleep(_RETRY_SECONDS)
 
+    def trim_log(self, connection: sqlite3.Connection) -> None:
+        """Empties a write-ahead log that has overgrown. SQLite does so only in a pause, which workers may not leave."""
+        with suppress(OSError, sqlite3.OperationalError):
+            if os.path.getsize(self._path + "-wal") > 2 * self._log_bytes:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
     def _connect(self) -> sqlite3.Connection:
         os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
         _create(self._path)

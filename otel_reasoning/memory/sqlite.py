@@ -85,6 +85,7 @@ class SQLiteMemory(Memory):
     def _write(self, entries: Mapping[str, Entry]) -> None:
         encoded = codec.encode_all(entries, self.max_entry_bytes)
         with self._database as connection, connection:
+            self._database.trim_log(connection)
             self._database.when_unlocked(connection.execute, "BEGIN IMMEDIATE")
             now = time()
             connection.execute(_DROP_EXPIRED, (now,))

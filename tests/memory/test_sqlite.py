@@ -251,3 +251,15 @@ def test_workers_go_on_sharing_after_the_file_or_its_folder_is_removed(tmp_path,
     one.write({"new": {"n": 2}})
     assert other.read(["old", "new"]).entries == {"new": {"n": 2}}
     assert stat.S_IMODE((folder / "memory.db").stat().st_mode) == 0o600
+
+
+def test_a_log_that_overgrew_while_others_used_the_file_is_emptied_by_the_next_write(path):
+    memory, log = patient(path, max_bytes=400_000), path.with_name("memory.db-wal")
+    with closing(sqlite3.connect(path, isolation_level=None)) as reader:
+        reader.executescript("BEGIN; SELECT * FROM entries;")
+        for number in range(30):
+            memory.write({str(number): {"text": "x" * 20_000}})
+        assert log.stat().st_size > 600_000
+    memory.write({"next": {}})
+    assert log.stat().st_size < 100_000
+    assert sorted(memory.read(["29", "next"]).entries) == ["29", "next"]
