@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ _PREFIX = "OTEL_REASONING_"
 _SETTINGS = ("provider", "mode", "memory", "enable", "disable", "save_refused")
 _LISTS = ("enable", "disable")
 _MODES = ("repair", "observe", "off")
+_MAX_MODEL_LENGTH = 1024
+"""Callers choose the names, which a cache keeps."""
 
 
 class Given(NamedTuple):
@@ -51,13 +54,10 @@ class Config:
         self, host: str, path: str, body: Mapping[str, Any], default: Provider = UNKNOWN
     ) -> tuple[Provider, Rules]:
         """Who serves a request, and the rules that are known for it. `default` is for a host that says nothing."""
-        model = model if isinstance(model := body.get("model"), str) else ""
-        matched = [
-            route for routes in (self.overrides, self.routes, self.defaults) if (route := _first(routes, host, model))
-        ]
-        provider = next((route.provider for route in matched if route.provider), None) or provider_at(host)
+        model = model[:_MAX_MODEL_LENGTH] if isinstance(model := body.get("model"), str) else ""
+        provider, rules = _routed(host, model, self.overrides, self.routes, self.defaults)
         provider = default if provider is UNKNOWN else provider
-        return provider, provider.rules_for(body, path).plus(*(rule for route in matched for rule in route.rules))
+        return provider, provider.rules_for(body, path).plus(*rules)
 
 
 def load_config(*, config: str | os.PathLike[str] | None = None, **arguments: Any) -> Config:
@@ -89,6 +89,14 @@ def naming(place: str) -> Iterator[None]:
         yield
     except (TypeError, ValueError) as error:
         raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{place.rstrip('=')}: {error}") from None
+
+
+@lru_cache(maxsize=256)
+def _routed(host: str, model: str, *sources: tuple[Route, ...]) -> tuple[Provider, tuple[str, ...]]:
+    """The provider and the added rules, from the first route that matches in each source."""
+    matched = [route for routes in sources if (route := _first(routes, host, model))]
+    provider = next((route.provider for route in matched if route.provider), None) or provider_at(host)
+    return provider, tuple(rule for route in matched for rule in route.rules)
 
 
 def _first(routes: Iterable[Route], host: str, model: str) -> Route | None:
