@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import zlib
 from typing import Any
 
 from aiohttp import web
@@ -16,6 +17,7 @@ MAX_REQUEST_BYTES = 128 * MIB
 MAX_REPLY_BYTES = 64 * MIB
 MAX_EVENT_BYTES = 16 * MIB
 
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _decode = json.JSONDecoder().raw_decode
 _JSON_SPACE = b" \t\r\n"
 # ASCII only: UTF-8 has no lone surrogates, and some clients take a raw U+2028 for the end of a line.
@@ -24,7 +26,7 @@ _STRING_OR_INFINITY = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|Infinity')
 
 
 async def read_body(request: web.BaseRequest) -> bytes:
-    """The caller's whole body, decompressed."""
+    """The caller's whole body, as it was sent."""
     pieces, size = [], 0
     _check_size(request.content_length or 0)
     invite_body(request)
@@ -35,6 +37,17 @@ async def read_body(request: web.BaseRequest) -> bytes:
     except (web.RequestPayloadError, HttpProcessingError) as error:
         raise ProxyError(400, "invalid_body", "The body is not encoded as its headers say.") from error
     return b"".join(pieces)
+
+
+def decompressed(body: bytes) -> bytes | None:
+    """None unless the body is one whole gzip or deflate stream."""
+    decoder = zlib.decompressobj(_GZIP_OR_ZLIB)
+    try:
+        plain = decoder.decompress(body, MAX_REQUEST_BYTES + 1)
+    except zlib.error:
+        return None
+    _check_size(len(plain))
+    return plain if decoder.eof and not decoder.unused_data else None
 
 
 def invite_body(request: web.BaseRequest) -> None:

@@ -11,7 +11,7 @@ from ..call import Settings, format_at
 from ..findings import Findings
 from ..wire_format import WireFormat
 from . import headers
-from .bodies import from_json, invite_body, read_body
+from .bodies import decompressed, from_json, invite_body, read_body
 from .downstream import Downstream
 from .errors import ProxyError
 from .exchange import Exchange
@@ -47,9 +47,6 @@ class Proxy:
         wire_format = format_at(target.path.rstrip("/")) if request.method == "POST" else None
         if wire_format is not None and self.settings.mode != "off":
             return await self._call(request, url, wire_format)
-        if headers.is_compressed(request.headers):
-            # Its size is known only once it is decompressed.
-            return await self._pass_through(request, url, await read_body(request))
         invite_body(request)
         return await self._pass_through(request, url, request.content.iter_any() if request.body_exists else None)
 
@@ -65,10 +62,12 @@ class Proxy:
                 self._on_findings(exchange.model, exchange.call.findings)
 
     def _exchange(self, request: web.BaseRequest, url: URL, wire_format: WireFormat, raw: bytes) -> Exchange | None:
-        """None for a body that is no JSON object, which is the upstream's to refuse."""
+        """None for a body that cannot be read as a JSON object. The upstream may read it, or refuse it."""
+        plain = decompressed(raw) if headers.is_compressed(request.headers) else raw
+        if plain is None or not isinstance(body := from_json(plain), dict):
+            return None
         try:
-            body = from_json(raw)
-            return Exchange(self.settings, request, url, wire_format, raw, body) if isinstance(body, dict) else None
+            return Exchange(self.settings, request, url, wire_format, plain, body)
         except Exception as error:
             self.settings.record_fault("the proxy", error)
             return None
@@ -76,6 +75,6 @@ class Proxy:
     async def _pass_through(
         self, request: web.BaseRequest, url: URL, body: bytes | AsyncIterable[bytes] | None
     ) -> web.StreamResponse:
-        sent = headers.mark_decoded(headers.end_to_end(request.headers))
+        sent = headers.end_to_end(request.headers)
         async with await self.upstream.send(request.method, url, sent, body, decode=False) as reply:
             return await pass_on(pieces_of(reply), Downstream(request, reply, headers.end_to_end(reply.headers)))

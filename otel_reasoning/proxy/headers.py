@@ -21,7 +21,7 @@ _HOP_BY_HOP = frozenset(
         "upgrade",
     }
 )
-_DECODED_BY_AIOHTTP = ("gzip", "deflate", "br", "zstd")
+_COMPRESSIONS = ("gzip", "deflate", "br", "zstd")
 _DECODED_WITHOUT_EXTRAS = ("gzip", "deflate", "identity")
 _CHECKSUMS = ("content-md5", "content-digest", "digest", "repr-digest")
 
@@ -43,12 +43,12 @@ def end_to_end(headers: CIMultiDictProxy[str]) -> Headers:
 
 
 def is_compressed(headers: Headers | CIMultiDictProxy[str]) -> bool:
-    """Whether the body comes in an encoding that aiohttp undoes as it reads."""
-    return headers.get("content-encoding", "").lower() in _DECODED_BY_AIOHTTP
+    """Whether the body comes in an encoding that is undone before a repair."""
+    return headers.get("content-encoding", "").lower() in _COMPRESSIONS
 
 
 def mark_decoded(headers: Headers) -> Headers:
-    """Corrects the headers of a body that aiohttp has read."""
+    """Corrects the headers of a body that has been decompressed."""
     if is_compressed(headers):
         del headers["content-encoding"]
         mark_changed(headers)

@@ -25,6 +25,8 @@ class Server:
             self._handle,
             # A caller that leaves cancels its upstream request, so that nobody pays for an unread reply.
             handler_cancellation=True,
+            # aiohttp would refuse an encoding that it lacks, and take a truncated one for whole.
+            auto_decompress=False,
             access_log=None,
             logger=_logger,
             max_line_size=_MAX_HEADER_BYTES,

@@ -167,15 +167,28 @@ def test_a_body_that_cannot_be_read_is_the_upstreams_to_refuse(url, upstream, ri
     assert ([seen.body for seen in upstream.requests], rig.anomalies) == ([body], {})
 
 
-@either_path
 @pytest.mark.parametrize(("name", "compress"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
-def test_a_compressed_request_goes_on_without_its_encoding_header(url, upstream, target, name, compress):
-    ask(url, compress(chat()), [("Content-Encoding", name)], target)
-    assert [(seen.body, seen.headers["content-encoding"]) for seen in upstream.requests] == [(chat(), None)]
+def test_a_compressed_call_is_repaired_and_goes_on_without_its_encoding_header(url, upstream, name, compress):
+    ask(url, compress(chat(wire.SPLIT_HISTORY)), [("Content-Encoding", name)])
+    (seen,) = upstream.requests
+    assert (seen.json["messages"], seen.headers["content-encoding"]) == (wire.MERGED_HISTORY, None)
 
 
-def test_a_request_that_is_not_the_gzip_it_claims_is_refused(url, upstream):
-    assert (ask(url, chat(), [GZIP]).status, upstream.requests) == (400, [])
+@pytest.mark.parametrize(
+    ("target", "encoding", "body"),
+    [
+        ("/v1/files", "gzip", gzip.compress(b"A file.")),
+        ("/v1/files", "br", b"\x0b\x01\x80abc\x03"),
+        ("/v1/responses", "zstd", b"(\xb5/\xfd\x00X\x11\x00\x00{}"),
+        ("/v1/chat/completions", "gzip", chat()),
+        ("/v1/chat/completions", "gzip", gzip.compress(chat())[:-4]),
+        ("/v1/chat/completions", "gzip", gzip.compress(chat()) * 2),
+    ],
+    ids=["upload", "brotli", "zstd", "mislabelled", "truncated", "two members"],
+)
+def test_any_other_compressed_request_keeps_its_bytes_and_its_encoding(url, upstream, target, encoding, body):
+    assert ask(url, body, [("Content-Encoding", encoding)], target).status == 200
+    assert [(seen.body, seen.headers["content-encoding"]) for seen in upstream.requests] == [(body, encoding)]
 
 
 def test_a_compressed_reply_is_repaired_and_on_other_paths_left_compressed(url, upstream):
@@ -199,10 +212,9 @@ def test_a_request_that_declares_too_much_is_refused_before_it_is_sent(url):
         assert connection.getresponse().status == 413
 
 
-@either_path
-def test_the_limit_counts_the_decompressed_size(url, upstream, target, monkeypatch):
+def test_the_limit_counts_the_decompressed_size(url, upstream, monkeypatch):
     monkeypatch.setattr("otel_reasoning.proxy.bodies.MAX_REQUEST_BYTES", MIB)
-    assert error_code(ask(url, gzip.compress(b" " * 2 * MIB), [GZIP], target)) == (413, "request_too_large")
+    assert error_code(ask(url, gzip.compress(b" " * 2 * MIB), [GZIP])) == (413, "request_too_large")
     assert upstream.requests == []
 
 
