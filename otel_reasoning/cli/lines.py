@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import os
 import queue
-import sys
 import threading
 from contextlib import suppress
+from typing import TextIO
 
 _MAX_WAITING = 1000
 _FLUSH_SECONDS = 2.0
 
 
 class Lines:
-    """Writes lines to standard output from a thread. They are dropped while its pipe is full or closed."""
+    """Writes lines to a standard stream from a thread. They are dropped while its pipe is full or closed."""
 
-    def __init__(self) -> None:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
         self._waiting: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._write_all, name="otel-reasoning-lines", daemon=True)
 
@@ -28,11 +29,15 @@ class Lines:
         self._thread.join(_FLUSH_SECONDS)
 
     def print(self, line: str) -> None:
+        self.write(f"{line}\n")
+
+    def write(self, lines: str) -> None:
+        """With this, it can be a log handler's stream."""
         if self._waiting.qsize() < _MAX_WAITING:
-            self._waiting.put(line)
+            self._waiting.put(lines)
 
     def _write_all(self) -> None:
-        for line in iter(self._waiting.get, None):
-            # Not through `sys.stdout`: stuck there, this thread would hold a lock that Python needs at exit.
+        for lines in iter(self._waiting.get, None):
+            # Not through the stream: stuck there, this thread would hold a lock that Python needs at exit.
             with suppress(OSError):
-                os.write(sys.stdout.fileno(), f"{line}\n".encode(errors="backslashreplace"))
+                os.write(self._stream.fileno(), lines.encode(errors="backslashreplace"))

@@ -8,6 +8,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 import time
 from collections import Counter
 from contextlib import suppress
@@ -35,9 +36,10 @@ def run(options: argparse.Namespace) -> int:
         raise BadInputError(f"serve needs {error.name}. Install the extra otel-reasoning[serve].") from error
     except ValueError as error:
         raise BadInputError(str(error)) from error
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt=_CLOCK)
     given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
-    with Exporting("otel-reasoning-proxy") as exporting, Lines() as lines:
+    log = Lines(sys.stderr)
+    logging.basicConfig(stream=log, format="%(asctime)s %(levelname)s %(message)s", datefmt=_CLOCK)
+    with log, Exporting("otel-reasoning-proxy") as exporting, Lines(sys.stdout) as lines:
         try:
             settings = checked_settings(**given, **exporting.providers)
         except (ImportError, TypeError, ValueError) as error:

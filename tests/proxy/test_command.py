@@ -133,8 +133,12 @@ def test_without_aiohttp_it_names_the_extra():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can shrink a pipe")
 def test_output_that_nobody_reads_holds_up_neither_calls_nor_the_exit(upstream):
-    with serve_command(upstream.url) as process:
-        fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 4096)
-        statuses = {ask(process.url, chat(wire.SPLIT_HISTORY, model="m" * 60)).status for _ in range(60)}
+    impatient = "import sys; from otel_reasoning.cli import lines, main; lines._FLUSH_SECONDS = 0.1; sys.exit(main())"
+    with serve_command(upstream.url, command=(sys.executable, "-c", impatient)) as process:
+        for pipe in (process.stdout, process.stderr):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
+        for _ in range(80):
+            assert ask(process.url, chat(wire.SPLIT_HISTORY, model="m" * 60)).status == 200
+            assert ask(process.url, headers=[("Bad header", "is logged")]).status == 400
         process.terminate()
-        assert (statuses, process.wait(20)) == ({200}, 0)
+        assert process.wait(20) == 0
