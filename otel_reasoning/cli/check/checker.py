@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from typing import Any
-from urllib.parse import urlsplit
 
 from ... import kinds
 from ...chat.format import CHAT
@@ -23,9 +22,8 @@ from .report import Report
 from .spelling import respelled
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
-# The conventions' messages have no signatures, and do not say in which field or form anything was sent.
-_UNRECORDED_RULES = (names.DEMANDS_CALL_SIGNATURE, names.DEMANDS_SIGNATURE_DETAIL)
-_UNRECORDED_KINDS = {kinds.CONVERTED_REASONING, kinds.REMOVED_REASONING, kinds.REMOVED_FIELD, kinds.NORMALIZED_CONTENT}
+# The conventions' messages have no signatures.
+_SIGNATURE_RULES = (names.DEMANDS_CALL_SIGNATURE, names.DEMANDS_SIGNATURE_DETAIL)
 
 
 @dataclass
@@ -40,12 +38,12 @@ class Checker:
 
     def route(self, origin: Origin) -> tuple[Json, names.Rules]:
         """The request's body as it was sent, and the rules for it."""
-        extra, url = origin.request.get("extra_body"), urlsplit(origin.url)
+        extra, url = origin.request.get("extra_body"), origin.split_url()
         body = {**origin.request, **(extra if isinstance(extra, dict) else {})}
         body["model"] = self.model or body.get("model")
         provider, rules = self.config.route(url.hostname or "", url.path, body, origin.provider)
         self.report.lacks_provider |= provider is UNKNOWN and not rules
-        return body, rules if origin.is_exact else rules.minus(*_UNRECORDED_RULES)
+        return body, rules.minus(*_SIGNATURE_RULES) if origin.off else rules
 
     def check(self, messages: list[Any], origin: Origin) -> RepairedHistory:
         """Checks a conversation, or a part of one."""
@@ -58,13 +56,13 @@ class Checker:
         body, rules = self.route(origin)
         scope = Scope(origin.url, str(body["model"] or ""), caller=None, keeps_reasoning=False)
         history = wire_format.history({**body, origin.field: messages}, scope, rules)
-        repaired = history.repair(rules, self.config.off if origin.is_exact else self.config.off | _UNRECORDED_KINDS)
+        repaired = history.repair(rules, self.config.off | origin.off)
         for finding in repaired.findings:
             line, position = origin.locate(finding.position or 0)
             self.report.finding(replace(finding, position=position), origin.field, line, self.conversation)
         if origin.error is not None:
             asked, advice = self._remedy(history, repaired, rules, origin)
-            route = pinning(urlsplit(origin.url).hostname or "", scope.model, asked) if asked else None
+            route = pinning(origin.split_url().hostname or "", scope.model, asked) if asked else None
             self.report.refusal(origin.line, self.conversation, {"rules": asked, "route": route, "advice": advice})
         return repaired
 
@@ -72,13 +70,13 @@ class Checker:
         """Reports a refusal. Returns the rules of the first cure that would change the history, and advice."""
         diagnosis = history.diagnose(origin.error or "", sent, rules)
         if diagnosis is None:
-            return (), "It was refused, with an error that names no known fault of a history."
+            return (), "It was refused, and what the file has of the error names no known fault of a history."
         rejected = finding_of(kinds.REJECTED_HISTORY, diagnosis.position, False)
         self.report.finding(rejected, origin.field, origin.line, self.conversation)
         for cure in diagnosis.cures:
             if history.repair(rules.plus(*cure.rules), self.config.off, cure.refused).messages != sent.messages:
-                how = "This route pins that:" if cure.rules else "That concerns one conversation, and is no rule."
-                return cure.rules, f"The error asks for {', '.join(cure.rules) or cure.label}. {how}"
+                pin = f"The error asks for {', '.join(cure.rules)}. This route pins that:"
+                return cure.rules, pin if cure.rules else f"No rule cures this. {diagnosis.advice}"
         return (), diagnosis.advice or "No further rule would change this history."
 
     def _validate(self, messages: list[Any], origin: Origin) -> None:

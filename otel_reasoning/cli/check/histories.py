@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ... import kinds
 from ...telemetry.exported import chat_messages, has_parts, value_at
 from ..terminal import BadInputError
 from .recordings import Origin, is_recording, origin_in, requests_in
@@ -15,6 +16,8 @@ NOT_THE_WIRE = (
     "A framework's own dump is not what went on the wire: "
     "set OTEL_REASONING_SAVE_REFUSED to a folder, and check the requests that are saved there."
 )
+# The conventions' messages do not say in which field or form anything was sent.
+_UNRECORDED = {kinds.CONVERTED_REASONING, kinds.REMOVED_REASONING, kinds.REMOVED_FIELD, kinds.NORMALIZED_CONTENT}
 _EXPECTED = 'expected a list of messages or items, a request with "messages" or "input", a span or a HAR file'
 
 
@@ -51,8 +54,8 @@ def _history(values: list[Any], origin: Origin) -> tuple[list[Any], Origin]:
     indexes, messages = zip(*chat_messages(values), strict=True)
     # Some rules hold only with tools, which are not recorded here. A call shows that there were some.
     request = {"tools": any("tool_calls" in message for message in messages), **origin.request}
-    positions = [origin.positions[index] for index in indexes]
-    return list(messages), origin._replace(request=request, positions=positions, is_recorded=True, is_exact=False)
+    positions, off = [origin.positions[index] for index in indexes], origin.off | _UNRECORDED
+    return list(messages), origin._replace(request=request, positions=positions, is_recorded=True, off=off)
 
 
 def role_of(value: Any, field: str) -> str:
@@ -70,8 +73,10 @@ def is_message(value: Any) -> bool:
 
 def _is_item(value: Any) -> bool:
     """Whether this is an item that only the Responses API has."""
-    kinds = "message" if key_for(value, "role") else "reasoning|compaction|item_reference|mcp_.*|.*_call|.*_output"
-    return re.fullmatch(kinds, str(value_at(value, "type"))) is not None
+    kind = str(value_at(value, "type"))
+    if key_for(value, "role"):  # Other APIs' messages have this type too, and end up in chat histories.
+        return kind == "message" and str(value_at(value, "content", 0, "type")).startswith(("input_", "output_"))
+    return re.fullmatch("reasoning|compaction|item_reference|mcp_.*|.*_call|.*_output", kind) is not None
 
 
 def _holds_histories(value: Any) -> bool:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
+from urllib.parse import SplitResult, urlsplit
 
 from ...jsontypes import Json
+from ...kinds import KINDS, PAIRED_TOOL_CALLS, UNPAIRED_TOOL_CALL, Kind
 from ...rules.provider import Provider
 from ...rules.providers import PROVIDERS, UNKNOWN
 from ...telemetry import names
@@ -19,11 +22,13 @@ NOTHING_RECORDED = (
     f"no request with a history is recorded here. A span has one only with {names.CAPTURE_VARIABLE}=SPAN_ONLY, "
     "and a HAR file only if it was saved with content"
 )
-_RECORDING_KEYS = {"log", "attributes", "resourceSpans", "traceId", "traceID", names.INPUT_MESSAGES}
+# An exporter's file has metrics and logs between its spans.
+_KEY = re.compile(rf"log|attributes|traceId|resource_?(spans|metrics|logs)|{names.INPUT_MESSAGES}", re.I)
 _PROVIDERS = {**{each.conventional_name or each.name: each for each in PROVIDERS.values()}, **PROVIDERS}
 _SPAN_WARNINGS = {
     (names.CONTENT_TRUNCATED, True): "a span's messages were cut to size, so findings may be wrong.",
-    (names.API_TYPE, "responses"): "a span of the Responses API has no items, so it is checked as chat.",
+    (names.API_TYPE, "responses"): "a span of the Responses API has no items, so only its pairs of calls are checked.",
+    (f"{names.HAS}.rejected_history", True): "a span was refused. OTEL_REASONING_SAVE_REFUSED saves the error.",
 }
 
 
@@ -37,10 +42,16 @@ class Origin(NamedTuple):
     provider: Provider = UNKNOWN  # For a host that says nothing.
     error: str | None = None  # The body with which the request was refused.
     is_recorded: bool = False  # The messages were taken out of a text or converted, so they cannot be put back.
-    is_exact: bool = True  # False for the conventions' messages.
     positions: Sequence[int] = range(sys.maxsize)  # Each message's, in the file's conversation.
     lines: dict[int, int] | None = None  # By position, where each message has a line of its own.
+    off: frozenset[Kind] = frozenset()  # The kinds that cannot be told from the conventions' messages.
     warnings: tuple[str, ...] = ()
+
+    def split_url(self) -> SplitResult:
+        try:
+            return urlsplit(self.url)
+        except ValueError:  # A log may have "https://[redacted]/v1".
+            return urlsplit("")
 
     def locate(self, index: int) -> tuple[int, int]:
         """The line and the position that a message has in the file."""
@@ -60,7 +71,7 @@ def origin_in(holder: Json, origin: Origin) -> Origin:
 def is_recording(value: Any) -> bool:
     if isinstance(value, str):  # An attribute that was copied with its quotes.
         return value.lstrip().startswith("[")
-    return isinstance(value, dict) and bool(_RECORDING_KEYS & value.keys() or value_at(value, "data", 0, "spans"))
+    return isinstance(value, dict) and bool(value_at(value, "data", 0, "spans") or any(map(_KEY.fullmatch, value)))
 
 
 def requests_in(recording: Any, origin: Origin) -> Iterator[tuple[Json, Origin]]:
@@ -79,7 +90,15 @@ def requests_in(recording: Any, origin: Origin) -> Iterator[tuple[Json, Origin]]
         if messages := _decoded(span[names.INPUT_MESSAGES], origin):
             url = f"//[{host}]" if ":" in host else f"//{host}"
             request = {"messages": messages, "model": span.get("gen_ai.request.model")}
-            yield request, origin._replace(url=url, provider=provider, warnings=warnings)
+            yield request, origin._replace(url=url, provider=provider, off=_untold_by(span), warnings=warnings)
+
+
+def _untold_by(span: Json) -> frozenset[Kind]:
+    """Chat's rules do not hold for the Responses API, where the server may also hold one half of a pair."""
+    if span.get(names.API_TYPE) != "responses":
+        return frozenset()
+    is_continuation = names.PREVIOUS_RESPONSE_ID in span or names.CONVERSATION_ID in span
+    return frozenset(KINDS.values()).difference(() if is_continuation else (UNPAIRED_TOOL_CALL, PAIRED_TOOL_CALLS))
 
 
 def _decoded(value: Any, origin: Origin) -> Any:
@@ -90,8 +109,8 @@ def _decoded(value: Any, origin: Origin) -> Any:
 
 
 def _refusal(response: Any) -> str | None:
-    text = value_at(response, "content", "text")
-    if value_at(response, "status") not in (400, 404, 413, 422, 500) or not isinstance(text, str):
+    text = str(value_at(response, "content", "text") or "")
+    if value_at(response, "status") not in (400, 404, 413, 422, 500):
         return None
     is_encoded = value_at(response, "content", "encoding") == "base64"
     return base64.b64decode(text).decode(errors="replace") if is_encoded else text

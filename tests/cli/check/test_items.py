@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.cli.check.files import found, lines
-from tests.support.wire import user
+from tests.support.wire import SPLIT_HISTORY, user
 
 CALL = {"type": "function_call", "id": "fc_1", "call_id": "a", "name": "tide", "arguments": "{}"}
 OUTPUT = {"type": "function_call_output", "call_id": "a", "output": "06:10"}
@@ -40,3 +40,17 @@ def test_the_agents_sdks_own_items_are_read_with_a_warning(check):
 
 def test_an_embeddings_request_is_no_history(check):
     assert "input[0] is not a chat message" in check(lines({"input": ["Brest"]}))[2]
+
+
+def test_another_apis_message_does_not_make_a_chat_history_one_of_items(check):
+    foreign = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": "So."}]}
+    for layout in (lines, lambda messages: lines(*messages)):
+        output = check(layout([*SPLIT_HISTORY, user(), foreign]), "--json")[1]
+        assert found(output) == [(1, 1, "merged_reasoning_item")]
+
+
+def test_a_refusal_that_no_rule_cures_says_what_to_leave_out(check):
+    error = "Item 'rs_1' of type 'reasoning' was provided without its required following item."
+    content = lines({"request": {"input": [user(), REASONING, user()]}, "error": {"status": 400, "body": error}})
+    [refusal] = json.loads(check(content, "--json")[1])["refusals"]
+    assert (refusal["route"], "Leave that turn's reasoning" in refusal["advice"]) == (None, True)

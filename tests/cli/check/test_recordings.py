@@ -68,6 +68,26 @@ def test_our_own_span_shows_real_faults_and_none_that_come_from_recording(check,
     assert (status, found(output), errors) == (len(findings), findings, "")
 
 
+@pytest.mark.parametrize(
+    ("parts", "attributes", "findings"),
+    [
+        (PARTS, {}, []),
+        (PARTS[2:], {}, [(1, 0, "unpaired_tool_call")]),
+        (PARTS[2:], {"gen_ai.request.previous_response.id": "resp_1"}, []),
+        (PARTS[2:], {"gen_ai.conversation.id": "conv_1"}, []),
+    ],
+)
+def test_a_responses_span_is_not_held_to_chats_rules(check, parts, attributes, findings):
+    span = {**ATTRIBUTES, KEY: parts, "openai.api.type": "responses", **attributes}
+    assert found(check(lines({"attributes": span}), "--json")[1]) == findings
+
+
+def test_a_refusal_is_mentioned_though_its_error_was_not_recorded(check):
+    span = {**ATTRIBUTES, "otel_reasoning.has.rejected_history": True}
+    assert "a span was refused" in check(lines({"attributes": span}))[2]
+    assert "It was refused" in check(har(entry(f"{wire.GATEWAY}/chat/completions", request(TOOL_STEP), status=400)))[1]
+
+
 def test_a_span_that_was_cut_to_size_says_so(check, span_of):
     assert "were cut to size" in check(span_of(wire.GATEWAY, [user("a" * 10_000)]))[2]
 
@@ -76,6 +96,8 @@ def test_a_span_that_was_cut_to_size_says_so(check, span_of):
     "content",
     [
         lines({"name": "other", "attributes": {}}, {"name": "chat", "attributes": ATTRIBUTES}),
+        lines({"resource_metrics": []}, {"attributes": ATTRIBUTES}),
+        lines({"resourceMetrics": []}, otlp(ATTRIBUTES), {"resourceLogs": []}),
         lines(ATTRIBUTES),
         lines({"attributes": {KEY: PARTS, "gen_ai.provider.name": "deepseek"}}),
         lines(otlp(ATTRIBUTES)),
@@ -83,7 +105,17 @@ def test_a_span_that_was_cut_to_size_says_so(check, span_of):
         lines({"data": [{"spans": [{"tags": [{"key": key, "value": value} for key, value in ATTRIBUTES.items()]}]}]}),
         lines([{"traceId": "1"}, {"traceId": "1", "tags": ATTRIBUTES}]),
     ],
-    ids=["console", "attributes", "provider's name", "otlp", "structured otlp", "jaeger", "zipkin"],
+    ids=[
+        "console",
+        "with metrics",
+        "collector",
+        "attributes",
+        "provider's name",
+        "otlp",
+        "structured otlp",
+        "jaeger",
+        "zipkin",
+    ],
 )
 def test_a_span_is_read_from_any_exporter_and_names_its_provider(check, content):
     assert found(check(content, "--json")[1]) == PADDED
@@ -157,3 +189,9 @@ def test_a_frameworks_dump_is_named_with_the_way_to_get_the_real_request(check, 
             True,
             True,
         )
+
+
+@pytest.mark.parametrize("url", ["https://[redacted]/v1", "https://[", 7])
+def test_a_log_record_is_read_whatever_its_url(check, url):
+    output = check(lines({"url": url, "request": request(SPLIT_HISTORY)}), "--json")[1]
+    assert found(output) == [(1, 1, "merged_reasoning_item")]
