@@ -10,7 +10,7 @@ from ...rules.config import load_config
 from ..terminal import BadInputError
 from .captures import check_capture, is_capture
 from .checker import Checker
-from .files import MAX_LENGTH, STDIN, Source, explaining, replacing
+from .files import MAX_LENGTH, STDIN, Source, replacing
 from .layouts import check_documents
 from .recordings import NOTHING_RECORDED
 from .report import Report
@@ -30,10 +30,15 @@ def run(options: argparse.Namespace) -> int:
     for path in paths:
         report.file = "<stdin>" if path == STDIN else path
         try:
-            with explaining("cannot be read"), sys.stdin.buffer if path == STDIN else open(path, "rb") as file:
+            with sys.stdin.buffer if path == STDIN else open(path, "rb") as file:
                 _check(Source(file), Checker(config, options.model, report, options.fix is not None), options.fix)
         except (BadInputError, ValueError) as error:
             report.error(str(error))
+        except BrokenPipeError:  # That is standard output's, and not the file's.
+            raise
+        except OSError as error:
+            is_writing = options.fix is not None and error.filename != path
+            report.error(f"{f'{options.fix} cannot be written' if is_writing else 'cannot be read'}: {error.strerror}")
         except RecursionError:
             report.error("the JSON is nested too deeply")
         except MemoryError:

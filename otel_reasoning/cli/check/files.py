@@ -117,7 +117,7 @@ def replacing(path: str, encoding: str) -> Iterator[Write]:
     target = Path(os.path.realpath(path))
     if path == STDIN or (os.path.exists(target) and not os.path.isfile(target)):
         raise BadInputError(f"--fix needs the path of a regular file, not {path}")
-    with explaining(f"{path} cannot be written"), TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+    with TemporaryDirectory(dir=target.parent, prefix=".") as folder:
         draft = Path(folder, "draft")
         # Half of a surrogate pair can only be inside a JSON string, where its escape is what the input had.
         with draft.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
@@ -127,14 +127,3 @@ def replacing(path: str, encoding: str) -> Iterator[Write]:
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
-
-
-@contextmanager
-def explaining(failure: str) -> Iterator[None]:
-    """Turns the system's error into a message for the user."""
-    try:
-        yield
-    except BrokenPipeError:  # That is standard output's, and not the file's.
-        raise
-    except OSError as error:
-        raise BadInputError(f"{failure}: {error.strerror}") from error
