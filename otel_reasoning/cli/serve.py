@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from ..proxy import Proxy
 
 _SETTINGS = ("provider", "config", "memory", "mode", "enable", "disable", "save_refused")
+# Young collections are rarer than by default, and full ones about as frequent.
+_GC_THRESHOLDS = (10_000, 1, 4)
 _CLOCK = "%H:%M:%S"
 
 
@@ -61,6 +63,8 @@ async def _serve(proxy: Proxy, options: argparse.Namespace, lines: Lines) -> Non
         _allow_many_sockets()
         # What is loaded by now stays for good, so the collector need not look at it again.
         gc.freeze()
+        # A long history is thousands of objects that die with their call, and need no collecting before that.
+        gc.set_threshold(*_GC_THRESHOLDS)
         lines.print(f"Base URL: {_base_url(options.host, port)}")
         lines.print(f"Upstream: {proxy.upstream.base_url} (mode {proxy.settings.mode})")
         await signals.get()

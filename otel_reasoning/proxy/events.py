@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from typing import Any
 
 from ..call import Call, Failure, driver
@@ -28,8 +28,8 @@ class EventRelay:
         self._call = call
         self._framing = StreamFraming(call, wire_format, MAX_EVENT_BYTES)
 
-    async def feed(self, piece: bytes) -> bytes:
-        return await self._relay(self._framing.feed(piece))
+    def feed(self, piece: bytes) -> Awaitable[bytes]:
+        return self._relay(self._framing.feed(piece))
 
     async def finish(self) -> bytes:
         """The last bytes of a stream that ran to its end."""

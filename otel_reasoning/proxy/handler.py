@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, Callable
+from collections.abc import AsyncIterable, Awaitable, Callable
 
 from aiohttp import web
 from yarl import URL
@@ -31,24 +31,25 @@ class Proxy:
         self._on_findings = on_findings
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.raw_path.partition("?")[0] == HEALTH_PATH:
+            status, word = (503, "stopping") if self.is_stopping else (200, "ok")
+            return web.json_response({"status": word}, status=status)
         try:
             return await self._route(request)
         except ProxyError as error:
             return error.response()
 
-    async def _route(self, request: web.BaseRequest) -> web.StreamResponse:
-        if request.raw_path.partition("?")[0] == HEALTH_PATH:
-            status, word = (503, "stopping") if self.is_stopping else (200, "ok")
-            return web.json_response({"status": word}, status=status)
+    def _route(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
+        """It is no coroutine, since each chunk of a stream would wake it."""
         target = read_target(request.raw_path)
         if "websocket" in request.headers.get("upgrade", "").lower():
             raise ProxyError(501, "websocket_not_supported", "WebSockets are not carried. Use HTTP, or the upstream.")
         url = self.upstream.url_for(target)
         wire_format = format_at(target.path.rstrip("/")) if request.method == "POST" else None
         if wire_format is not None and self.settings.mode != "off":
-            return await self._call(request, url, wire_format)
+            return self._call(request, url, wire_format)
         invite_body(request)
-        return await self._pass_through(request, url, request.content.iter_any() if request.body_exists else None)
+        return self._pass_through(request, url, request.content.iter_any() if request.body_exists else None)
 
     async def _call(self, request: web.BaseRequest, url: URL, wire_format: WireFormat) -> web.StreamResponse:
         raw = await read_body(request)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from multidict import CIMultiDict, CIMultiDictProxy
 
 Headers = CIMultiDict[str]
@@ -28,18 +30,20 @@ _CHECKSUMS = ("content-md5", "content-digest", "digest", "repr-digest")
 
 def end_to_end(headers: CIMultiDictProxy[str]) -> Headers:
     """All the headers but those that describe one connection."""
-    dropped = _HOP_BY_HOP
-    if "connection" in headers:
-        dropped = dropped.union(_items(",".join(headers.getall("connection")).lower()))
-    # aiohttp's client keeps a repeated header only if its name is spelled alike each time.
+    names = set(map(str.lower, headers))
+    kept = headers.copy() if len(names) == len(headers) else _spelled_alike(headers)
+    for name in names & _HOP_BY_HOP:
+        del kept[name]
+    for value in headers.getall("connection", ()):
+        for name in value.split(","):
+            kept.popall(name.strip(), None)
+    return kept
+
+
+def _spelled_alike(headers: CIMultiDictProxy[str]) -> Headers:
+    """aiohttp's client keeps a repeated header only if its name is spelled alike each time."""
     spellings: dict[str, str] = {}
-    return CIMultiDict(
-        [
-            (spellings.setdefault(lowered, name), value)
-            for name, value in headers.items()
-            if (lowered := name.lower()) not in dropped
-        ]
-    )
+    return CIMultiDict((spellings.setdefault(name.lower(), name), value) for name, value in headers.items())
 
 
 def is_compressed(headers: Headers | CIMultiDictProxy[str]) -> bool:
@@ -64,17 +68,17 @@ def mark_changed(headers: Headers) -> Headers:
 
 def accept_only_readable(headers: Headers) -> None:
     """A reply that is to be repaired must come in an encoding that the proxy can read."""
-    offered = _items(",".join(headers.getall("accept-encoding", ())))
-    readable = [item for item in offered if item.partition(";")[0].strip().lower() in _DECODED_WITHOUT_EXTRAS]
-    if readable != offered:
-        headers["accept-encoding"] = ", ".join(readable) or "identity"
+    if offer := ",".join(headers.getall("accept-encoding", ())):
+        headers["accept-encoding"] = _readable_part(offer)
+
+
+@lru_cache(maxsize=16)
+def _readable_part(offer: str) -> str:
+    readable = [item for item in offer.split(",") if item.partition(";")[0].strip().lower() in _DECODED_WITHOUT_EXTRAS]
+    return ",".join(readable).strip() or "identity"
 
 
 def with_new_idempotency_key(headers: Headers, suffix: str) -> Headers:
     return CIMultiDict(
         (name, value + suffix if "idempotency" in name.lower() else value) for name, value in headers.items()
     )
-
-
-def _items(value: str) -> list[str]:
-    return [item.strip() for item in value.split(",") if item]
