@@ -25,7 +25,8 @@ from .key_parts import TEXT_TURN, answer_of, attachments_of, labels_of, other_an
 from .keys_version_1 import version_1_keys
 from .messages import calls_of, name_and_arguments, text_of
 
-_DOCUMENT_FIELDS = ("documents", "data_sources")
+_DOCUMENT_FIELDS = frozenset({"documents", "data_sources", "files", "system", "images", "attachments"})
+"""What servers put into the prompt besides content: on a request, on its template's arguments, or on a message."""
 _Calls = tuple[bytes, tuple[bytes, ...], bytes]
 
 
@@ -41,9 +42,8 @@ class Conversation:
         # The text turns since anyone else spoke, each with the prompt before it. A call that follows owns them.
         self._open_text_turns: list[tuple[int, bytes]] = []
         if scope.keeps_reasoning and isinstance(messages := body.get("messages"), list):
-            for field in _DOCUMENT_FIELDS:
-                if body.get(field):
-                    self._prompt.add(record(field, digest_of_json(body[field])))
+            self._add_documents(body)
+            self._add_documents(body.get("chat_template_kwargs"))
             self._add_messages(messages)
             if scope.version_1_credential is not None and self._keys:
                 self._version_1_keys = version_1_keys(self._scope, scope.version_1_credential, messages)
@@ -93,6 +93,11 @@ class Conversation:
                 entries[self.sends_blocks_key] = SavedReasoning()
         return entries
 
+    def _add_documents(self, holder: Any) -> None:
+        for field in sorted(_DOCUMENT_FIELDS.intersection(holder)) if isinstance(holder, dict) else ():
+            if holder[field]:
+                self._prompt.add(record(field, digest_of_json(holder[field])))
+
     def _add_messages(self, messages: list[Any]) -> None:
         for position, message in enumerate(messages):
             if not isinstance(message, dict):
@@ -108,6 +113,8 @@ class Conversation:
                 rest = "" if attachments is None else digest_of_json(attachments)
                 part = record(labels_of(message), text_of(content).strip(), rest)
             self._prompt.add(part)
+            if type(message) is dict and not _DOCUMENT_FIELDS.isdisjoint(message):
+                self._add_documents(message)
             self._open_text_turns.clear()
 
     def _add_assistant(self, position: int, message: Json) -> None:

@@ -86,6 +86,8 @@ def test_clients_are_told_apart_and_a_random_id_outlives_the_difference(rig, cli
         lambda who: {"extra_headers": {"cf-aig-metadata": json.dumps({"user": who})}},
         lambda who: {"extra_headers": {"X-Conversation-Id": who}},
         lambda who: {"extra_query": {"code": who}},
+        lambda who: {"extra_body": {"chat_template_kwargs": {"documents": [who]}}},
+        lambda who: {"extra_body": {"files": [{"id": who}]}},
         lambda who: {"extra_headers": {"X-Org": who}},
         lambda who: {"extra_query": {"subscription-key": who}},
         lambda who: {"extra_body": {"documents": [{"text": who}]}},
@@ -196,6 +198,12 @@ def test_a_text_turn_may_use_the_random_id_before_it(rig, key, before, found):
 def test_all_that_an_earlier_turn_said_is_part_of_the_prompt(rig, other):
     think(rig, rig.client(), prompt=[user(), *LOOP])
     assert recall(rig, rig.client(), prompt=[user(), other, LOOP[1]]) is None
+
+
+@pytest.mark.parametrize("field", ["images", "attachments"])
+def test_what_a_message_carries_beside_its_content_is_part_of_the_prompt(rig, field):
+    think(rig, rig.client(), prompt=[{**user(), field: ["a"]}])
+    assert [recall(rig, rig.client(), prompt=[{**user(), field: [name]}]) for name in "ab"] == ["Hm.", None]
 
 
 def test_long_images_are_told_apart_though_one_takes_anothers_place_in_memory(rig):
