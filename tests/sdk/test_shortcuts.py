@@ -1,5 +1,6 @@
 """Each shortcut equals the SDK's own path on the installed version, on far more inputs than its self-check tries."""
 
+import sys
 from datetime import date
 from http import HTTPStatus
 
@@ -133,3 +134,19 @@ def test_a_subclass_that_overrides_post_sees_every_call(rig):
     for client in (rig.client(), rig.wrap(rig.bare(sdk=Watching))):
         read(client, model="m", messages=[wire.user()])
     assert seen == [[wire.user()]]
+
+
+@pytest.mark.parametrize("keep", [lambda items: items, lambda items: items[:]])
+def test_a_transform_that_is_switched_off_after_the_self_check_loses_no_message(rig, monkeypatch, keep):
+    client, history = rig.client(), [wire.user()]
+    for _ in range(2):
+        rig.ask(client, history)
+    module = sys.modules[type(client.chat.completions).__module__]
+    real = module.maybe_transform
+    monkeypatch.setattr(
+        module,
+        "maybe_transform",
+        lambda body, kind: {**real({**body, "messages": []}, kind), "messages": keep(body["messages"])},
+    )
+    rig.ask(client, history)
+    assert rig.sent == [history]

@@ -68,10 +68,12 @@ class _Sieve(list[Any]):
     """A list that gives its reader only the items that need the transform, and keeps a copy of the others."""
 
     def __init__(self, items: list[Any]) -> None:
+        super().__init__(items)
         self._items = items
+        self._copies: list[Any] | None = None
 
     def __iter__(self) -> Iterator[Any]:
-        self._copies: list[Any] = []
+        self._copies = []
         if _are_flat_dicts(self._items):
             self._copies += map(dict.copy, self._items)
             return
@@ -86,6 +88,8 @@ class _Sieve(list[Any]):
 
     def merged_with(self, transformed: list[Any]) -> list[Any]:
         """The whole list, given what the transform made of its share."""
+        if self._copies is None:  # Somebody has replaced the transform with one that does not walk the list.
+            return self._items if transformed is self else transformed
         if not transformed:
             return self._copies
         theirs = iter(transformed)
