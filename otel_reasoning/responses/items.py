@@ -74,6 +74,11 @@ def is_reasoning(item: Any) -> bool:
     return kind == "reasoning" or (kind == "item_reference" and id_of(item).startswith(REASONING_PREFIX))
 
 
+def is_hosted_call(item: Json) -> bool:
+    """Whether it records a tool that the server ran, such as a web search. No result of the caller's answers it."""
+    return type_of(item).endswith("_call") and not item.get("call_id")
+
+
 def is_continuation(body: Json) -> bool:
     """Whether the server holds the earlier items, so that half of a pair in the request is no fault."""
     return bool(body.get("previous_response_id") or body.get("conversation"))

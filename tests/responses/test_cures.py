@@ -1,5 +1,7 @@
 """What is sent after a refusal, and what is remembered of it."""
 
+import json
+
 import openai
 import pytest
 
@@ -28,8 +30,11 @@ SEALING = {"include": ["reasoning.encrypted_content"]}
         refusal(f"Item '{BAD_ID}' of type 'reasoning' was provided without its required following item."),
         refusal(f'Upstream said: {{"message": "Item with id \\u0027{BAD_ID}\\u0027 not found."}}', 500),
         {"status": 400, "body": f"The encrypted content for item {BAD_ID} could not be verified".encode()},
+        refusal(f"Item with id &#39;{BAD_ID}&#39; was not found."),
+        refusal(f"Invalid 'input[3].id': '{BAD_ID}'. Expected an ID that contains letters, numbers, or dashes."),
+        refusal(json.dumps(repr(f"Item \"{call(1)['id']}\" was provided without its required 'reasoning' item."))),
     ],
-    ids=["by id", "by the blob's ends", "not found", "no follower", "inside a gateway's 500", "plain text"],
+    ids=["id", "blob's ends", "not found", "no follower", "in a 500", "text", "HTML", "bad id", "escaped thrice"],
 )
 @pytest.mark.parametrize("memory", [{}, {"memory": None}], ids=["memory", "no memory"])
 def test_only_the_named_step_is_left_out_and_the_conversation_pays_once(rig, way, error, memory, request):
@@ -70,6 +75,37 @@ def test_an_error_that_names_nothing_costs_every_blob_and_no_other_reasoning(rig
     assert sent(rig)[1:] == [[*stored, no_id(call(1)), result(1)]]
 
 
+@pytest.mark.parametrize(
+    "error",
+    [
+        "Upstream request failed: [invalid_request_error] reasoning `encrypted_content` was not issued to this caller",
+        "encrypted content missing recognized prefix (expected `rsn_` or `smry_`)",
+        "Encrypted content organization_id did not match the target organization",
+        "The requested item was created under a different Azure OpenAI resource.",
+        "input item ID does not belong to this connection",
+    ],
+)
+def test_other_hosts_words_for_another_accounts_items_are_understood(rig, error):
+    ask(rig, rig.client(GATEWAY), BAD, refusal(error), DONE)
+    assert sent(rig) == [BAD, [no_id(call(1)), result(1)]]
+
+
+@pytest.mark.parametrize(
+    "sound",
+    [
+        [{"type": "item_reference", "id": item["id"]} for item in GOOD[:2]],
+        [reasoning(0), {"type": "image_generation_call", "id": "ig_1"}],
+    ],
+    ids=["references", "a hosted tool"],
+)
+def test_the_widest_cure_spares_a_sound_step_that_needs_its_ids(rig, sound):
+    bad = [item for n in (1, 2, 3) for item in (user(), reasoning(n, f"blob-{n}"), message(n=n))]
+    errors = [refusal(f"Item '{reasoning(n)['id']}' was provided without its required following item.") for n in (1, 2)]
+    last = refusal(f"The encrypted content for item {reasoning(3)['id']} could not be verified.")
+    ask(rig, rig.client(GATEWAY), [*sound, *bad], *errors, last, DONE)
+    assert sent(rig)[3:] == [[*sound, *[user(), no_id(message())] * 3]]
+
+
 @pytest.mark.parametrize(("named", "requests"), [("for item cmp_1", 1), ("earl...lier", 1), ("", 2)])
 def test_a_compaction_is_in_every_attempt(rig, named, requests):
     compaction = {"type": "compaction", "id": "cmp_1", "encrypted_content": "earlier"}
@@ -94,6 +130,7 @@ def test_a_reference_to_a_lost_message_is_not_cured_by_losing_more(rig):
     "error",
     [
         refusal("Previous response with id 'resp_0' not found.", code="previous_response_not_found"),
+        refusal("Invalid 'previous_response_id': 'x'. Expected an ID that begins with 'resp'."),
         refusal("The model `m` does not exist.", 404),
         refusal("Encrypted content is not supported with this model."),
         refusal("The server had an error.", 500),

@@ -5,7 +5,7 @@ refusal widens the cure:
 
 1. the step that the error names;
 2. that step, and the later ones that may have the same fault;
-3. every step.
+3. those, and every other step that is sure to be accepted without its ids.
 """
 
 from __future__ import annotations
@@ -16,22 +16,22 @@ from typing import Any
 
 from ...findings import RepairedHistory
 from ...rules import names
+from ...rules.error_text import plain_error
 from ...wire_format import Cure, Diagnosis
-from ..items import Step, blob_of, id_of, is_reasoning, steps_of, type_of
+from ..items import Step, blob_of, id_of, is_hosted_call, is_reasoning, steps_of, type_of
 from .pairs import is_hollow, is_stranded, lacks_reasoning
 from .tool_calls import unpaired
 from .wordings import Wording, wording_of
 
-_MAX_LENGTH = 16_384
 _WORD = re.compile(r"[\w+/=-]+")
 _SHORTENED_BLOB = re.compile(r"\s([\w+/=-]{2,64})(?:\.\.\.|…)([\w+/=-]{2,64})")
-_INDEX = re.compile(r"input[\[.](\d{1,9})")
+_INDEX = re.compile(r"input\.(\d{1,9})")
 _LABELS = ("detached_step", "detached_similar_steps", "detached_all_steps")
 
 
 def diagnose(error: str, sent: RepairedHistory, keys: Mapping[int, str], earlier_refusals: int) -> Diagnosis | None:
     """None if the error is not about the input. `keys` has each step's refusal key, by its items' positions."""
-    error = error[:_MAX_LENGTH].replace("\\u0027", "'")
+    error = plain_error(error)
     wording, items = wording_of(error), sent.messages
     if wording is None or not items:
         return None
@@ -68,8 +68,11 @@ def _widening(wording: Wording, items: Sequence[Any], named: list[int]) -> list[
     culprits = [step for step in steps if not blamed.isdisjoint(step.indexes)]
     # Hosts check an input in order, so the steps before the culprit have passed.
     start = culprits[0].indexes[0] if culprits else 0
-    suspects = [step for step in steps if step.indexes[0] >= start and wording.suspects(items, step)]
-    return [culprits, culprits + suspects, steps if culprits or suspects else []]
+    # A reference keeps its id, so a sound step that has one would be refused without its reasoning.
+    steps = [step for step in steps if not any(type_of(items[at]) == "item_reference" for at in step.followers)]
+    suspects = culprits + [step for step in steps if step.indexes[0] >= start and wording.suspects(items, step)]
+    others = [step for step in steps if not any(is_hosted_call(items[at]) for at in step.followers)]
+    return [culprits, suspects, suspects + others if suspects else []]
 
 
 def _is_irreplaceable(item: Any) -> bool:
@@ -83,9 +86,9 @@ def _named_items(error: str, items: Sequence[Any]) -> list[int]:
     words, ends = set(_WORD.findall(error)), _SHORTENED_BLOB.search(error)
 
     def is_named(item: Any) -> bool:
-        blob = blob_of(item)
+        blob = blob_of(item).lower()
         has_ends = ends is not None and blob.startswith(ends[1]) and blob.endswith(ends[2])
-        return has_ends or id_of(item) in words or blob in words
+        return has_ends or id_of(item).lower() in words or blob in words
 
     named = [index for index, item in enumerate(items) if isinstance(item, dict) and is_named(item)]
     if not named and (given := _INDEX.search(error)) and int(given[1]) < len(items):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ...rules import names
-from ..items import Step, blob_of
+from ..items import Step, blob_of, id_of
 from .pairs import is_hollow, is_stranded, lacks_reasoning
 
 
@@ -15,6 +15,7 @@ class Wording(NamedTuple):
     """One complaint about an input."""
 
     pattern: str
+    """To search for in a `plain_error`."""
     source: str
     rule: str = ""
     """The host's rule that it shows, if it is about more than one conversation."""
@@ -31,6 +32,14 @@ def _needs_storage(items: Sequence[Any], step: Step) -> bool:
     return any(is_hollow(items[index]) for index in step.reasoning) or lacks_reasoning(items, step)
 
 
+def _is_tied(items: Sequence[Any], step: Step) -> bool:
+    return bool(step.reasoning) or lacks_reasoning(items, step)
+
+
+def _has_malformed_id(items: Sequence[Any], step: Step) -> bool:
+    return not all(re.fullmatch(r"[\w-]{0,64}", id_of(items[index]), re.ASCII) for index in step.indexes)
+
+
 def _only_if_named(items: Sequence[Any], step: Step) -> bool:
     return False
 
@@ -38,16 +47,22 @@ def _only_if_named(items: Sequence[Any], step: Step) -> bool:
 _FIELD = r"input\W{1,2}\d+\W{1,2}"
 WORDINGS = (
     Wording(
-        r"invalid_encrypted_content|encrypted.content.{0,400}could not be (?:verified|decrypted)"
+        r"invalid_encrypted_content|encrypted.content.{0,600}not be (?:verified|decrypted)"
+        r"|encrypted.content (?:was not issued|missing recognized prefix|\w+ did not match)"
         r"|(?:not|to) decrypt.{0,40}encrypted.content",
-        "maximhq/bifrost#6041; can1357/oh-my-pi#290",
+        "maximhq/bifrost#6041; can1357/oh-my-pi#290; anomalyco/opencode#48773",
         suspects=_has_blob,
         advice="Encrypted content opens only for the account that made it. A compaction item is never left out.",
     ),
     Wording(r"without its required following item", "openai/openai-agents-python#3207", suspects=is_stranded),
-    Wording(r"without its required \W{0,3}reasoning", "openclaw/openclaw#88067", suspects=lacks_reasoning),
+    Wording(r"without its required reasoning", "openclaw/openclaw#88067", suspects=lacks_reasoning),
     Wording(
-        r"\bitem (?:with id )?\S{1,600} not found|items are not persisted",
+        r"item was created under a different|item (?:id )?does not belong to this connection",
+        "Azure's and Copilot's errors, as clients that recover from them quote them",
+        suspects=_is_tied,
+    ),
+    Wording(
+        r"\bitem (?:with id )?\S{1,600} (?:was )?not found|items are not persisted",
         "vercel/ai#7543",
         suspects=_needs_storage,
         advice="The server does not hold that item. Send items whole, with their encrypted content, not by reference.",
@@ -59,11 +74,11 @@ WORDINGS = (
         _only_if_named,
     ),
     Wording(
-        rf"expected an id that begins with|{_FIELD}(?:content\W+array|id\W+string) too long"
-        r"|array with maximum length 0\b",
+        rf"expected an id that begins with (?!resp|conv|file)|invalid {_FIELD}id\b"
+        rf"|{_FIELD}(?:content\W+array|id\W+string) too long|array with maximum length 0\b",
         "musistudio/claude-code-router#1783; openai/codex#33176",
         names.REFUSES_FOREIGN_ITEMS,
-        _only_if_named,
+        _has_malformed_id,
     ),
     Wording(r"duplicate item found", "vercel/ai#7883", names.REFUSES_DUPLICATE_ITEMS, _only_if_named),
     Wording(
@@ -82,4 +97,4 @@ WORDINGS = (
 
 
 def wording_of(error: str) -> Wording | None:
-    return next((wording for wording in WORDINGS if re.search(wording.pattern, error, re.IGNORECASE)), None)
+    return next((wording for wording in WORDINGS if re.search(wording.pattern, error)), None)
