@@ -123,6 +123,17 @@ def test_an_incomplete_response_is_filled_and_keeps_its_name(rig):
     assert (last["type"], last["response"]["output"]) == ("response.incomplete", WHOLE["output"])
 
 
+def test_the_helper_keeps_the_text_of_a_message_that_was_cut_off(rig):
+    first_delta = next(at for at, each in enumerate(EVENTS) if each["type"].endswith("text.delta"))
+    last = event("incomplete", response={**WHOLE, "status": "incomplete", "output": None})
+    outputs = []
+    for client in (rig.bare(GATEWAY), rig.client(GATEWAY)):
+        wire.script(rig, [*EVENTS[: first_delta + 1], last])
+        with client.responses.stream(model="m", input="Hi") as helper:
+            outputs.append(list(helper)[-1].response.output)
+    assert (outputs[1], rig.repairs) == (outputs[0], {})
+
+
 def test_past_the_limit_the_rest_passes_and_no_partial_output_is_filled_in(rig, monkeypatch):
     monkeypatch.setattr(streamed_items, "MAX_TRACKED", 1)
     assert read(rig, ending_with(output=[])) == ending_with(output=[])

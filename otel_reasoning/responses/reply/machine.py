@@ -90,8 +90,10 @@ class ResponsesReply:
     def _last_event(self, event: Json, status: str) -> Json:
         response = event.get("response")
         response = seen = response if isinstance(response, dict) else {}
+        # The SDK's helper fills a null output itself, and there includes the item that was cut off.
+        is_left_to_client = response.get("output") is None and self._items.has_unfinished()
         finished = self._items.take_finished()
-        if finished and not response.get("output"):
+        if finished and not response.get("output") and not is_left_to_client:
             seen = {**response, "output": finished}
             if response and self._findings.report(kinds.FILLED_FINAL_OUTPUT, None):
                 event = {**event, "response": seen}

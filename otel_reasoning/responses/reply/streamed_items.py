@@ -65,6 +65,9 @@ class StreamedItems:
             return self._item_done(event, event["item"])
         return (event,)
 
+    def has_unfinished(self) -> bool:
+        return any(item.finished is None for item in self._items.values())
+
     def take_finished(self) -> list[Json]:
         """The items that were streamed to their end, in order; or none, if some were not followed."""
         items = [item for _, item in sorted(self._items.items())] if self._tracked <= MAX_TRACKED else []
