@@ -74,7 +74,7 @@ def is_reasoning(item: Any) -> bool:
     return kind == "reasoning" or (kind == "item_reference" and id_of(item).startswith(REASONING_PREFIX))
 
 
-def is_hosted_call(item: Json) -> bool:
+def is_hosted_call(item: Any) -> bool:
     """Whether it records a tool that the server ran, such as a web search. No result of the caller's answers it."""
     return type_of(item).endswith("_call") and not item.get("call_id")
 

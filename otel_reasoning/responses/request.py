@@ -14,7 +14,7 @@ from ..memory.ids import looks_random
 from ..memory.keys import record
 from ..rules.names import Rules
 from ..wire_format import Diagnosis, Scope
-from .history import Draft, diagnose, repair_input, rules_shown_by
+from .history import LESSONS, Draft, diagnose, repair_input, rules_shown_by
 from .items import Step, blob_of, id_of, text_of, turns_of, type_of
 from .saved_turns import SavedTurns
 
@@ -48,8 +48,9 @@ class ResponsesHistory:
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
         keys = self._refused | refused
-        positions = {position for position, key in self._refusal_keys.items() if key in keys} if keys else set()
-        draft = Draft(self.written, self._turns, off)
+        known = {subject for subject, key in self._refusal_keys.items() if key in keys} if keys else set()
+        positions = {subject for subject in known if isinstance(subject, int)}
+        draft = Draft(self.written, self._turns, off, {lesson for lesson in LESSONS if lesson in known})
         if self._refused:
             earlier = (step for step in draft.steps if self._refusal_keys.get(step.indexes[0]) in self._refused)
             rules = rules.plus(*rules_shown_by(self.written, earlier))
@@ -71,12 +72,12 @@ class ResponsesHistory:
         return self._saved_turns.entries_for(turns[0]) if self._saved_turns else {}
 
 
-def _refusal_keys(scope: Scope, items: Sequence[Json], steps: Sequence[Step]) -> dict[int, str]:
-    """By each item's index, the key that says that its step was refused to this caller.
+def _refusal_keys(scope: Scope, items: Sequence[Json], steps: Sequence[Step]) -> dict[int | str, str]:
+    """By each item's index, the key that says that its step was refused to this caller; and each lesson's, by name.
 
-    The key is made from the whole step, so reasoning that was refused alone is sent again once it has its follower.
+    A step's key is made from all of it, so reasoning that was refused alone goes again once it has its follower.
     """
-    keys: dict[int, str] = {}
+    keys: dict[int | str, str] = {}
     prefix = sha256(record("refused step", scope.endpoint, scope.model) + record("caller", scope.caller or ""))
     for step in steps:
         if step.reasoning or any(id_of(items[index]) for index in step.followers):
@@ -84,6 +85,8 @@ def _refusal_keys(scope: Scope, items: Sequence[Json], steps: Sequence[Step]) ->
             for index in indexes:
                 digest.update(_identity(items[index]))
             keys.update(dict.fromkeys(indexes, digest.hexdigest()))
+    for lesson in LESSONS if keys else ():
+        keys[lesson] = sha256(prefix.digest() + record("lesson", lesson)).hexdigest()
     return keys
 
 

@@ -106,6 +106,54 @@ def test_the_widest_cure_spares_a_sound_step_that_needs_its_ids(rig, sound):
     assert sent(rig)[3:] == [[*sound, *[user(), no_id(message())] * 3]]
 
 
+@pytest.mark.parametrize("memory", [{}, {"memory": None}], ids=["memory", "no memory"])
+def test_a_conversation_under_zero_retention_pays_once(rig, memory, request):
+    client, model = rig.client(OPENAI, **memory), request.node.name
+    first, second = ([reasoning(n), call(n), result(n)] for n in (1, 2))
+    error = f"Item with id '{BAD_ID}' not found. Items are not persisted for Zero Data Retention organizations."
+    ask(rig, client, first, refusal(error, 404), DONE, model=model)
+    ask(rig, client, [*first, *second, *GOOD], model=model)
+    assert sent(rig) == [[no_id(call(1)), result(1), no_id(call(2)), result(2), *GOOD]]
+    ask(rig, client, second, model=model)
+    assert sent(rig) == [second]
+
+
+def test_a_search_that_needs_its_id_goes_with_its_refused_reasoning(rig):
+    sound, lost = ({"type": "web_search_call", "id": wire.issued("ws", n)} for n in (0, 1))
+    written, client = [GOOD[0], sound, user(), BAD[0], lost, message(), user()], rig.client(OPENAI)
+    ask(rig, client, written, UNVERIFIED, refusal("Missing required parameter: 'input[3].id'."), DONE)
+    cured = [*written[:3], no_id(message()), user()]
+    assert sent(rig) == [written, [*cured[:3], no_id(lost), *cured[3:]], cured]
+    assert rig.repairs == {"removed_reasoning": 2, "removed_item_id": 1}
+    assert rig.spans[0].attributes["otel_reasoning.cures"] == ("detached_step", "removed_hosted_calls")
+    ask(rig, client, written)
+    assert sent(rig) == [cured]
+
+
+def test_the_last_cure_does_not_wait_for_a_search_to_be_refused(rig):
+    search = {"type": "web_search_call", "id": "ws_1"}
+    written = [wire.without(GOOD[0], "summary"), GOOD[1], GOOD[1], user(), BAD[0], search, user()]
+    errors = map(refusal, ["Missing required parameter: 'input[0].summary'.", "Duplicate item found."])
+    ask(rig, rig.client(GATEWAY), written, *errors, UNVERIFIED, DONE)
+    assert sent(rig)[3:] == [[no_id(message()), user(), user()]]
+
+
+def test_a_refused_turn_that_was_saved_twice_goes_out_once(rig):
+    client = rig.client(OPENAI)
+    ask(rig, client, [*GOOD, *BAD, *BAD], UNVERIFIED, DONE)
+    assert sent(rig) == [[*GOOD, *BAD], CURED]
+    ask(rig, client, [*GOOD, *BAD, *BAD])
+    assert sent(rig) == [CURED]
+
+
+def test_a_generated_image_is_never_left_out(rig):
+    image = {"type": "image_generation_call", "id": "ig_1", "result": "aW1hZ2U="}
+    no_image_id = refusal("Missing required parameter: 'input[0].id'.")
+    with pytest.raises(openai.BadRequestError, match="could not be verified"):
+        ask(rig, rig.client(OPENAI), [BAD[0], image, user()], UNVERIFIED, no_image_id)
+    assert sent(rig)[1:] == [[no_id(image), user()]]
+
+
 @pytest.mark.parametrize(("named", "requests"), [("for item cmp_1", 1), ("earl...lier", 1), ("", 2)])
 def test_a_compaction_is_in_every_attempt(rig, named, requests):
     compaction = {"type": "compaction", "id": "cmp_1", "encrypted_content": "earlier"}

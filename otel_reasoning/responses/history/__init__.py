@@ -1,7 +1,8 @@
 """Repairs to a request's `input`, and the reading of the errors that refuse one."""
 
 from .draft import Draft
+from .lessons import LESSONS
 from .refusals import diagnose, rules_shown_by
 from .repairs import repair_input
 
-__all__ = ["Draft", "diagnose", "repair_input", "rules_shown_by"]
+__all__ = ["LESSONS", "Draft", "diagnose", "repair_input", "rules_shown_by"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 from ...findings import Finding, RepairedHistory, finding_of
@@ -16,12 +16,12 @@ Edits = dict[int, Sequence[Any]]
 class Draft:
     """The items so far, and what was done to them. It never changes the caller's list or items."""
 
-    def __init__(self, items: list[Any], turns: list[list[Step]], off: frozenset[Kind]) -> None:
+    def __init__(self, items: list[Any], turns: list[list[Step]], off: frozenset[Kind], lessons: Set[str]) -> None:
         self.items, self.turns = items, turns
         self.steps = [step for turn in turns for step in turn]
         self.positions = list(range(len(items)))
         """Each item's index in the caller's input."""
-        self.off = off
+        self.off, self.lessons = off, lessons
         self._findings: list[Finding] = []
 
     def report(self, kind: Kind, index: int) -> bool:

@@ -8,16 +8,21 @@ from typing import Any
 from ... import kinds
 from ...jsontypes import Json
 from ..items import REASONING_PREFIX, Step, blob_of, id_of, text_of, type_of, without
+from . import lessons
 from .draft import Draft, Edits
 
 _ID_PREFIXES = {"message": "msg", "function_call": "fc", "function_call_output": "fc", "custom_tool_call": "ctc"}
+_RESEARCH = frozenset({"web_search_call", "file_search_call", "code_interpreter_call"})
+"""The hosted tools that are part of the model's reasoning. Another's item, such as an image, may be the answer."""
 
 
 def detach(draft: Draft, steps: Iterable[Step]) -> None:
     """Removes each step's reasoning and its followers' ids: both, or neither if one of the two kinds is off.
 
-    What is left reads as text and calls that the caller wrote, which any host takes.
+    What is left reads as text and calls that the caller wrote, which any host takes. A search that the host would
+    refuse without its id goes with the reasoning.
     """
+    needs_ids = lessons.HOSTED_CALLS_NEED_IDS in draft.lessons and kinds.REMOVED_REASONING not in draft.off
     edits: Edits = {}
     for step in steps:
         tied = [at for at in step.followers if id_of(draft.items[at]) and _can_lose_id(draft.items[at])]
@@ -25,12 +30,14 @@ def detach(draft: Draft, steps: Iterable[Step]) -> None:
             continue
         if len(step.reasoning) == len(draft.items):
             continue  # An empty input is refused too, with an error that explains less.
-        for index in step.reasoning:
-            draft.report(kinds.REMOVED_REASONING, index)
-            edits[index] = ()
-        for index in tied:
-            draft.report(kinds.REMOVED_ITEM_ID, index)
-            edits[index] = (without(draft.items[index], "id"),)
+        for index in step.reasoning + tied:
+            item = draft.items[index]
+            if index in step.reasoning or (needs_ids and type_of(item) in _RESEARCH):
+                draft.report(kinds.REMOVED_REASONING, index)
+                edits[index] = ()
+            else:
+                draft.report(kinds.REMOVED_ITEM_ID, index)
+                edits[index] = (without(item, "id"),)
     draft.edit(edits)
 
 

@@ -19,6 +19,7 @@ from ...rules import names
 from ...rules.error_text import plain_error
 from ...wire_format import Cure, Diagnosis
 from ..items import Step, blob_of, id_of, is_hosted_call, is_reasoning, steps_of, type_of
+from .lessons import HOSTED_CALLS_NEED_IDS
 from .pairs import is_hollow, is_stranded, lacks_reasoning
 from .tool_calls import unpaired
 from .wordings import Wording, wording_of
@@ -29,19 +30,27 @@ _INDEX = re.compile(r"input\.(\d{1,9})")
 _LABELS = ("detached_step", "detached_similar_steps", "detached_all_steps")
 
 
-def diagnose(error: str, sent: RepairedHistory, keys: Mapping[int, str], earlier_refusals: int) -> Diagnosis | None:
-    """None if the error is not about the input. `keys` has each step's refusal key, by its items' positions."""
+def diagnose(
+    error: str, sent: RepairedHistory, keys: Mapping[int | str, str], earlier_refusals: int
+) -> Diagnosis | None:
+    """None if the error is not about the input. `keys` are the memory's: a step's by position, a lesson's by name."""
     error = plain_error(error)
     wording, items = wording_of(error), sent.messages
     if wording is None or not items:
         return None
     named = _named_items(error, items)
     cures = [Cure(rules=(wording.rule,))] if wording.rule else []
+    lesson = frozenset([keys[wording.lesson]] if wording.lesson in keys else [])
+    if lesson and wording.suspects is None:
+        cures.append(Cure(refused=lesson, label=wording.lesson))
+    elif earlier_refusals >= len(_LABELS) - 1 and any(map(is_hosted_call, items)) and keys:
+        # No cure is left for a host that turns out to demand the ids that this one removes.
+        lesson |= {keys[HOSTED_CALLS_NEED_IDS]}
     widening = _widening(wording, items, named)
     for label, steps in list(zip(_LABELS, widening, strict=False))[min(earlier_refusals, len(_LABELS) - 1) :]:
         positions = (sent.positions[index] for step in steps for index in step.indexes)
         if refused := frozenset(keys[position] for position in positions if position in keys):
-            cures.append(Cure(refused=refused, label=label))
+            cures.append(Cure(refused=refused | lesson, label=label))
     blamed = named or [step.indexes[0] for steps in widening[:2] for step in steps] or unpaired(items)
     return Diagnosis(tuple(cures), sent.positions[blamed[0]] if blamed else None, wording.advice)
 

@@ -9,30 +9,32 @@ from ...jsontypes import Json
 from ...rules import names
 from ...rules.names import Rules
 from ..items import is_continuation
-from . import pairs, restoring, shapes, tool_calls
+from . import lessons, pairs, restoring, shapes, tool_calls
 from .draft import Draft
 
 
 def repair_input(
     draft: Draft, body: Json, rules: Rules, saved: Mapping[int, Sequence[Json]], refused: Set[int]
 ) -> RepairedHistory:
-    """Restoring comes first, so that nothing is removed that could be mended; removing can strand reasoning, so
-    pairs are checked after it.
+    """Restoring comes first, so that nothing is removed that could be mended. Repeats are known by their ids, so
+    they go before refused steps lose those. Removing can strand reasoning, so pairs are checked after it.
 
     `saved` has the memory's entries by the index where their turn starts, and `refused` the indexes of the items in
     steps that the provider has refused.
     """
     is_stored, is_whole = body.get("store") is not False, not is_continuation(body)
+    if refused and lessons.NOTHING_STORED in draft.lessons:
+        is_stored, rules = False, rules.plus(names.DEMANDS_STORED_REASONING)
     if saved and is_whole and names.DEMANDS_ITEM_PAIRS in rules:
         restoring.restore_pairs(draft, saved, refused, is_stored=is_stored)
     elif saved and is_whole and names.DEMANDS_REASONING_TEXT in rules:
         restoring.restore_text(draft, saved, refused, has_tools=bool(body.get("tools")))
-    if refused:
-        pairs.detach(draft, [step for step in draft.steps if draft.positions[step.indexes[0]] in refused])
     if names.REFUSES_FOREIGN_ITEMS in rules:
         pairs.remove_foreign_items(draft)
     if names.REFUSES_DUPLICATE_ITEMS in rules:
         shapes.drop_duplicates(draft)
+    if refused:
+        pairs.detach(draft, [step for step in draft.steps if draft.positions[step.indexes[0]] in refused])
     if is_whole:
         tool_calls.pair_calls(draft)
     if names.DEMANDS_STORED_REASONING in rules and not is_stored:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ...rules import names
 from ..items import Step, blob_of, id_of
+from . import lessons
 from .pairs import is_hollow, is_stranded, lacks_reasoning
 
 
@@ -22,6 +23,8 @@ class Wording(NamedTuple):
     suspects: Callable[[Sequence[Any], Step], bool] | None = None
     """Tells the steps that may have this fault. None if leaving a step's reasoning and ids out would not help."""
     advice: str = "Leave that turn's reasoning and item ids out of the input, or see that no kind is disabled."
+    lesson: str = ""
+    """What it shows about the caller's account."""
 
 
 def _has_blob(items: Sequence[Any], step: Step) -> bool:
@@ -45,6 +48,7 @@ def _only_if_named(items: Sequence[Any], step: Step) -> bool:
 
 
 _FIELD = r"input\W{1,2}\d+\W{1,2}"
+_NOT_HELD = "The server does not hold that item. Send items whole, with their encrypted content, not by reference."
 WORDINGS = (
     Wording(
         r"invalid_encrypted_content|encrypted.content.{0,600}not be (?:verified|decrypted)"
@@ -62,10 +66,23 @@ WORDINGS = (
         suspects=_is_tied,
     ),
     Wording(
+        r"not persisted for zero data retention",
+        "anomalyco/opencode#2966",
+        suspects=_needs_storage,
+        advice=_NOT_HELD,
+        lesson=lessons.NOTHING_STORED,
+    ),
+    Wording(
         r"\bitem (?:with id )?\S{1,600} (?:was )?not found|items are not persisted",
         "vercel/ai#7543",
         suspects=_needs_storage,
-        advice="The server does not hold that item. Send items whole, with their encrypted content, not by reference.",
+        advice=_NOT_HELD,
+    ),
+    Wording(
+        rf"missing required parameter\W+{_FIELD}id\b",
+        "openai/codex#6926",
+        advice="The host demands that item's id. Send it with its id and its reasoning, or leave it out.",
+        lesson=lessons.HOSTED_CALLS_NEED_IDS,
     ),
     Wording(
         rf"(?:missing required parameter|invalid type for)\W+{_FIELD}summary|unknown parameter\W+{_FIELD}status",
