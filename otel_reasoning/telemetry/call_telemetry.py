@@ -49,7 +49,8 @@ class CallTelemetry:
         if self._traced_above:
             self._span = trace.get_current_span(self._context)
             return
-        known = {**self._request_labels(), **attributes.of_request(body)} if self._gen_ai else self._server
+        is_wanted = self._gen_ai and self._telemetry.has_traces
+        known = {**self._request_labels(), **attributes.of_request(body)} if is_wanted else self._server
         self._span = self._start_span(known)
         self._context = trace.set_span_in_context(self._span, self._context)
         if self._gen_ai and self._telemetry.captures_content and self._span.is_recording():
@@ -61,7 +62,13 @@ class CallTelemetry:
 
     def make_current(self) -> Any:
         """Only while the request is sent: a stream is read in the caller's own context."""
-        return context.attach(self._context)
+        before = context.get_current()
+        try:
+            return context.attach(self._context)
+        except BaseException:
+            # An interrupt may have come after the change, and taken its token along.
+            context.attach(before)
+            raise
 
     def restore(self, token: Any) -> None:
         context.detach(token)
@@ -85,7 +92,8 @@ class CallTelemetry:
             # The other instrumentor ended its span first, and the findings still need one.
             span, ours = self._start_span(self._server), True
         try:
-            self._reply = attributes.of_reply(summary, self._format.api_type)
+            if self._telemetry.has_metrics or span.is_recording():
+                self._reply = attributes.of_reply(summary, self._format.api_type)
             if span.is_recording() and not self._is_described:
                 self._describe(span, summary, ours=ours)
         finally:
@@ -93,6 +101,8 @@ class CallTelemetry:
                 span.end(self._started_at + self._elapsed_ns)
 
     def record_metrics(self, summary: Summary) -> None:
+        if not self._telemetry.has_metrics:
+            return
         instruments, linked = self._telemetry.instruments, self._context
         model = self._model if instruments.admits(names.REQUEST_MODEL, self._model) else OVERFLOW
         labels = {names.PROVIDER: self._provider, names.REQUEST_MODEL: model, names.MODE: self._telemetry.mode}

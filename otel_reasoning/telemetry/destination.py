@@ -31,6 +31,9 @@ class Telemetry:
         self.mode = mode
         self.gen_ai = gen_ai
         self.captures_content = content.is_asked_for()
+        # The global providers may be set later, so only one that was passed is known to go nowhere.
+        self.has_traces = not isinstance(tracer_provider, trace.NoOpTracerProvider)
+        self.has_metrics = not isinstance(meter_provider, metrics.NoOpMeterProvider)
         self.tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
         self.instruments = instruments_for(meter_provider)
 
