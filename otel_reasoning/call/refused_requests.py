@@ -11,6 +11,7 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ..jsontypes import Json
 from .attempts import Failure
@@ -22,7 +23,6 @@ MAX_BYTES = 64 * 1024 * 1024
 _MAX_ERROR_LENGTH = 65_536
 _SHORTEST_SECRET = 8
 _REDACTED = "[redacted]"
-_USER_INFO = re.compile(r"(?<=//)[^/]*@")
 
 
 class RefusedRequests:
@@ -61,17 +61,18 @@ class RefusedRequests:
 
 def document_of(request: Request, failure: Failure, provider: str, trace_id: str | None) -> bytes:
     """The file for one refusal: the caller's body and the provider's error, with no credentials."""
-    credentials = request.credentials()
+    credentials, url = request.credentials(), urlsplit(request.endpoint)
     secrets: list[object] = [
         *credentials.fixed,
-        *(value for name, value in credentials.named if is_secret(name)),
+        unquote(url.password or url.username or ""),
+        *(value for name, value in (*credentials.named, *parse_qsl(url.query)) if is_secret(name)),
     ]
     options = {key: value for key, value in request.body.items() if key != request.format.history_field}
     body = {**request.body, **_redacted(options, secrets)}
     document = {
         "version": 1,
         "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        "endpoint": _USER_INFO.sub("", request.endpoint),
+        "endpoint": f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}",
         "api": request.format.api_type,
         "provider": provider,
         "trace_id": trace_id,

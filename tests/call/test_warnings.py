@@ -52,9 +52,9 @@ def test_the_logged_position_is_in_the_callers_history(rig, caplog):
 
 
 def test_a_refused_request_is_saved_for_its_owner_without_credentials(rig, way, tmp_path):
-    bare = rig.bare("http://name:url-secret@127.0.0.1:9/v1", way, api_key="client-secret")
+    bare = rig.bare("http://name:url-secret@127.0.0.1:9/v1?key=query-secret", way, api_key="client-secret")
     client = rig.wrap(bare, save_refused=tmp_path / "new")
-    said = f"{DEMANDS['body']['error']['message']} client-secret header-secret body-secret"
+    said = f"{DEMANDS['body']['error']['message']} client-secret header-secret body-secret url-secret query-secret"
     extra = {"max_tokens": 5, "data_sources": [{"authentication": {"key": "body-secret"}}]}
     fail(rig, client, reply=refusal(said), extra_body=extra, extra_headers={"X-Api-Key": "header-secret"})
     (path,) = (tmp_path / "new").iterdir()
@@ -62,6 +62,7 @@ def test_a_refused_request_is_saved_for_its_owner_without_credentials(rig, way, 
     assert (saved["request"]["messages"], saved["request"]["max_tokens"], saved["error"]["status"]) == (LOOP, 5, 400)
     assert "reasoning_content is missing" in saved["error"]["body"]
     assert saved["trace_id"] == f"{rig.spans[0].context.trace_id:032x}"
+    assert saved["endpoint"].rstrip("/") == "http://127.0.0.1:9/v1"
     assert "-secret" not in path.read_text()
     assert [stat.S_IMODE(each.stat().st_mode) for each in (path, path.parent)] == [0o600, 0o700]
 
