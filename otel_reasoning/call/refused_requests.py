@@ -62,10 +62,11 @@ class RefusedRequests:
 def document_of(request: Request, failure: Failure, provider: str, trace_id: str | None) -> bytes:
     """The file for one refusal: the caller's body and the provider's error, with no credentials."""
     credentials, url = request.credentials(), urlsplit(request.endpoint)
+    query = parse_qsl(url.query.rstrip("/"))  # Older SDKs put the endpoint's last slash after it.
     secrets: list[object] = [
         *credentials.fixed,
         unquote(url.password or url.username or ""),
-        *(value for name, value in (*credentials.named, *parse_qsl(url.query)) if is_secret(name)),
+        *(value for name, value in (*credentials.named, *query) if is_secret(name)),
     ]
     options = {key: value for key, value in request.body.items() if key != request.format.history_field}
     body = {**request.body, **_redacted(options, secrets)}
