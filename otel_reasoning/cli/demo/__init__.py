@@ -1,4 +1,4 @@
-"""`otel-reasoning demo`."""
+"""`otel-reasoning demo`, which sends one conversation through a bare and a wrapped client."""
 
 from __future__ import annotations
 

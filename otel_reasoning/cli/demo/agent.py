@@ -14,6 +14,8 @@ _MAX_STEPS = 3
 
 
 class Endpoint(NamedTuple):
+    """Where the demo sends its calls: to the stand-in if `local`, and otherwise to a real provider."""
+
     base_url: str
     model: str
     api_key: str
@@ -22,16 +24,18 @@ class Endpoint(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """How one question went."""
+
     assistant_messages: int
-    """In the turn's first request, as it went over the wire."""
+    """How many were in the turn's first request, as it went over the wire."""
     text: str
     failed: bool = False
     refusals: int = 0
-    """Requests of the turn that the provider refused."""
+    """How many of the turn's requests the provider refused."""
 
 
 class Agent:
-    """Replays the reasoning of an answer as a message of its own, and drops that of a tool call."""
+    """A conversation that replays an answer's reasoning as a message of its own, and drops that of a tool call."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         # A proxy from the environment cannot reach the stand-in.
@@ -75,6 +79,7 @@ class Agent:
         return reasoning, answer
 
     def _read_reply(self, extra: Json) -> tuple[str, str, list[Json]]:
+        """Adds the deltas up as a user's own loop would, so that it breaks where theirs does."""
         reasoning = answer = ""
         calls: dict[int, Json] = {}
         with self.client.chat.completions.create(

@@ -18,7 +18,7 @@ class Pipeline(Exporting):
         super().__init__("otel-reasoning-demo", [], [self._metrics])
 
     def counters(self) -> dict[tuple[str, str], float]:
-        """By metric, and by kind or outcome."""
+        """The counters' totals, by metric and by kind or outcome."""
         totals: Counter[tuple[str, str]] = Counter()
         data = self._metrics.get_metrics_data()
         scopes = [scope for resource in (data.resource_metrics if data else ()) for scope in resource.scope_metrics]

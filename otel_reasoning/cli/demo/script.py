@@ -18,6 +18,8 @@ TIDE_TOOL: Json = {
 
 
 class Reply(NamedTuple):
+    """The stand-in's answer to one question."""
+
     deltas: list[Json]
     finish_reason: str | None = "stop"
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from ...chat.accumulate import add_up
 from ...jsontypes import Json
-from ...reasoning.blocks import as_parts
 from .script import AFTER_TOOL, REPLIES, Reply
 
 _MISSING_REASONING = "The reasoning_content must be passed back to the API."
@@ -17,6 +17,8 @@ _UNKNOWN_ROLE = "messages: role: unknown variant `developer`"
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers one chat request."""
+
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         messages = request["messages"]
@@ -28,13 +30,13 @@ class _Handler(BaseHTTPRequestHandler):
         elif reply is None:
             self._send(503, "application/json", json.dumps({"error": {"message": "Overloaded."}}))
         elif not request.get("stream"):
-            self._send(200, "application/json", json.dumps(_completion(request, reply)))
+            self._send(200, "application/json", json.dumps(add_up(_chunks(request, reply))))
         else:
             events = [*map(json.dumps, _chunks(request, reply)), "[DONE]"]
             self._send(200, "text/event-stream", "".join(f"data: {event}\n\n" for event in events))
 
     def log_message(self, format: str, *args: object) -> None:
-        """Quiet: the demo's own output is the point."""
+        """Logs nothing, since that would bury the demo's own output."""
 
     def _send(self, status: int, content_type: str, body: str) -> None:
         self.send_response(status)
@@ -50,18 +52,6 @@ def _chunks(request: Json, reply: Reply) -> Iterator[Json]:
         yield {**envelope, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
     choice = {"index": 0, "delta": {}, "finish_reason": reply.finish_reason}
     yield {**envelope, "choices": [choice], "usage": _usage(request, reply)}
-
-
-def _completion(request: Json, reply: Reply) -> Json:
-    message: Json = {"role": "assistant"}
-    for field, value in (item for delta in reply.deltas for item in delta.items()):
-        earlier = message.get(field)
-        message[field] = (
-            (earlier or "") + value if isinstance(earlier or value, str) else as_parts(earlier) + as_parts(value)
-        )
-    choice = {"index": 0, "message": message, "finish_reason": reply.finish_reason}
-    envelope = {"id": "stand-in", "object": "chat.completion", "created": 0, "model": request["model"]}
-    return {**envelope, "choices": [choice], "usage": _usage(request, reply)}
 
 
 def _usage(request: Json, reply: Reply) -> Json:
@@ -80,7 +70,7 @@ def _tokens(items: list[Json]) -> int:
 
 @contextmanager
 def serving() -> Iterator[str]:
-    """Yields the base URL."""
+    """Runs the stand-in, and yields its base URL."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
