@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -29,12 +30,14 @@ class Finding:
 
 @lru_cache(maxsize=4096)
 def finding_of(kind: Kind, position: int | None, lossy: bool) -> Finding:
-    """Cached, because a history is resent with every turn and a frozen record is slow to make."""
+    """The finding of a kind at a position. It is cached: histories are resent, and a frozen record is slow to make."""
     return Finding(kind.name, kind.lossy or lossy, kind.direction, position, kind.explanation)
 
 
 @dataclass(frozen=True)
 class RepairedHistory:
+    """A history after its repairs, with what they found."""
+
     messages: list[Any]
     """A new list. Messages that needed no repair are the caller's own objects."""
     findings: list[Finding]
@@ -48,9 +51,9 @@ class Findings:
     def __init__(self, off: frozenset[Kind], listener: Callable[[Finding], object] | None = None) -> None:
         self.off = off
         self.counts: dict[tuple[str, bool], int] = {}
-        """By kind name and whether it was lossy."""
+        """How often each kind occurred, by its name and whether it was lossy."""
         self.positions: dict[str, dict[int, None]] = {}
-        """By kind name, as an ordered set."""
+        """Where each kind first occurred, by its name. The inner dict is an ordered set."""
         self.advice: dict[Kind, str] = {}
         """What the operator could set about a kind that occurred. It is logged when the call ends."""
         self._listener = listener
@@ -65,7 +68,15 @@ class Findings:
             self.add(finding_of(kind, position, False))
         return True
 
+    def totals(self) -> Counter[str]:
+        """How often each kind occurred, lossy or not."""
+        totals: Counter[str] = Counter()
+        for (kind, _), count in self.counts.items():
+            totals[kind] += count
+        return totals
+
     def add(self, *found: Finding) -> None:
+        """Counts findings that were made elsewhere, such as those of a repaired history."""
         for key, run in groupby(found, _KIND_AND_LOSS):
             alike = list(run)
             self.counts[key] = self.counts.get(key, 0) + len(alike)

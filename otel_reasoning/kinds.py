@@ -204,17 +204,18 @@ INTERNAL_ERROR = _kind(
 
 def switched_off(enable: Iterable[str] = (), disable: Iterable[str] = ()) -> frozenset[Kind]:
     """The kinds that are not to be made or counted, given the caller's two lists of names."""
-    enabled, disabled = _named("enable", enable), _named("disable", disable)
+    enabled, disabled = kinds_named(enable, "enable="), kinds_named(disable, "disable=")
     if both := enabled & disabled:
         raise ValueError(f"Both enabled and disabled: {', '.join(sorted(kind.name for kind in both))}")
     return frozenset({kind for kind in KINDS.values() if kind.opt_in} - enabled | disabled)
 
 
-def _named(argument: str, names: Iterable[str]) -> set[Kind]:
+def kinds_named(names: object, place: str) -> frozenset[Kind]:
+    """The kinds that a user has listed. `place` is where they did so, for the error about a bad name."""
     if not isinstance(names, Iterable):
-        raise TypeError(f"{argument}= takes a list of kind names, not {type(names).__name__}")
+        raise TypeError(f"{place} takes a list of kind names, not {type(names).__name__}")
     listed = [names] if isinstance(names, str) else list(names)
     for name in listed:
         if not isinstance(name, str) or name not in KINDS:
-            raise ValueError(f"Unknown kind {name!r} in {argument}=. The kinds are: {', '.join(KINDS)}")
-    return {KINDS[name] for name in listed}
+            raise ValueError(f"Unknown kind {name!r} in {place}. The kinds are: {', '.join(KINDS)}")
+    return frozenset(KINDS[name] for name in listed)

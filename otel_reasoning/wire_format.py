@@ -24,16 +24,16 @@ class Scope(NamedTuple):
     caller: str | None
     """All that says who is asking; None if that cannot be read. It holds secrets, and is only ever hashed."""
     keeps_reasoning: bool
-    """False with `memory=None`, where only what was learned from refusals is kept."""
+    """Whether the memory keeps turns. With `memory=None` it keeps only what was learned from refusals."""
     version_1_credential: str | None = None
-    """Set where the memory may hold entries under version 1's keys, which were made from this."""
+    """What the first release made its keys from. It is set only where the memory may hold such entries."""
 
 
 class Cure(NamedTuple):
     """A change that may get a refused history accepted. It stands alone: no other cure need come before it."""
 
     rules: tuple[str, ...] = ()
-    """Learned for the endpoint and model, if it works."""
+    """The rules to add. They are learned for the endpoint and model, if the cure works."""
     refused: frozenset[str] = frozenset()
     """The memory keys of the parts of this one conversation to leave out, such as a signature."""
     label: str = ""
@@ -55,16 +55,19 @@ class History(Protocol):
     """One request's history, and what the memory knows of it."""
 
     written: list[Any]
-    """As the caller wrote it."""
+    """The messages or items, as the caller wrote them."""
 
     def memory_keys(self) -> list[str]:
-        """All that any attempt may need, since the memory is read once."""
+        """The keys of all that any attempt may need, since the memory is read only once."""
 
     def recall(self, entries: Mapping[str, Entry]) -> None:
         """Takes what the memory had under those keys."""
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
-        """Has no side effects. It changes the history if, and only if, it finds a kind that is no anomaly."""
+        """The history as these rules would have it, without the parts whose keys are in `refused`.
+
+        It has no side effects. It changes the history if, and only if, it finds a kind that is no anomaly.
+        """
 
     def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
         """Reads the body of an error. None if that is not about the history."""
@@ -86,7 +89,7 @@ class Reply(Protocol):
     """
 
     envelope: Json
-    """Has the reply's `id` and `model`."""
+    """The fields around the output, such as the reply's `id` and `model`."""
     usage: Json | None
     has_output: bool
     """Some text, reasoning or call has come, and not only a role or a status."""
@@ -101,15 +104,17 @@ class Reply(Protocol):
     def finish(self, *, complete: bool) -> Sequence[Any]:
         """Ends a stream, which ran to its end if `complete`. Returns what was held back."""
 
-    def repair_body(self, body: Any) -> Any: ...
+    def repair_body(self, body: Any) -> Any:
+        """An unstreamed reply, repaired."""
 
     def give_up(self, event: Any) -> Sequence[Any]:
-        """After a fault in `feed`: that event unrepaired, behind whatever was held back."""
+        """The events to deliver after a fault in `feed`: whatever was held back, and then that event as it came."""
 
     def report_anomalies(self, *, complete: bool) -> None:
-        """For a stream that the caller left. The other two endings do this themselves."""
+        """Counts the anomalies of a stream that the caller left. `finish` and `repair_body` count their own."""
 
-    def finish_reasons(self) -> list[str]: ...
+    def finish_reasons(self) -> list[str]:
+        """The finish reason of each choice that has one, in OpenAI's words."""
 
     def take_turns(self) -> Sequence[Any]:
         """What is worth remembering, if it is new since the last time of asking."""
@@ -122,12 +127,13 @@ class WireFormat:
     api_type: str
     """Its name in the GenAI conventions."""
     path: str
-    """Under the base URL."""
+    """Where it is served, under the base URL."""
     history_field: str
+    """The request's field that holds the history."""
     history: Callable[[Json, Scope, Rules], History]
-    """Takes the request's body, and the rules that are known before the memory is read."""
+    """Makes a request's `History` from its body, and the rules that are known before the memory is read."""
     reply: Callable[[Json, Rules, Findings, int], Reply]
-    """Takes the request's body; the number is how many characters of a turn are worth collecting for the memory."""
+    """Makes the `Reply` to a request's body. The number is how many characters of a turn to collect for the memory."""
     add_up: Callable[[Sequence[Any]], Json | None] | None = None
     """The unstreamed reply that a stream's events amount to; None if they are not this format's."""
     as_events: Callable[[Json], Sequence[Json]] | None = None

@@ -25,8 +25,10 @@ from .. import kinds
 from ..findings import Finding, Findings
 from ..memory.base import Entry, Memory, Recalled
 from ..memory.local import LocalMemory
+from ..rules.names import Rules
 from ..rules.providers import PROVIDERS, UNKNOWN
 from ..telemetry import CallTelemetry, Summary
+from ..wire_format import Reply
 from . import outcome
 from .attempts import Attempt, Attempts, Failure
 from .caller import Credentials, scope_of
@@ -38,7 +40,7 @@ from .reporting import Reporting, Run, error_type
 from .request import Request, locate
 from .settings import Settings
 
-_LESSONS_ONLY = LocalMemory(max_bytes=8 * 1024 * 1024)
+_LEARNED_ONLY = LocalMemory(max_bytes=8 * 1024 * 1024)
 """Holds what refusals have taught, for the clients that keep no reasoning."""
 
 
@@ -48,12 +50,13 @@ class Call:
     def __init__(self, settings: Settings, request: Request) -> None:
         self.settings = settings
         self.changes_data = settings.mode == "repair"
-        self.memory: Memory = _LESSONS_ONLY if settings.memory is None else settings.memory
+        self.memory: Memory = _LEARNED_ONLY if settings.memory is None else settings.memory
         self.unsaved: dict[str, Entry] = {}
+        """The entries that the driver is to write to the memory."""
         self.refused_request: bytes | None = None
         """The file for `save_refused`, once the call has failed in that way."""
         body, (host, port, path) = request.body, locate(request.endpoint)
-        model = model if isinstance(model := body.get("model"), str) else UNKNOWN.name
+        model = request.model
         provider, rules = settings.config.route(host, path, body, PROVIDERS["azure"] if request.is_azure else UNKNOWN)
         scope = scope_of(request.endpoint, model, request.credentials(), body, settings.memory)
         telemetry = CallTelemetry(settings.telemetry, request.format, provider, model, host, port)
@@ -65,8 +68,7 @@ class Call:
         self._history = request.format.history(body, scope, rules)
         self._learning = Learning(self._history, scope, rules)
         self._attempts: Attempts | None = None
-        self._room = settings.memory.max_entry_bytes if settings.memory is not None else 0
-        self._reply = request.format.reply(body, rules, self.findings, self._room)
+        self._reply = self._reply_under(rules)
         self._known_rules = rules
         self._cures: list[str] = []
         self._extra_requests = 0
@@ -83,6 +85,7 @@ class Call:
     # The request
 
     def memory_keys(self) -> list[str]:
+        """The keys to read from the memory, whose entries go to `start`."""
         return [*self._learning.learned.keys, *self._history.memory_keys()]
 
     def start(self, recalled: Recalled) -> Attempt:
@@ -117,7 +120,7 @@ class Call:
         return step
 
     def accepted(self) -> None:
-        """The provider took the latest attempt. Only the first time counts."""
+        """Notes that the provider took the latest attempt, and learns from that. Only the first time counts."""
         if self._awaits_acceptance and (attempts := self._attempts) is not None:
             with self.faults.guard("learning"):
                 if self.changes_data:
@@ -125,7 +128,7 @@ class Call:
                 outcome.report_accepted(attempts, self.findings, self._log, self._learning.learned.rules())
                 self._cures = [name for cure in attempts.latest.cures for name in cure.rules or (cure.label,)]
                 if (rules := attempts.rules_with(attempts.latest.cures)) != self._known_rules:
-                    self._reply = self._request.format.reply(self._request.body, rules, self.findings, self._room)
+                    self._reply = self._reply_under(rules)
         self._awaits_acceptance, self.faults.direction = False, "incoming"
 
     def _sending(self, attempt: Attempt) -> Attempt:
@@ -162,7 +165,7 @@ class Call:
         return events if self.changes_data else (event,)
 
     def finish(self, failure: Failure | None = None) -> Sequence[Any]:
-        """The stream has run to its end, or has failed. Returns the events that were held back."""
+        """Ends a stream that has run to its end, or has failed. Returns the events that were held back."""
         if self._repairing:
             self._repairing = False
             with self.faults.guard("a reply repair"):
@@ -217,8 +220,12 @@ class Call:
         ending = (reply.envelope, reply.usage, reply.finish_reasons(), failed_with)
         return Summary(self.findings, *ending, self._extra_requests, self._cures)
 
+    def _reply_under(self, rules: Rules) -> Reply:
+        remember_up_to = 0 if self.settings.memory is None else self.settings.memory.max_entry_bytes
+        return self._request.format.reply(self._request.body, rules, self.findings, remember_up_to)
+
     def _note_early_error(self, failure: Failure | None) -> None:
-        """An error in a 200 reply, before any output, may be a refusal that came too late for another attempt."""
+        """Notes an error in a 200 reply before any output. It may be a refusal, too late for another attempt."""
         is_error = self._reply.failed or (failure is not None and failure.status == 200)
         if is_error and not self._reply.has_output and self._attempts and self.changes_data:
             for_size = failure is not None and failure.is_about_size()
@@ -226,7 +233,7 @@ class Call:
         self._release_request()
 
     def _release_request(self) -> None:
-        """A stream can live long, and must not keep a large request alive."""
+        """Drops the request, since a stream can live long and must not keep a large one alive."""
         self._awaits_output, self._attempts = False, None
         self._request = self._request._replace(body={}, credentials=Credentials)
         self._history.release()
@@ -237,7 +244,7 @@ class Call:
                 self.unsaved.update(self._history.entries_for(turns))
 
     def _give_up(self, event: Any) -> Sequence[Any]:
-        """After a fault the state cannot be trusted, so the rest passes as it comes, behind what was held back."""
+        """Stops repairing, since after a fault the state cannot be trusted. What was held back goes out first."""
         self._repairing = False
         with self.faults.guard("a reply repair"):
             return self._reply.give_up(event) if self.changes_data else (event,)

@@ -12,6 +12,7 @@ from ..telemetry import CallTelemetry, Summary
 from .faults import Faults
 
 Run = Callable[[Callable[[], None]], object]
+"""Runs the work of ending a call, here or on another thread."""
 
 
 class Reporting:
@@ -25,6 +26,7 @@ class Reporting:
         self._streamed = False
 
     def enter(self, body: Json) -> None:
+        """Starts the span, which is current until `leave`."""
         self._streamed = bool(body.get("stream"))
         with self._faults.guard("telemetry"):
             self._telemetry.start(body)
@@ -53,7 +55,10 @@ class Reporting:
             self._telemetry.saw_turn_end(summary)
 
     def claim_end(self) -> bool:
-        """True once, and never in a forked child, whose open streams are still the parent's. It waits for no lock."""
+        """Whether the caller is the one to end the call. It waits for no lock.
+
+        That is true once, and never in a forked child, whose open streams are still the parent's.
+        """
         claimed = self._process == os.getpid() and self._unended.acquire(blocking=False)
         if claimed:
             self._telemetry.stop_clock()
@@ -66,6 +71,7 @@ class Reporting:
             self._span_is_open = False
 
     def record(self, summary: Summary) -> None:
+        """Ends the span, and records the metrics."""
         self.end_span(summary)
         with self._faults.guard("telemetry"):
             self._telemetry.record_metrics(summary)

@@ -29,6 +29,10 @@ class Request(NamedTuple):
     is_azure: bool = False
     """The client is an Azure one, whatever its host."""
 
+    @property
+    def model(self) -> str:
+        return model if isinstance(model := self.body.get("model"), str) else "unknown"
+
 
 class Address(NamedTuple):
     """The parts of an endpoint's URL that choose its rules and label its telemetry."""
@@ -48,5 +52,6 @@ def format_at(path: str) -> WireFormat | None:
 
 @lru_cache(maxsize=256)
 def locate(endpoint: str) -> Address:
+    """Splits an endpoint's URL, giving it its scheme's port if it has none."""
     url = urlsplit(endpoint)
     return Address(url.hostname or "", url.port or {"http": 80, "https": 443}.get(url.scheme), url.path)
