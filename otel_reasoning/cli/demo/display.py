@@ -15,7 +15,7 @@ _WIDTH = 37
 def introduction(endpoint: Endpoint) -> None:
     target = "a stand-in provider" if endpoint.local else safe(endpoint.model)
     print(f"One conversation with {target}, sent twice by a loop that, like many")
-    print("frameworks, replays reasoning as a message of its own and drops it on tool calls.\n")
+    print("frameworks, replays reasoning as a message of its own and drops it on tool calls.")
     _row("BARE CLIENT", "WRAPPED CLIENT")
 
 
