@@ -38,12 +38,12 @@ async def deliver_stream(
 ) -> web.StreamResponse:
     relay = EventRelay(call, wire_format)
     mark_changed(caller.headers)
-    write: Callable[[bytes], Awaitable[None]] = caller.write
     may_convert = call.changes_data and NORMALIZED_FRAMING not in call.findings.off
+    write: Callable[[bytes], Awaitable[None]]
     if may_convert and _is_labelled_json(caller):
         write = partial(_write_relabelled, caller)
     else:
-        await caller.start()
+        write = (await caller.start()).write
     try:
         async for piece in pieces_of(reply):
             await write(await relay.feed(piece))
