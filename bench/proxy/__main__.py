@@ -21,17 +21,25 @@ WORK = {
 }
 MEMORY = f"MiB at {STREAMS} streams"
 TARGETS = ["1.6", "none", "2.5", "6", "80"]
-SECONDS_A_ROUND = 300
+SECONDS_A_ROUND, CPU_SECONDS_A_FIGURE, MAX_BATCHES = 300, 1.0, 10_000
 
 
-async def microseconds(session, proxy, way, count, history=()):
-    """Per chunk or per call. Goes on until the proxy has used 0.5 s, since the CPU clock ticks every 10 ms."""
-    start, units = proxy.cpu_seconds(), 0
-    while proxy.cpu_seconds() - start < 0.5 and units < 500_000:
-        await asyncio.gather(*(call(session, way, count, history) for _ in range(LANES)))
-        units += LANES * count
+async def microseconds(proxies, way, count, history=()):
+    """Per chunk or per call, by proxy. The one that has used the least goes next, so all meet the same noise."""
+    started = {name: proxy.cpu_seconds() for name, (_, proxy) in proxies.items()}
+    units = dict.fromkeys(proxies, 0)
+
+    def used(name):
+        return proxies[name][1].cpu_seconds() - started[name]
+
+    for _ in range(MAX_BATCHES):
+        name = min(proxies, key=used)
+        if used(name) >= CPU_SECONDS_A_FIGURE:
+            break
+        await asyncio.gather(*(call(proxies[name][0], way, count, history) for _ in range(LANES)))
+        units[name] += LANES * count
     await asyncio.sleep(0.2)  # Work that is put off until after the reply counts too.
-    return (proxy.cpu_seconds() - start) / units * 1e6
+    return {name: used(name) / units[name] * 1e6 for name in proxies}
 
 
 async def memory_with_open_streams(session, proxy):
@@ -49,7 +57,7 @@ async def memory_with_open_streams(session, proxy):
 
 
 async def compare(rounds, litellm):
-    """By proxy, and then by column."""
+    """Each round's figure, by proxy and then by column."""
     proxies, samples = {}, defaultdict(lambda: defaultdict(list))
     async with providing() as upstream, AsyncExitStack() as stack:
         for name, command in commands(upstream, litellm).items():
@@ -62,9 +70,13 @@ async def compare(rounds, litellm):
             samples[name][MEMORY].append(await memory_with_open_streams(session, proxy))
         for _ in range(rounds):
             for column, work in WORK.items():
-                for name, proxy in proxies.items():
-                    samples[name][column].append(await microseconds(*proxy, *work))
-    return {name: {column: median(seen) for column, seen in row.items()} for name, row in samples.items()}
+                for name, figure in (await microseconds(proxies, *work)).items():
+                    samples[name][column].append(figure)
+    return samples
+
+
+def ratio(figures, floors):
+    return median(figure / floor for figure, floor in zip(figures, floors, strict=True))
 
 
 def table(rounds=3, litellm=LITELLM):
@@ -73,9 +85,10 @@ def table(rounds=3, litellm=LITELLM):
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(max(soft, 4096), hard), hard))
     figures = asyncio.run(asyncio.wait_for(compare(rounds, litellm), SECONDS_A_ROUND * (rounds + 1)))
     floor = figures.pop(FLOOR)
-    rows = [[FLOOR, *(f"{floor[column]:.1f} µs" for column in WORK), f"{floor[MEMORY]:.0f}"], ["target", *TARGETS]]
+    rows = [[FLOOR, *(f"{median(floor[column]):.1f} µs" for column in WORK), f"{floor[MEMORY][0]:.0f}"]]
+    rows.append(["target", *TARGETS])
     for name, row in figures.items():
-        rows.append([name, *(f"{row[column] / floor[column]:.1f}" for column in WORK), f"{row[MEMORY]:.0f}"])
+        rows.append([name, *(f"{ratio(row[column], floor[column]):.2f}" for column in WORK), f"{row[MEMORY][0]:.0f}"])
     return ["Proxy", *WORK, MEMORY], rows
 
 
