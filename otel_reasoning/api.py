@@ -101,12 +101,12 @@ def repair_messages(
     from .chat.history import repair_history
     from .rules.providers import UNKNOWN, provider_named
     from .sdk import plain_messages
+    from .wire_format import body_of
 
     if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
         raise TypeError(f"repair_messages() takes a list of messages, not {type(messages).__name__}")
     rules = UNKNOWN if provider is None else provider_named(provider)
-    body = {**request, **(request.get("extra_body") or {})}
-    return repair_history(plain_messages(messages), rules.rules_for(body), switched_off(enable, disable))
+    return repair_history(plain_messages(messages), rules.rules_for(body_of(request)), switched_off(enable, disable))
 
 
 def _check_client(function: str, client: object) -> None:

@@ -1,5 +1,28 @@
-"""The type of a decoded JSON object."""
+"""Decoded JSON: its type, and ways to read it that trust no value to have the shape that it should."""
 
+from __future__ import annotations
+
+from collections.abc import Container
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 Json = dict[str, Any]
+
+
+def as_object(value: object) -> Json:
+    """The value if it is an object, and otherwise an empty one."""
+    return value if isinstance(value, dict) else {}
+
+
+def value_at(value: Any, *path: Any) -> Any:
+    """What is at a path in some JSON, or None."""
+    try:
+        return reduce(getitem, path, value)
+    except (LookupError, TypeError):
+        return None
+
+
+def without(holder: Json, fields: Container[str]) -> Json:
+    """A copy of an object that lacks these fields."""
+    return {field: value for field, value in holder.items() if field not in fields}

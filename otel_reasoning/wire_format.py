@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from .findings import Findings, RepairedHistory
-from .jsontypes import Json
+from .jsontypes import Json, as_object
 from .kinds import Kind
 from .memory.base import Entry
 from .rules.names import Rules
@@ -138,3 +138,8 @@ class WireFormat:
     """The unstreamed reply that a stream's events amount to; None if they are not this format's."""
     as_events: Callable[[Json], Sequence[Json]] | None = None
     """The events of a stream that says what an unstreamed reply does; none if it is not this format's."""
+
+
+def body_of(arguments: Json) -> Json:
+    """The body that the SDK sends for these arguments of `create`: the fields of `extra_body` override the others."""
+    return {**arguments, **as_object(arguments.get("extra_body"))}

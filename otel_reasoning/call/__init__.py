@@ -2,8 +2,9 @@
 
 from . import driver
 from .attempts import Attempt, Failure
+from .caller import Credentials
 from .core import Call
-from .request import Credentials, Request, format_at
+from .request import Request, format_at
 from .settings import Settings, checked_settings
 
 __all__ = [

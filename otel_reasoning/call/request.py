@@ -13,8 +13,6 @@ from ..responses.format import RESPONSES
 from ..wire_format import WireFormat
 from .caller import Credentials
 
-__all__ = ["Credentials", "Request", "format_at", "locate"]
-
 _FORMATS = (CHAT, RESPONSES)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
 from typing import Any
 
 from ..jsontypes import Json
@@ -96,10 +95,6 @@ def says_something(message: Json) -> bool:
         if not isinstance(value, dict) or any(value.values()):
             return True
     return False
-
-
-def without(message: Json, fields: Container[str]) -> Json:
-    return {key: value for key, value in message.items() if key not in fields}
 
 
 def is_blank_part(part: Any) -> bool:

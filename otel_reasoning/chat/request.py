@@ -28,8 +28,7 @@ class ChatHistory:
         messages = body.get("messages")
         self.written: list[Any] = messages if isinstance(messages, list) else []
         self._body, self._known_rules = body, rules
-        # The memory is read once, before it or a refusal can say that the host wants text turns back.
-        self._conversation = Conversation(scope, body, rules.plus(names.WANTS_TEXT_TURNS))
+        self._conversation = Conversation(scope, body, rules)
         self._signatures = signatures_by_key(scope, self.written)
         self._recalled: Mapping[int, SavedReasoning] = {}
         self._refused: frozenset[str] = frozenset()

@@ -84,10 +84,6 @@ def is_continuation(body: Json) -> bool:
     return bool(body.get("previous_response_id") or body.get("conversation"))
 
 
-def without(item: Json, *fields: str) -> Json:
-    return {field: value for field, value in item.items() if field not in fields}
-
-
 def turns_of(items: Sequence[Any]) -> list[list[Step]]:
     """Each turn's steps. An item of an unknown type is taken for the model's."""
     turns: list[list[Step]] = []

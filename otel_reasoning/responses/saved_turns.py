@@ -13,14 +13,14 @@ from hashlib import sha256
 from itertools import islice
 from typing import Any
 
-from ..jsontypes import Json
+from ..jsontypes import Json, without
 from ..memory.base import Entry
 from ..memory.digests import digest_of_arguments, digest_of_json
 from ..memory.ids import looks_random
 from ..memory.keys import Prompt, record
 from ..reasoning.text import digest_of_answer
 from ..wire_format import Scope
-from .items import CALLS, Step, blob_of, id_of, span_of, text_of, type_of, without
+from .items import CALLS, Step, blob_of, id_of, span_of, text_of, type_of
 
 _TEXT_PARTS = ("input_text", "output_text", "text")
 
@@ -71,7 +71,7 @@ class SavedTurns:
             elif kind.endswith("_call_output"):
                 self._prompt.add(record(f"result {item.get('call_id')}", *_meaning(item.get("output"))))
             else:
-                self._prompt.add(record("other", digest_of_json(without(item, "id") if kind else item)))
+                self._prompt.add(record("other", digest_of_json(without(item, ["id"]) if kind else item)))
 
     def _add_turn(self, items: Sequence[Json], *, is_reply: bool = False) -> list[str]:
         """Returns the turn's keys. Reasoning and item ids are no part of the prompt, since callers drop them."""

@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..kinds import KINDS, Kind, switched_off
+from ..kinds import Kind, kinds_named, switched_off
 from .names import Rules
 from .provider import Provider
 from .providers import UNKNOWN, provider_at
@@ -112,7 +112,7 @@ def _variables() -> _Source:
         variable = _PREFIX + name.upper()
         if text := os.environ.get(variable, "").strip():
             value = text if name in ("memory", "save_refused", "config") else text.lower()
-            found[name] = Given(_listed(value) if name in _LISTS else value, variable)
+            found[name] = Given(split_names(value) if name in _LISTS else value, variable)
     return found
 
 
@@ -138,12 +138,13 @@ def _read_file(path: Given) -> tuple[_Source, tuple[Route, ...]]:
         with naming(f"{file}, route {number}"):
             routes.append(route_of_table(route))
     values = {
-        key: _listed(value) if key in _LISTS and isinstance(value, str) else value for key, value in table.items()
+        key: split_names(value) if key in _LISTS and isinstance(value, str) else value for key, value in table.items()
     }
     return {key: Given(value, f"{key} in {file}") for key, value in values.items()}, tuple(routes)
 
 
-def _listed(text: str) -> list[str]:
+def split_names(text: str) -> list[str]:
+    """The names in a variable or a flag, which have commas or spaces between them."""
     return text.replace(",", " ").split()
 
 
@@ -170,13 +171,3 @@ def _switched_off(*sources: _Source) -> frozenset[Kind]:
             raise ValueError(f"Both enabled and disabled, in {places}: {', '.join(sorted(kind.name for kind in both))}")
         off = off - enabled | disabled
     return off
-
-
-def kinds_named(names: object, place: str) -> frozenset[Kind]:
-    if not isinstance(names, Iterable):
-        raise TypeError(f"{place} takes a list of kind names, not {type(names).__name__}")
-    listed = [names] if isinstance(names, str) else list(names)
-    for name in listed:
-        if not isinstance(name, str) or name not in KINDS:
-            raise ValueError(f"Unknown kind {name!r} in {place}. The kinds are: {', '.join(KINDS)}")
-    return frozenset(KINDS[name] for name in listed)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..jsontypes import as_object
 from . import names
 from .summary import Summary
 
@@ -84,12 +85,12 @@ def of_request(body: Mapping[str, Any]) -> Attributes:
         found[names.STOP_SEQUENCES] = [
             well_formed(text[:MAX_NAME_LENGTH]) for text in sequences if isinstance(text, str)
         ]
-    output_type = _inside(body.get("response_format") or _inside(body.get("text"), "format"), "type")
+    output_type = as_object(body.get("response_format") or as_object(body.get("text")).get("format")).get("type")
     conversation, tier = body.get("conversation"), body.get("service_tier")
     for name, text in (
-        (names.REASONING_LEVEL, body.get("reasoning_effort") or _inside(body.get("reasoning"), "effort")),
+        (names.REASONING_LEVEL, body.get("reasoning_effort") or as_object(body.get("reasoning")).get("effort")),
         (names.OUTPUT_TYPE, isinstance(output_type, str) and _OUTPUT_TYPES.get(output_type)),
-        (names.CONVERSATION_ID, _inside(conversation, "id") or conversation),
+        (names.CONVERSATION_ID, as_object(conversation).get("id") or conversation),
         (names.PREVIOUS_RESPONSE_ID, body.get("previous_response_id")),
         (names.REQUEST_SERVICE_TIER, tier != "auto" and tier),
     ):
@@ -118,10 +119,6 @@ def of_reply(summary: Summary, api_type: str) -> Attributes:
 def well_formed(text: str) -> str:
     """Exporters fail a whole batch on half of a surrogate pair."""
     return text.encode("utf-8", "replace").decode()
-
-
-def _inside(holder: Any, field: str) -> Any:
-    return holder.get(field) if isinstance(holder, dict) else None
 
 
 def _is_integer(value: Any) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import time
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -173,11 +172,8 @@ class CallTelemetry:
 
     def _add_events(self, span: trace.Span, findings: Findings) -> Attributes:
         """Returns the attributes by which each kind can be searched for."""
-        totals: Counter[str] = Counter()
-        for (kind, _), count in findings.counts.items():
-            totals[kind] += count
         counts: Attributes = {}
-        for kind, count in totals.items():
+        for kind, count in findings.totals().items():
             name = f"{names.ANOMALIES if KINDS[kind].anomaly else names.REPAIRS}.{kind}"
             lossy = (kind, True) in findings.counts
             event: Attributes = {names.KIND: kind, names.COUNT: count, names.LOSSY: lossy}

@@ -5,11 +5,9 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import reduce
-from operator import getitem
 from typing import Any
 
-from ..jsontypes import Json
+from ..jsontypes import Json, value_at
 from . import names
 
 
@@ -69,11 +67,3 @@ def chat_messages(messages: list[Json]) -> Iterator[tuple[int, Json]]:
 
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else json.dumps(value)
-
-
-def value_at(value: Any, *path: Any) -> Any:
-    """What is at a path in some JSON, or None."""
-    try:
-        return reduce(getitem, path, value)
-    except (LookupError, TypeError):
-        return None

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ... import kinds
-from ...jsontypes import Json
+from ...jsontypes import Json, without
 from ...reasoning.blocks import text_of_part
 from ...rules import names
-from ..messages import REASONING_FIELDS, has_reasoning, is_blank_content, is_blank_part, without
+from ..messages import REASONING_FIELDS, has_reasoning, is_blank_content, is_blank_part
 from .draft import Draft
 
 

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from ... import kinds
-from ...jsontypes import Json
+from ...jsontypes import Json, without
 from ...rules import names
 from ...rules.names import Rules
-from ..messages import FIELDS_OF_REASONING, without
+from ..messages import FIELDS_OF_REASONING
 from .draft import Draft
 
 _SAID_IF_SET = ("function_call", "refusal", "audio", "images")

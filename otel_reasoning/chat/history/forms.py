@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ... import kinds
-from ...jsontypes import Json
+from ...jsontypes import Json, without
 from ...reasoning.blocks import is_thinking, read_thought, text_of_part, thinking_block, with_blocks
 from ...reasoning.details import join_details, seal_of, text_of_details
 from ...reasoning.tags import with_tagged
@@ -22,7 +22,6 @@ from ..messages import (
     opens_with_tag,
     text_of,
     text_of_blocks,
-    without,
 )
 from .draft import Draft, Entry
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ... import kinds
-from ...jsontypes import Json
+from ...jsontypes import Json, as_object
 from ...reasoning.details import seal_of
 from ...rules import names
 from .draft import Draft, Entry
@@ -38,8 +38,8 @@ def pad_call_signatures(draft: Draft) -> None:
         return
     for entry, calls in _current_steps(draft):
         if not _signature(calls[0]) and draft.report(kinds.PADDED_REASONING, entry):
-            extra = _object(calls[0].get("extra_content"))
-            google = {**_object(extra.get("google")), "thought_signature": SIGNATURE_BYPASS}
+            extra = as_object(calls[0].get("extra_content"))
+            google = {**as_object(extra.get("google")), "thought_signature": SIGNATURE_BYPASS}
             first = {**calls[0], "extra_content": {**extra, "google": google}}
             entry.message = {**entry.message, "tool_calls": [first, *calls[1:]]}
 
@@ -59,11 +59,11 @@ def pad_signature_details(draft: Draft) -> None:
 
 
 def is_geminis_detail(detail: object) -> bool:
-    return str(_object(detail).get("format")).startswith("google-gemini")
+    return str(as_object(detail).get("format")).startswith("google-gemini")
 
 
 def _may_be_geminis_signature(detail: object) -> bool:
-    return bool(seal_of(detail)) and (is_geminis_detail(detail) or _object(detail).get("format") in (None, "unknown"))
+    return bool(seal_of(detail)) and (is_geminis_detail(detail) or as_object(detail).get("format") in (None, "unknown"))
 
 
 def _current_steps(draft: Draft) -> Iterator[tuple[Entry, list[Json]]]:
@@ -81,10 +81,6 @@ def has_real_signature(call: Json) -> bool:
 
 
 def _signature(call: Json) -> object:
-    extra = _object(call.get("extra_content"))
-    google, vertex = _object(extra.get("google")), _object(extra.get("vertex"))
+    extra = as_object(call.get("extra_content"))
+    google, vertex = as_object(extra.get("google")), as_object(extra.get("vertex"))
     return google.get("thought_signature") or vertex.get("thought_signature") or None
-
-
-def _object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ... import kinds
-from ...jsontypes import Json
+from ...jsontypes import Json, without
 from ...reasoning.blocks import as_parts, with_blocks
 from ...reasoning.details import seal_of, text_of_details
 from ...reasoning.saved import SavedReasoning
@@ -25,7 +25,6 @@ from ..messages import (
     opens_with_tag,
     text_of,
     text_of_blocks,
-    without,
 )
 from .draft import Draft, Entry
 from .fragments import is_last_fragment

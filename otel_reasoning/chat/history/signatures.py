@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from ... import kinds
-from ...jsontypes import Json
+from ...jsontypes import Json, without
 from ...reasoning.blocks import is_thinking, read_thought
 from ...reasoning.details import seal_of
-from ..messages import LIST_FIELDS, SIGNATURE_FIELD, calls_of, without
+from ..messages import LIST_FIELDS, SIGNATURE_FIELD, calls_of
 from .draft import Draft
 from .placeholders import SIGNATURE_BYPASS, is_geminis_detail
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from ... import kinds
-from ...jsontypes import Json
+from ...jsontypes import Json, without
 from ...reasoning.blocks import text_of_part
 from ...reasoning.details import join_details, seal_of
 from ..messages import (
@@ -20,7 +20,6 @@ from ..messages import (
     holds_reasoning,
     is_blank_content,
     says_something,
-    without,
 )
 from .draft import Draft, Entry
 from .merging import distinct_reasoning, is_mergeable, joined_content, joined_reasoning, merged_fields, reasoning_of

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ... import kinds
-from ...jsontypes import Json
-from ..messages import calls_of, says_something, without
+from ...jsontypes import Json, without
+from ..messages import calls_of, says_something
 from .draft import Draft, Entry
 
 

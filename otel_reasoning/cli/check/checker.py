@@ -14,7 +14,7 @@ from ...rules import names
 from ...rules.config import Config
 from ...rules.providers import UNKNOWN
 from ...rules.routes import pinning
-from ...wire_format import History, Scope
+from ...wire_format import History, Scope, body_of
 from ..terminal import BadInputError, shortened
 from .histories import NOT_THE_WIRE, role_of
 from .recordings import Origin
@@ -38,8 +38,7 @@ class Checker:
 
     def route(self, origin: Origin) -> tuple[Json, names.Rules]:
         """The request's body as it was sent, and the rules for it."""
-        extra, url = origin.request.get("extra_body"), origin.split_url()
-        body = {**origin.request, **(extra if isinstance(extra, dict) else {})}
+        body, url = body_of(origin.request), origin.split_url()
         body["model"] = self.model or body.get("model")
         provider, rules = self.config.route(url.hostname or "", url.path, body, origin.provider)
         self.report.lacks_provider |= provider is UNKNOWN and not rules

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ... import kinds
-from ...telemetry.exported import chat_messages, has_parts, value_at
+from ...jsontypes import value_at
+from ...telemetry.exported import chat_messages, has_parts
 from ..terminal import BadInputError
 from .recordings import Origin, is_recording, origin_in, requests_in
 from .spelling import REQUEST, key_for, respelled

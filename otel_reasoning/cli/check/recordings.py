@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
-from ...jsontypes import Json
+from ...jsontypes import Json, value_at
 from ...kinds import KINDS, PAIRED_TOOL_CALLS, UNPAIRED_TOOL_CALL, Kind
 from ...rules.provider import Provider
 from ...rules.providers import PROVIDERS, UNKNOWN
 from ...telemetry import names
-from ...telemetry.exported import spans_in, value_at
+from ...telemetry.exported import spans_in
 from ..terminal import BadInputError
 
 NOTHING_RECORDED = (

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ... import kinds
-from ...jsontypes import Json
-from ..items import REASONING_PREFIX, Step, blob_of, id_of, text_of, type_of, without
+from ...jsontypes import Json, without
+from ..items import REASONING_PREFIX, Step, blob_of, id_of, text_of, type_of
 from . import lessons
 from .draft import Draft, Edits
 
@@ -37,7 +37,7 @@ def detach(draft: Draft, steps: Iterable[Step]) -> None:
                 edits[index] = ()
             else:
                 draft.report(kinds.REMOVED_ITEM_ID, index)
-                edits[index] = (without(item, "id"),)
+                edits[index] = (without(item, ["id"]),)
     draft.edit(edits)
 
 
@@ -61,7 +61,7 @@ def remove_foreign_items(draft: Draft) -> None:
     edits: Edits = {}
     for index, item in enumerate(draft.items):
         if _has_foreign_id(item) and draft.report(kinds.REMOVED_ITEM_ID, index):
-            edits[index] = (without(item, "id"),)
+            edits[index] = (without(item, ["id"]),)
     draft.edit(edits)
 
 

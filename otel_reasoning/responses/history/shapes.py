@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ... import kinds
-from ...jsontypes import Json
-from ..items import CALLS, RESULTS, id_of, type_of, without
+from ...jsontypes import Json, without
+from ..items import CALLS, RESULTS, id_of, type_of
 from .draft import Draft, Edits
 
 # Two messages with a framework's placeholder, such as `__fake_id__`, may be alike and both be meant.
@@ -22,7 +22,7 @@ def normalize_reasoning(draft: Draft) -> None:
             is_faulty = None in (item.get("summary"), item.get("status", ""), item.get("content", ""))
             if is_faulty and type_of(item) == "reasoning" and draft.report(kinds.NORMALIZED_CONTENT, index):
                 nulls = [field for field in ("status", "content") if item.get(field) is None]
-                edits[index] = ({**without(item, *nulls), "summary": item.get("summary") or []},)
+                edits[index] = ({**without(item, nulls), "summary": item.get("summary") or []},)
     draft.edit(edits)
 
 
