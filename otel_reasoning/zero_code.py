@@ -18,7 +18,10 @@ _OPTIONS = frozenset(wrap.__kwdefaults__ or ())
 
 
 class ReasoningInstrumentor(BaseInstrumentor):
-    """`instrument()` takes the options of `wrap`. A later `wrap` by hand replaces them for that client."""
+    """Wraps each client as it is made.
+
+    `instrument()` takes the options of `wrap`. A later `wrap` by hand replaces them for that client.
+    """
 
     _active: _Constructors | None = None
 
@@ -41,7 +44,7 @@ class ReasoningInstrumentor(BaseInstrumentor):
 
 
 def _settings(options: dict[str, Any]) -> Settings:
-    """`opentelemetry-instrument` passes options of its own too."""
+    """The settings among these options. `opentelemetry-instrument` passes options of its own too."""
     sdk.shortcuts_wanted()
     return checked_settings(**{name: value for name, value in options.items() if name in _OPTIONS})
 
@@ -65,7 +68,7 @@ class _Constructors:
                 self._attach(client, settings)
 
     def undo(self) -> None:
-        """If somebody has patched over us, we stay under them and do nothing."""
+        """Unwraps the clients and removes the patches. One that somebody has patched over stays, and does nothing."""
         settings, self._settings = self._settings, None
         for client_class, patch in self._patches.items():
             if vars(client_class)["__init__"] is patch:

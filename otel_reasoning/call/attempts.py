@@ -47,6 +47,7 @@ class Failure(NamedTuple):
         return self.status == 413 or is_about_size(self.body)
 
     def is_passing(self) -> bool:
+        """Whether the same request may work later, as after a rate limit, an outage or a lost connection."""
         return self.status is None or self.status in (408, 429) or self.status >= 500
 
 
@@ -67,7 +68,7 @@ class Refusal(NamedTuple):
     failure: Failure
     diagnosis: Diagnosis | None
     for_size: bool = False
-    """It concerns this conversation alone, as its size does."""
+    """The refusal concerns this conversation alone, as one for its size does."""
 
 
 class Attempts:
@@ -90,7 +91,7 @@ class Attempts:
         self.tried = [self._as_written() if observing else self.planned]
         self.refusals: list[Refusal] = []
         self.fell_back = False
-        """The latest attempt is step 3."""
+        """The latest attempt is the history as the caller wrote it, after a refusal."""
         self._may_resend = not observing and kinds.REPAIR_REJECTED not in off
         self.may_cure = self._may_resend and kinds.CURED_REFUSAL not in off
         self._doubtful_statuses = (404, 500) if has_items else (500,)
@@ -131,7 +132,7 @@ class Attempts:
         return self.rules.plus(*(name for cure in cures for name in cure.rules))
 
     def _as_refusal(self, failure: Failure) -> Refusal | None:
-        """A server's error is one only if it points at the history: an outage must not be multiplied."""
+        """The failure as a refusal, or None. A server's error must point at the history to be one."""
         if failure.unsent:
             return Refusal(failure, None, for_size=True)
         status, body = failure.status, failure.body

@@ -16,11 +16,11 @@ _OPENING_LENGTH = 4096
 
 
 class Learning:
-    """Joins one call's attempts to the lessons in the memory."""
+    """Joins one call's attempts to what the memory has learned. Each outcome returns the entries to write."""
 
     def __init__(self, history: History, scope: Scope, rules: Rules) -> None:
         """`rules` are those of the provider table and the operator's routes."""
-        # Its end, since conversations that start from one template differ there.
+        # The end of the opening counts, since conversations that start from one template differ there.
         conversation = f"{scope.caller}\0{history.opening()[-_OPENING_LENGTH:]}"
         self.learned = Learned(scope.endpoint, scope.model, conversation)
         self._history, self._known = history, rules
@@ -38,33 +38,34 @@ class Learning:
         return frozenset(kinds.KINDS[name] for name in self.learned.suspended() if name in kinds.KINDS)
 
     def accepted(self, attempts: Attempts) -> Mapping[str, Entry]:
-        """Each outcome returns the entries to write to the memory."""
+        """Learns the cures that got the request accepted, or blames the repairs that it was accepted without."""
         cures = attempts.latest.cures
         if attempts.fell_back:
             self._blame(attempts.planned, attempts.off | attempts.held, for_size=attempts.refusals[0].for_size)
         elif self._retry_for_size is not None and not cures:
             due = Version(self._history.repair(attempts.rules, attempts.off))
             self._blame(due, attempts.off, for_size=self._retry_for_size)
-        elif self.learned.suspects():
-            self.learned.acquit(attempts.latest.repairs())
+        elif self.learned.last_rejected():
+            self.learned.clear_rejections(attempts.latest.repairs())
         if names := [name for cure in cures for name in cure.rules]:
             self.learned.learn(names)
         return {**{key: REFUSED for cure in cures for key in cure.refused}, **self.learned.take_changes()}
 
     def failed(self, attempts: Attempts) -> Mapping[str, Entry]:
+        """Ends any suspension if the history was refused without the suspended repairs too."""
         if attempts.refusals and attempts.refusals[0].diagnosis:
-            self.learned.acquit({kind.name for kind in attempts.held})
+            self.learned.clear_rejections({kind.name for kind in attempts.held})
         return self.learned.take_changes()
 
     def met_error_event(self, attempts: Attempts, *, for_size: bool) -> Mapping[str, Entry]:
-        """The 200 was no acceptance after all. The error is the caller's, whose retry then goes as written."""
-        self.learned.take_back()
+        """Undoes what a 200 taught, since an error followed it. The caller's retry will then go as written."""
+        self.learned.undo()
         retry = {"history": self._history_digest(), "for_size": for_size}
         self.learned.retry = retry if attempts.latest.repairs() else {}
         return self.learned.take_changes()
 
     def _blame(self, rejected: Version, off: frozenset[kinds.Kind], *, for_size: bool) -> None:
-        """The caller's own history was accepted where ours was not. The likeliest of our changes takes the blame."""
+        """Blames the likeliest of our changes, since the caller's own history was accepted where ours was not."""
         made = rejected.repairs()
         if not for_size and self._history.repair(self._known, off).messages != rejected.history.messages:
             self.learned.forget_rules()
@@ -73,7 +74,7 @@ class Learning:
         by_host = made & {finding.kind for finding in rejected.history.findings if finding not in everywhere}
         restored = made & {kinds.RESTORED_REASONING.name}
         likeliest = (restored or by_host or made) if for_size else (by_host or restored or made)
-        self.learned.reject(likeliest & self.learned.suspects() or likeliest, for_everybody=not for_size)
+        self.learned.reject(likeliest & self.learned.last_rejected() or likeliest, for_everybody=not for_size)
 
     def _history_digest(self) -> str:
         return digest(json.dumps(self._history.written, default=repr))

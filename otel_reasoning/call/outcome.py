@@ -15,7 +15,7 @@ _NO_CURE = "If a gateway hides the model's provider, name it with provider= or O
 
 
 def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learned: Sequence[str]) -> None:
-    """Only the attempt that was accepted has its repairs counted. `learned` are all the rules learned for the model."""
+    """Counts the accepted attempt's repairs, and no other's. `learned` are all the rules learned for the model."""
     findings.add(*(attempts.planned if attempts.observing else attempts.latest).history.findings)
     if attempts.fell_back and findings.report(kinds.REPAIR_REJECTED, None):
         made = ",".join(sorted(attempts.planned.repairs()))
@@ -39,7 +39,10 @@ def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learne
 
 
 def report_failed(attempts: Attempts, failure: Failure, findings: Findings, log: CallLog, *, saving: bool) -> bool:
-    """Returns whether the call ends in `rejected_history`. After a passing failure, a cure may yet work."""
+    """Counts what a failed call found, and returns whether it ends in `rejected_history`.
+
+    It does not after a passing failure, since a cure may yet work.
+    """
     found = attempts.planned.history.findings
     findings.add(*(finding for finding in found if attempts.observing or kinds.KINDS[finding.kind].anomaly))
     _report_suspended(attempts, findings, log)

@@ -35,7 +35,7 @@ class Step(NamedTuple):
 
 
 def type_of(item: Any) -> str:
-    """A message and a reference may leave their type out. It is empty for what is no item."""
+    """An item's type, which a message and a reference may leave out. It is empty for what is no item."""
     if not isinstance(item, dict):
         return ""
     if kind := item.get("type"):

@@ -57,7 +57,7 @@ class SavedTurns:
         return found
 
     def entries_for(self, output: Sequence[Json]) -> dict[str, Entry]:
-        """Nothing, unless the turn has reasoning."""
+        """What to write to the memory for a response's output: nothing, unless it has reasoning."""
         if not any(type_of(item) == "reasoning" for item in output):
             return {}
         entry = {"stored": self._is_stored, "ids": list(map(id_of, output)), "items": list(map(_outline, output))}

@@ -6,7 +6,7 @@ It is kept in two of the memory's entries, so that workers share it. One is for 
      "rejections": {kind: {"at": the last one's time, "in": [a conversation for each, in a row]}},
      "retry": {"history": a digest, "for_size": bool}}
 
-Two calls that write at once may lose a lesson, which then costs one more refusal.
+Two calls that write at once may lose a rule, which then costs one more refusal.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ _MAX_RULES = 64
 
 
 class Learned:
-    """The lessons that bear on one call. An entry is replaced and never edited, since the memory shares it."""
+    """What has been learned that bears on one call. An entry is replaced and never edited, since the memory shares it."""
 
     def __init__(self, endpoint: str, model: str, conversation: str) -> None:
         self._model = digest("learned", endpoint, model)
@@ -40,19 +40,19 @@ class Learned:
         self._entries = self._recalled = self._stored = found
 
     def take_changes(self) -> dict[str, Json]:
-        """The entries to write."""
+        """The entries that have changed since they were last taken, to be written."""
         changed = {key: entry for key, entry in self._entries.items() if entry != self._stored[key]}
         self._stored = self._entries
         return changed
 
-    def take_back(self) -> None:
+    def undo(self) -> None:
         """Undoes all that this call has taught."""
         self._entries = self._recalled
 
     # Rules
 
     def rules(self) -> list[str]:
-        """Those that have not expired, the oldest first."""
+        """The learned rules that have not expired, the oldest first."""
         return [name for name, expiry in self._get(self._model, "rules").items() if time.time() < expiry]
 
     def learn(self, names: Collection[str]) -> None:
@@ -78,11 +78,12 @@ class Learned:
             and time.time() < rejections["at"] + SUSPENSION_SECONDS
         }
 
-    def suspects(self) -> set[str]:
+    def last_rejected(self) -> set[str]:
         """The kinds that were rejected the last time that they were made."""
         return {kind for key in self.keys for kind in self._get(key, "rejections")}
 
     def reject(self, kinds: Collection[str], *, for_everybody: bool) -> None:
+        """Notes one more rejection of these kinds, in this conversation and perhaps for the model."""
         for key in self.keys if for_everybody else (self._conversation,):
             rejections = dict(self._get(key, "rejections"))
             for kind in kinds:
@@ -90,15 +91,15 @@ class Learned:
                 rejections[kind] = {"at": time.time(), "in": conversations[-REJECTIONS_IN_A_ROW:]}
             self._set(key, "rejections", rejections)
 
-    def acquit(self, kinds: Collection[str]) -> None:
-        """These were accepted, or a request without them was refused: they are not the trouble."""
+    def clear_rejections(self, kinds: Collection[str]) -> None:
+        """Forgets the rejections of kinds that were accepted, or that a refused request did not have."""
         for key in self.keys:
             if rejections := self._get(key, "rejections"):
                 self._set(key, "rejections", {kind: each for kind, each in rejections.items() if kind not in kinds})
 
     @property
     def retry(self) -> Json:
-        """Set when this conversation's last reply was an error event, until that history is tried again."""
+        """The history whose reply was an error event, if it was this conversation's last and has not been retried."""
         return self._get(self._conversation, "retry")
 
     @retry.setter
@@ -114,4 +115,5 @@ class Learned:
 
 
 def digest(*parts: str) -> str:
+    """A memory key for these strings. Keys are stored outside the process, so this must not change."""
     return hashlib.sha256("\0".join(parts).encode("utf-8", "surrogatepass")).hexdigest()

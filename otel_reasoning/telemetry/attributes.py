@@ -117,7 +117,7 @@ def of_reply(summary: Summary, api_type: str) -> Attributes:
 
 
 def well_formed(text: str) -> str:
-    """Exporters fail a whole batch on half of a surrogate pair."""
+    """The text without halves of surrogate pairs, on which exporters fail a whole batch."""
     return text.encode("utf-8", "replace").decode()
 
 

@@ -60,7 +60,7 @@ class CallTelemetry:
         return trace.format_trace_id(span.trace_id) if span.is_valid else None
 
     def make_current(self) -> Any:
-        """Only while the request is sent: a stream is read in the caller's own context."""
+        """Makes the span current while the request is sent. A stream is read in the caller's own context."""
         before = context.get_current()
         try:
             return context.attach(self._context)

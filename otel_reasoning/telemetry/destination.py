@@ -38,6 +38,6 @@ class Telemetry:
         self.instruments = instruments_for(meter_provider)
 
     def count_internal_error(self) -> None:
-        """For a fault outside any call."""
+        """Counts a fault that happened outside any call."""
         labels = {names.PROVIDER: UNKNOWN.name, names.REQUEST_MODEL: UNKNOWN.name, names.MODE: self.mode}
         self.instruments.anomalies.add(1, {**labels, names.KIND: INTERNAL_ERROR.name})

@@ -40,7 +40,7 @@ class Instruments:
         self._seen: dict[str, set[object]] = {}
 
     def admits(self, label: str, value: object) -> bool:
-        """Callers and providers choose model and host names, and each new value is a series that never goes away."""
+        """Whether a label may have this value. Others choose the values, and each is a series that never goes away."""
         seen = self._seen.setdefault(label, set())
         if len(seen) < MAX_LABEL_VALUES:
             seen.add(value)

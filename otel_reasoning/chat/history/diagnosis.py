@@ -47,7 +47,7 @@ class RefusedRequest:
         self._cured, self._signature_cures = cache(cured), signature_cures
 
     def diagnose(self, error: str) -> Diagnosis | None:
-        """None if the error is about something else."""
+        """What the error says is wrong with the history, and the cures. None if it is about something else."""
         text = plain_error(error, _texts(self._sent.messages))
         index = position_in(text)
         named = self._sent.positions[index] if index is not None and index < len(self._sent.positions) else None

@@ -110,7 +110,7 @@ def _convert(draft: Draft, entries: list[Entry]) -> None:
 
 
 def _move(draft: Draft, entry: Entry, form: str) -> bool:
-    """False if there is reasoning to move and the repair is off: it must then not be removed either."""
+    """Moves reasoning into a form. False if there is some and the repair is off: it must then not be removed."""
     message = entry.message
     if _is_in_form(message, form):
         return True

@@ -129,7 +129,7 @@ def _is_dropped(message: Json, field: str, sent: Any) -> bool:
 
 
 def _lost_a_part(own: list[Any], sent: list[Any]) -> bool:
-    """A seal; or a label, which a stream delivers once and pydantic-ai takes from the last fragment."""
+    """Whether the details lack a signature, or a label: that comes once, and pydantic-ai reads the last fragment."""
     if {seal_of(item) for item in sent} - {seal_of(item) for item in own} - {None}:
         return True
     return bool(_labels(sent) - _labels(own)) and text_of_details(own) == text_of_details(sent)

@@ -15,7 +15,7 @@ _INCOMPLETE = {"max_output_tokens": "length", "max_tokens": "length"}
 
 
 def finish_reason_of(status: Any, incomplete_details: Any, output: list[Json]) -> str:
-    """The API has none, so it is derived, in chat's words. It is empty while a background response is running."""
+    """A finish reason in chat's words, since this API has none. It is empty while a background response runs."""
     if status == "completed":
         return "tool_calls" if any(map(_awaits_the_caller, output)) else "stop"
     if status == "incomplete":
@@ -42,7 +42,7 @@ def prompts_of(body: Json) -> list[Any]:
 
 
 def leaks_markup(output: list[Json], prompts: list[Any]) -> bool:
-    """Markup that the prompt shows is no leak: the caller then parses it itself."""
+    """Whether the answer holds markup. What the prompt shows is no leak: the caller then parses it itself."""
     answer = "".join(text_of(item.get("content")) for item in output if type_of(item) == "message")
     if not MARKUP.pattern.search(answer):
         return False

@@ -44,7 +44,7 @@ class Message:
 
 
 def input_attributes(newest_first: Iterable[Message]) -> Attributes:
-    """The newest messages are the ones kept, and the others are never read."""
+    """The attribute for a request's messages. The newest are kept, and the others are never read."""
     kept, truncated = _fitting(newest_first)
     return _attributes(names.INPUT_MESSAGES, f"[{','.join(reversed(kept))}]", truncated)
 

@@ -50,7 +50,7 @@ class ResponsesContent:
 
 
 def _messages(items: Sequence[Any]) -> Iterator[Message]:
-    """The newest comes first."""
+    """The messages that an input's items make, the newest first."""
     from_model = {index for turn in turns_of(items) for step in turn for index in step.indexes}
     for is_turn, run in groupby(reversed(range(len(items))), from_model.__contains__):
         if is_turn:
@@ -70,7 +70,7 @@ def _from_caller(item: Json) -> Message:
 
 
 def _turn(items: Sequence[Json]) -> Message:
-    """Encrypted content is left out, as are a hosted tool's input and result."""
+    """One turn's items as a message, without encrypted content or a hosted tool's input and result."""
     message = Message("assistant")
     for item in items:
         kind = type_of(item)
