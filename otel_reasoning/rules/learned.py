@@ -26,7 +26,7 @@ _MAX_RULES = 64
 
 
 class Learned:
-    """What has been learned that bears on one call. An entry is replaced and never edited, since the memory shares it."""
+    """What was learned, as one call sees it. An entry is replaced and never edited, since the memory shares it."""
 
     def __init__(self, endpoint: str, model: str, conversation: str) -> None:
         self._model = digest("learned", endpoint, model)

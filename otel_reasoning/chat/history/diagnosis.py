@@ -11,7 +11,6 @@ from ...findings import RepairedHistory
 from ...jsontypes import Json
 from ...rules import refusals
 from ...rules.error_text import fields_in, plain_error, position_in
-from ...rules.guesses import guesses_in
 from ...rules.refusals import Fault
 from ...wire_format import Cure, Diagnosis
 from ..messages import TEXT_FIELDS, calls_of, field_reasoning, is_assistant, name_and_arguments, text_of
@@ -53,7 +52,7 @@ class RefusedRequest:
         named = self._sent.positions[index] if index is not None and index < len(self._sent.positions) else None
         found = self._confirmed(refusals.faults_in(text), text, named)
         if not any(found.values()) and refusals.UNPAIRED_CALL not in found:
-            found |= self._confirmed(guesses_in(text), text, named)
+            found |= self._confirmed(refusals.guesses_in(text), text, named)
         if not found:
             return None
         # The first of each fault's cures that would do something.

@@ -6,16 +6,15 @@ change the history, and like any cure it teaches nothing unless the host accepts
 
 from __future__ import annotations
 
-import re
-
-from . import names
-from .refusals import CALL_ID, MISSING_REASONING, REASONING_CURES, REFUSED_SIGNATURE, Fault, faults_in
+from .. import names
+from .fault import CALL_ID, MISSING_REASONING, REFUSED_SIGNATURE, Fault
+from .reasoning import REASONING_CURES
 
 _SOURCE = "A guess"
-_ECHOED_REQUEST_OR_TEMPLATE = r"role: user|\{[%{]"
+ECHOED_REQUEST_OR_TEMPLATE = r"role: user|\{[%{]"
 """These hold every subject, whatever is wrong."""
 
-_GUESSES = (
+GUESSES = (
     Fault(
         MISSING_REASONING,
         _SOURCE,
@@ -72,8 +71,3 @@ _GUESSES = (
         cures=((names.DEMANDS_ALTERNATING_ROLES,),),
     ),
 )
-
-
-def guesses_in(text: str) -> dict[Fault, bool]:
-    """The faults that a plain error may be naming, in the form that `faults_in` gives."""
-    return {} if re.search(_ECHOED_REQUEST_OR_TEMPLATE, text) else faults_in(text, _GUESSES)

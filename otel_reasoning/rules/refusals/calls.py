@@ -1,0 +1,64 @@
+"""Refusals of a tool call's arguments or id."""
+
+from .. import names
+from ..error_text import PATH
+from .fault import CALL_ID, Fault
+
+FAULTS = (
+    Fault(
+        "arguments",
+        source="MetaFARS/codex-relay#57; justrach/codegraff#752; HKUDS/nanobot#1487; xuzhougeng/wisp-science#775; "
+        "huggingface/physics-intern#6; OpenHands/software-agent-sdk#2887; bytedance/deer-flow#4445",
+        wordings=(r"invalid (?:function|tool[ _]call) arguments|arguments.{0,40}must be (?:a |in )?(?:valid )?json",),
+        hints=(
+            r"arguments\b.{0,80}(?:json|dict|mapping|object|string|pars)",
+            r"(?:json|pars|invalid|malformed).{0,60}\barguments\b",
+            r"tool_?use\.input\b|function_call\.args\b|can only get item pairs from a mapping",
+            r"unterminated string|expecting (?:, delimiter|: delimiter|property name)",
+            r"unexpected end of data: line 1 column|(?:invalid|malformed) json in (?:a |the )?tool[ _]call",
+            r"invalid (?:escape|control character)",
+            # An empty or HTML page from a gateway's upstream fails at the first character. That is an outage.
+            r"(?:extra data|expecting value): line (?!1 column 1 )|eof while parsing a (?:string|list)",
+            r"eof while parsing an object",
+        ),
+        cures=((names.DEMANDS_JSON_ARGUMENTS,),),
+    ),
+    Fault(
+        "id_shape",
+        source="jackmpcollins/magentic#276; langchain-ai/langchain#29021",
+        wordings=(rf"{CALL_ID}.{{0,200}}(?:length (?:of )?9\b|\b(?:9|nine) (?:alphanumeric )?char|\]\{{9\}})",),
+        cures=((names.DEMANDS_NINE_CHARACTER_IDS, names.DEMANDS_UNIQUE_IDS),),
+    ),
+    Fault(
+        "id_characters",
+        source="farion1231/cc-switch#1181",
+        wordings=(
+            rf"{CALL_ID}.{{0,100}}(?:pattern|regular expression|letters, numbers|alphanumeric|invalid char)",
+            r"expected an id that contains letters",
+        ),
+        cures=((names.DEMANDS_PLAIN_IDS,), (names.DEMANDS_PLAIN_IDS, names.DEMANDS_SHORT_IDS)),
+    ),
+    Fault(
+        "id_length",
+        source="BerriAI/litellm#11392; vercel/ai#5171",
+        wordings=(
+            rf"{CALL_ID}.{{0,80}}(?:too long|at most \d|max(?:imum)? length|length (?:less|must)|exceeds|longer than)",
+            rf"is too long - {PATH}\.(?:id|tool_call_id)\b",
+        ),
+        cures=((names.DEMANDS_SHORT_IDS,),),
+    ),
+    Fault(
+        "repeated_id",
+        source="anthropics/claude-code#21317; bvcyber/Cyber-AutoAgent-ng#72; agno-agi/agno#5116; "
+        "openclaw/openclaw#47136",
+        wordings=(
+            rf"{CALL_ID}.{{0,80}}(?:unique|duplicate|already (?:used|exists)|more than once|重复)",
+            rf"(?:duplicated?|repeated|重复).{{0,30}}{CALL_ID}|contain duplicate ids",
+        ),
+        hints=(
+            r"multiple tool_result blocks with id|duplicate (?:tool|function)[ _](?:call|result|response)",
+            r"duplicate item found with id (?:fc|call)_",
+        ),
+        cures=((names.DEMANDS_UNIQUE_IDS,),),
+    ),
+)

@@ -1,0 +1,99 @@
+"""Refusals of roles, and of the order of messages, calls and results."""
+
+from .. import names
+from ..error_text import NOT_TAKEN
+from .fault import CALL_ID, UNPAIRED_CALL, Fault
+
+_WRONG = r"(?:invalid|unknown|unsupported|unexpected|incorrect)"
+_STRICT_TURNS = (names.DEMANDS_ALTERNATING_ROLES, names.DEMANDS_ONE_SYSTEM_MESSAGE)
+
+FAULTS = (
+    Fault(
+        "developer_role",
+        source="decolua/9router#773; QuantumNous/new-api#5330; maotoumao/Cebian#46; peonist-ai/halogen-server#3; "
+        "dev2k6/command-code-proxy-server#8",
+        wordings=(
+            r"(?:unknown variant|input tag|does not support) developer\b(?! instruction)",
+            r"(?:invalid|unknown|unsupported|unexpected)[\w ]{0,16}(?:role|value):? developer\b",
+            rf"developer (?:role |messages? )?(?:is |are )?(?:not one of|{NOT_TAKEN})",
+        ),
+        hints=(
+            rf"{_WRONG} (?:message )?role\b(?!:? (?:system|tool|user|assistant))",
+            r"messages\.\d{1,9}(?:\.\w{1,64})?\.role\b|\brole (?:must|should) be|\broles? (?:are|is) supported",
+            r"角色信息不正确",
+            r"\broles?\b.{0,80}\bdeveloper\b|\bdeveloper\b.{0,40}\brole\b|discriminator.{0,20}role",
+            r"input should be system, user",
+        ),
+        cures=((names.REFUSES_DEVELOPER_ROLE,),),
+    ),
+    Fault(
+        "misplaced_system_message",
+        source="ollama/ollama#18241; vllm-project/vllm#41114; QwenLM/Qwen#956; anthropics/claude-code#73821",
+        wordings=(
+            r"system(?: \w{2,8}){0,3} (?:must|should|can|may|only)\b.{0,40}(?:beginning|first|start|precede)",
+            r"(?:only|at most|more than) (?:one|1|a single) system",
+            r"multiple (?:\S{1,24} )?system (?:messages|prompts)",
+            r"unexpected role system after|only the first message (?:can|may) be.{0,12}system",
+        ),
+        hints=(
+            rf"{_WRONG} (?:message )?role:? system|initial optional system message",
+            r"system (?:role|message|prompt).{0,24}(?:first|beginning|position)",
+            r"only user, assistant and tool roles are supported|system.{0,20}(?:第一|开头|首位)",
+        ),
+        cures=((names.DEMANDS_ONE_SYSTEM_MESSAGE,), (names.DEMANDS_ONE_SYSTEM_MESSAGE, names.REFUSES_DEVELOPER_ROLE)),
+    ),
+    Fault(
+        "repeated_role",
+        source="modelcontextprotocol/quickstart-resources#20; xerrors/Yuxi#126; suitenumerique/conversations#197",
+        wordings=(
+            r"(?:roles?|messages?|turns?|requests|conversation).{0,60}(?:must|should|to) (?:be )?alternat",
+            r"alternate between user",
+            r"(?:successive|consecutive|adjacent) (?:user|assistant)",
+            r"(?:successive|consecutive) messages.{0,30}same role",
+            r"unexpected role (user|assistant) after role \1|2 or more assistant messages|only supports u/a/u",
+            r"function call turn comes immediately after a user turn|(?:user|assistant).{0,30}交替",
+            r"alternating (?:user|roles)|(?:user|assistant).{0,40}(?:alternately|in a row)",
+            r"(?:odd|even) index in the messages",
+        ),
+        cures=((names.DEMANDS_ALTERNATING_ROLES,), _STRICT_TURNS),
+    ),
+    Fault(
+        UNPAIRED_CALL,
+        source="jxxghp/MoviePilot#5426; HKUDS/nanobot#2007; github/copilot-cli#330; editor-code-assistant/eca#209; "
+        "MiniMax-AI/MiniMax-M2#76; microsoft/vscode#299295; charmbracelet/crush#279; can1357/oh-my-pi#2055",
+        wordings=(
+            r"must be followed by tool messages|role tool must be a response to",
+            r"no previous assistant message with a tool",
+            r"without tool_result blocks|tool_use_id found in tool_result|did not find \d{1,9} tool_result",
+            r"expected toolresult",
+            r"number of (?:function (?:response|calls)|toolresult)",
+            r"function response turn comes immediately after",
+            rf"{CALL_ID}.{{0,80}}not found|tool id\(.{{0,80}}not found|does not follow tool call",
+            r"unexpected role tool after",
+            r"no tool (?:output|call) found for|did not have response messages|unexpected tool call id",
+        ),
+        hints=(
+            r"tool[ _]?(?:call|use|result|message|response|output)|function[ _](?:call|response)",
+            r"\brole\W{1,2}tool\b",
+        ),
+        # A host that pairs by id alone takes a repeated id for a stray.
+        cures=((names.DEMANDS_UNIQUE_IDS,),),
+    ),
+    Fault(
+        "order",
+        source="lbjlaq/Antigravity-Manager#139; avante-corp/avante.nvim#2562; ChatGPTNextWeb/NextChat#6343; "
+        "quarkiverse/quarkus-langchain4j#1983; the templates that come with llama.cpp",
+        wordings=(
+            r"expected thinking or redacted_thinking|must start with a thinking block",
+            r"first block must be thinking",
+            r"unexpected role \w{1,16} after role|expected last role|invalid_request_message_order",
+            r"no user query found",
+            r"(?:first|last|final) (?:non-system )?message.{0,80}(?:must|should) (?:be|use|have).{0,24}\buser\b",
+            r"conversations? must (?:start|end|begin) with a user|requests end with a user role",
+            r"cannot be provided in the same turn",
+            r"final block in an assistant message cannot be thinking|each thinking block must contain",
+            r"assistant message in the final position|final assistant content cannot",
+            r"messages\.\d{1,9}(?:\.\w{1,32})?\.(?:reasoning|thinking_blocks)|duplicate item found",
+        ),
+    ),
+)
