@@ -16,8 +16,10 @@ from .draft import Draft
 def repair_input(
     draft: Draft, body: Json, rules: Rules, saved: Mapping[int, Sequence[Json]], refused: Set[int]
 ) -> RepairedHistory:
-    """Restoring comes first, so that nothing is removed that could be mended. Repeats are known by their ids, so
-    they go before refused steps lose those. Removing can strand reasoning, so pairs are checked after it.
+    """Makes every repair that is due.
+
+    Restoring comes first, so that nothing is removed that could be mended. Repeats are known by their ids, so they
+    go before refused steps lose those. Removing can strand reasoning, so pairs are checked after it.
 
     `saved` has the memory's entries by the index where their turn starts, and `refused` the indexes of the items in
     steps that the provider has refused.
