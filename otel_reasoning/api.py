@@ -99,8 +99,8 @@ def repair_messages(
     `request` is the rest of the request, such as `model` and `tools`, on which some rules depend.
     """
     from .chat.history import repair_history
+    from .models import plain_messages
     from .rules.providers import UNKNOWN, provider_named
-    from .sdk import plain_messages
     from .wire_format import body_of
 
     if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):

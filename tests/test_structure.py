@@ -10,7 +10,7 @@ from tests.support.processes import ROOT, python
 PACKAGE = ROOT / "otel_reasoning"
 # Each may import only from the layers before it.
 LAYERS = [
-    {"version", "jsontypes", "kinds"},
+    {"version", "jsontypes", "kinds", "models"},
     {"findings", "reasoning", "rules", "framing"},
     {"memory"},
     {"wire_format"},
@@ -23,6 +23,7 @@ LAYERS = [
     {"__main__"},
 ]
 THIRD_PARTY = {
+    "models": {"pydantic"},
     "memory": {"redis"},
     "telemetry": {"opentelemetry"},
     "sdk": {"openai", "pydantic", "pydantic_core", "wrapt"},
@@ -68,3 +69,12 @@ otel_reasoning.wrap(openai.OpenAI(api_key="unused", base_url="http://127.0.0.1:9
 print([name for name in ("redis", "opentelemetry.sdk", "opentelemetry.instrumentation") if name in sys.modules])
 """
     assert python("-c", program).stdout == "[]\n"
+
+
+def test_repairing_a_history_does_not_load_openai():
+    program = """
+import sys, otel_reasoning
+otel_reasoning.repair_messages([{"role": "assistant", "content": "42"}])
+print("openai" in sys.modules)
+"""
+    assert python("-c", program).stdout == "False\n"

@@ -75,7 +75,7 @@ def says_who_is_asking(name: str) -> bool:
 
 
 def _caller(endpoint: str, credentials: Credentials, body: Json) -> str:
-    """The endpoint is part of it for the user and password that a URL can hold."""
+    """All that says who is asking, as one string. That includes the endpoint, whose URL can hold a password."""
     named = []
     for name, value in _with_inner_fields((*credentials.named, *body.items())):
         if (words := _identifying(name)) and (value or value == 0):

@@ -2,7 +2,6 @@
 
 from .attaching import attach, detach, settings_of
 from .clients import Client, is_client
-from .models import plain_messages
 from .shortcuts import shortcuts_wanted
 
-__all__ = ["Client", "attach", "detach", "is_client", "plain_messages", "settings_of", "shortcuts_wanted"]
+__all__ = ["Client", "attach", "detach", "is_client", "settings_of", "shortcuts_wanted"]

@@ -13,7 +13,7 @@ from functools import lru_cache, partial
 from types import BuiltinMethodType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
-from .models import SCALARS
+from ..models import SCALARS
 
 _CALLS_DEEP = 5
 _MOST_OBJECTS = 1000

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import logging
 import warnings
 
 from ..call import Settings
+from ..call.log import logger
 from .clients import Client, is_async, real_client
 from .hook import Hook, hook_of, install
 from .internals import missing_internals
@@ -15,6 +15,7 @@ _warned: set[str] = set()
 
 
 def attach(candidate: Client, settings: Settings) -> None:
+    """Wraps a client, or warns if this release of the SDK lacks something that we need."""
     client, with_shortcuts = real_client(candidate), shortcuts_wanted()
     if client is None:  # A mock.
         return
@@ -48,4 +49,4 @@ def _warn_once(message: str) -> None:
             warnings.warn(f"otel_reasoning: {message}", RuntimeWarning, stacklevel=4)
         except RuntimeWarning:
             # Warnings are errors here, and the client must still work.
-            logging.getLogger("otel_reasoning").warning(message)
+            logger.warning(message)

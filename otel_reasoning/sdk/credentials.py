@@ -37,7 +37,7 @@ def _fixed(client: Any) -> list[object]:
 
 
 def _has_key_function(client: Any) -> bool:
-    """If so, `api_key` and the headers made from it are what it returned last, which may have been another's."""
+    """Whether a function supplies the key. If so, `api_key` is what it returned last, perhaps for someone else."""
     return getattr(client, "_api_key_provider", None) is not None
 
 
@@ -75,7 +75,7 @@ def _named(client: Any, options: Any) -> list[tuple[Any, Any]]:
 
 
 def _headers(client: Any) -> dict[str, Any]:
-    """From the public properties, which a subclass may override."""
+    """The client's headers, read from the public properties, which a subclass may override."""
     auth, default = client.auth_headers, client.default_headers
     if not _has_key_function(client):
         return {**auth, **default}

@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ..call import Attempt, Call, Failure, Request, driver
+from ..models import changed_copy
 from .errors import failure_of, is_unencodable
-from .models import changed_copy
 from .requests import with_history, with_new_idempotency_key
 from .results import Result
 

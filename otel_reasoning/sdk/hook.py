@@ -94,7 +94,7 @@ class Hook:
         return await patch.below()(*args, **kwargs)
 
     def _begin(self, args: tuple[Any, ...], kwargs: Arguments) -> Exchange | None:
-        """None for a request that is to pass untouched."""
+        """Starts the exchange for a request. None for one that is to pass untouched."""
         if self._is_removed:
             return None
         try:

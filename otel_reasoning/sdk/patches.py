@@ -36,7 +36,7 @@ class Patch:
         return function if self.earlier is None and is_sdk_function(function) else None
 
     def remove(self) -> None:
-        """If somebody has patched over us, we stay under them, and `around` must do nothing from now on."""
+        """Undoes the patch. If somebody has patched over it, it stays, and `around` must do nothing from now on."""
         attributes = vars(self.owner)
         if patch_in(attributes.get(self.name)) is self:
             del attributes[self.name]

@@ -7,16 +7,16 @@ from functools import partial
 from typing import Any
 
 from ..call import Request, format_at
+from ..models import plain_messages
 from .clients import is_azure
 from .credentials import credentials_of
-from .models import plain_messages
 
 _MAPPING = (dict, Mapping)
 _SEQUENCE = (list, tuple)
 
 
 def read_request(client: Any, options: Any) -> Request | None:
-    """None for anything but a POST of JSON to one of the wire formats."""
+    """The engine's view of a request. None for anything but a POST of JSON to one of the wire formats."""
     url = str(options.url).partition("?")[0].rstrip("/")
     wire_format = format_at(url)
     if wire_format is None or options.method.lower() != "post":

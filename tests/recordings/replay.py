@@ -6,7 +6,7 @@ import sys
 import openai
 from openai.resources.chat.completions import Completions
 
-from otel_reasoning.sdk.models import IS_PYDANTIC_2
+from otel_reasoning.models import IS_PYDANTIC_2
 
 if __name__ == "__main__":
     if not hasattr(Completions, "stream"):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from otel_reasoning.sdk.models import IS_PYDANTIC_2
+from otel_reasoning.models import IS_PYDANTIC_2
 from tests.support.differential import assert_same_bytes, assert_same_chunk, assert_same_completion
 
 FILES = sorted(Path(os.environ["RECORDINGS"]).glob("*/*.json"))

@@ -15,7 +15,7 @@ from openai._utils import PropertyInfo
 from openai.resources.chat.completions import Completions
 from openai.types.chat import ChatCompletionUserMessageParam
 
-from otel_reasoning.sdk.models import IS_PYDANTIC_2
+from otel_reasoning.models import IS_PYDANTIC_2
 from otel_reasoning.sdk.shortcuts import self_check
 from tests.support import wire
 from tests.support.differential import needs_pydantic_2

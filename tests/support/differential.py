@@ -3,7 +3,7 @@
 import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
-from otel_reasoning.sdk.models import IS_PYDANTIC_2
+from otel_reasoning.models import IS_PYDANTIC_2
 from otel_reasoning.sdk.shortcuts.replies import chunk_builder
 from otel_reasoning.sdk.shortcuts.self_check import anatomy
 

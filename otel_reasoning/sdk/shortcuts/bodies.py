@@ -13,7 +13,7 @@ from typing import Any
 import openai
 
 from ...jsontypes import Json
-from ..models import IS_PYDANTIC_2, changed_copy
+from ...models import IS_PYDANTIC_2, changed_copy
 from ..patches import Arguments
 from . import probes
 from .self_check import passes

@@ -14,7 +14,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ..models import SCALARS
+from ...models import SCALARS
 from ..patches import Arguments
 from . import probes
 from .self_check import Unconnected, has_annotations, passes, posted_by

@@ -11,7 +11,7 @@ import openai
 import pydantic
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
-from ..models import IS_PYDANTIC_2
+from ...models import IS_PYDANTIC_2
 from ..patches import Arguments, patch_in
 from . import probes
 from .deltas import delta_builder

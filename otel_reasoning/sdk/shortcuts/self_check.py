@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import typing
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -10,8 +9,8 @@ from typing import Any
 import pydantic
 
 from ...call.faults import raise_if_interrupt
+from ...call.log import logger
 
-_logger = logging.getLogger("otel_reasoning")
 _verdicts: dict[Hashable, bool] = {}
 
 
@@ -30,7 +29,7 @@ def passes(shortcut: str, subject: Hashable, agrees: Callable[..., bool], *argum
             verdict = False
         _verdicts[shortcut, subject] = verdict
         if not verdict:
-            _logger.info("The shortcut for %s is off: this release of openai does something else there.", shortcut)
+            logger.info("The shortcut for %s is off: this release of openai does something else there.", shortcut)
     return verdict
 
 

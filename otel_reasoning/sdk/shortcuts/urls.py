@@ -19,7 +19,7 @@ class KeptUrls:
         self._kept: dict[str, tuple[Any, Any]] = {}
 
     def joined(self, prepare_url: Callable[..., Any], client: Any, args: tuple[Any, ...], _: object) -> Any:
-        """None for another path, and for Azure, whose URLs depend on the deployment too."""
+        """The URL for a path. None for one that is no call's, and for Azure, whose URLs depend on the deployment."""
         if len(args) != 1 or (path := args[0]) not in _PATHS or is_azure(client):
             return None
         if not passes("URLs", prepare_url, _needs_only_the_base, prepare_url, client):
