@@ -1,6 +1,6 @@
 """Reduces a tool call's arguments to one JSON value, however the text is cut.
 
-{"a":1}{"a": 1}    The second value is held until it closes, and dropped if it means the same.
+{"a":1}{"a": 1}    The second value is held until it closes, and dropped if it means the same, or is empty.
 {}{"a":1}          The empty object is held, and dropped if another object follows.
 """
 
@@ -64,6 +64,8 @@ class Arguments:
 
     def __init__(self) -> None:
         self.has_dropped = False
+        self.is_restarted = False
+        """The call's header has come again after whole arguments, so more are a repeat or another call's."""
         self._value = _Value()
         self._second: _Value | None = None
         self._placeholder: list[str] = []
@@ -135,11 +137,19 @@ class Arguments:
         end = second.read(text, at)
         if second.is_closed:
             self._second = None
-            if second.meaning is not None and second.meaning == self._value.meaning:
+            if self._adds_nothing(second.meaning):
                 self.has_dropped = True
             else:
                 ready.append(second.text.text())
         return end
+
+    def _adds_nothing(self, meaning: str | None) -> bool:
+        return meaning is not None and (meaning == self._value.meaning or (meaning == "{}" and not self.is_restarted))
+
+
+def is_whole(text: str) -> bool:
+    """Whether a fragment is JSON on its own."""
+    return _meaning(text) is not None
 
 
 def _meaning(text: str) -> str | None:

@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 from ...jsontypes import Json
+from ...reasoning.channels import HARMONY
 
 
 def new_id() -> str:
@@ -21,12 +22,23 @@ def is_readable(item: Any) -> bool:
     return isinstance(item, dict) and isinstance(item.get("function"), dict | None)
 
 
+def is_empty(item: Any) -> bool:
+    """Whether an entry has no id, name, arguments or anything else that a call has. Some servers pad with one."""
+    if not is_readable(item):
+        return False
+    others = (value for key, value in item.items() if key not in ("index", "type", "function"))
+    return not (any((item.get("function") or {}).values()) or any(others))
+
+
 def type_of(item: Json) -> Any:
     return item.get("type") or ("custom" if item.get("custom") and not item.get("function") else "function")
 
 
-def with_text_arguments(function: Json) -> Json:
-    arguments = function.get("arguments")
+def normalized(function: Json) -> Json:
+    """The function with its arguments as text, and its name without the channel that gpt-oss writes after it."""
+    name, arguments = as_text(function.get("name")), function.get("arguments")
+    if name.find(HARMONY) > 0:
+        function = {**function, "name": name.partition(HARMONY)[0].rstrip()}
     if isinstance(arguments, str | None):
         return function
     return {**function, "arguments": json.dumps(arguments, ensure_ascii=False)}

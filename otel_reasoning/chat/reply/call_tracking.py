@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from ...jsontypes import Json
-from .arguments import Arguments
+from .arguments import Arguments, is_whole
 from .limits import MAX_ITEMS
 
 
 class Call:
     """What has come of one tool call."""
 
-    __slots__ = ("arguments", "id", "index", "is_custom", "is_restarted", "name", "signatures")
+    __slots__ = ("arguments", "changes_id", "id", "index", "is_custom", "name", "signatures")
 
     def __init__(self, index: int) -> None:
         self.index = index
@@ -18,8 +18,8 @@ class Call:
         self.arguments = Arguments()
         self.signatures: Json = {}
         self.is_custom = False
-        self.is_restarted = False
-        """Its header has come again after whole arguments, so more arguments are a repeat or another call's."""
+        self.changes_id = False
+        """Its header has come again under a new id, so a new id is no sign of another call."""
 
     def is_complete(self) -> bool:
         return self.is_custom or (bool(self.name) and (self.arguments.is_closed() or self.arguments.is_blank()))
@@ -81,14 +81,27 @@ class CallTracker:
             return known or (self.current if runs_on else None)
         if known is not None and call.id != call_id:
             call = known
-        return None if name and call.name and _starts_another(call, call_id, name, arguments) else call
+        if name and call.name:
+            if _starts_another(call, call_id, name, arguments):
+                return None
+            call.changes_id |= _has_other_id(call, call_id)
+        return call
+
+
+def _has_other_id(call: Call, call_id: str) -> bool:
+    return bool(call_id and call.id) and call_id != call.id
 
 
 def _starts_another(call: Call, call_id: str, name: str, arguments: str) -> bool:
     """Whether a named fragment that lands on a named call is a call of its own."""
     opens = arguments.lstrip().startswith("{")
-    if call_id and call.id and call_id != call.id:
-        return name != call.name or opens or call.is_complete()
+    if _has_other_id(call, call_id):
+        if name != call.name:
+            return True
+        if call.arguments.is_blank():
+            return not arguments or is_whole(arguments)
+        if not call.changes_id:
+            return opens or call.is_complete()
     if not call.arguments.is_closed():
         return False
     return name != call.name or (opens and (not call_id or call.arguments.differs_from(arguments)))

@@ -47,7 +47,7 @@ class Fields:
                 self.has_reasoning = self.has_reasoning or bool(value)
                 self._recorder.add_text(field, value)
             elif field == "tool_calls" and value and isinstance(value, list):
-                part[field] = self._repair_calls(value, streamed, finished)
+                part[field] = self._repair_calls(value, streamed, finished) or None
             elif isinstance(value, list) and field != "content":
                 part[field] = self._repair_list(field, value, streamed)
 

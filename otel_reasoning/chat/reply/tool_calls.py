@@ -9,7 +9,7 @@ from ...findings import Findings
 from ...jsontypes import Json
 from ...rules import names
 from ..markup import MarkupCall
-from .call_fragments import as_text, is_readable, new_id, one_per_call, type_of, with_text_arguments
+from .call_fragments import as_text, is_empty, is_readable, new_id, normalized, one_per_call, type_of
 from .call_tracking import Call, CallTracker
 from .expectations import Expectations
 from .limits import MAX_ARGUMENTS, MAX_ITEMS
@@ -47,7 +47,8 @@ class ToolCalls:
 
     def repair_whole(self, calls: list[Any], *, finished: bool) -> list[Any]:
         """Repairs an unstreamed message's calls. `finished` says that the reply was not cut off."""
-        repaired = [self._repair_whole(item, finished) if is_readable(item) else item for item in calls]
+        real = (item for item in calls if not is_empty(item))
+        repaired = [self._repair_whole(item, finished) if is_readable(item) else item for item in real]
         return repaired if repaired != calls and self._report() else calls
 
     def feed(self, fragments: list[Any]) -> list[Any]:
@@ -86,7 +87,7 @@ class ToolCalls:
         # The SDK's `parse` raises on a call that is typed as a function and has none.
         repaired = {**item, "id": call.id, **({"type": type_of(item)} if function or call.is_custom else {})}
         if function:
-            function = with_text_arguments(function)
+            function = normalized(function)
             call.name, given = as_text(function.get("name")), as_text(function.get("arguments"))
             text = call.arguments.add(given, hold_empty=True) + call.arguments.release()
             if finished and call.name and call.arguments.is_blank():
@@ -97,15 +98,18 @@ class ToolCalls:
         return repaired
 
     def _repair(self, fragment: Json, *, is_new: bool = False) -> list[Json]:
-        function = with_text_arguments(fragment.get("function") or {})
+        function = normalized(fragment.get("function") or {})
         call_id, name = str(fragment.get("id") or ""), as_text(function.get("name"))
         given = as_text(function.get("arguments"))
         index = fragment["index"] if type(fragment.get("index")) is int else None
         known = None if is_new else self._calls.continued_by(index, call_id, name, given)
+        if known is None and is_empty(fragment):
+            self._report()
+            return []
         call = known or self._calls.begin()
         earlier = self._switch_to(call, index)
         if name and call.name and call.arguments.is_closed() and not call.arguments.holds_placeholder():
-            call.is_restarted = True
+            call.arguments.is_restarted = True
         piece = self._header(call, fragment, function, is_first=known is None)
         # A real id may still follow a bare header; once arguments flow, consumers need one.
         if not call.id and (call_id or given):
@@ -115,7 +119,7 @@ class ToolCalls:
         self._calls.update(call)
         if piece != fragment or call.arguments.has_dropped:
             self._report()
-        if call.is_restarted and text.strip():
+        if call.arguments.is_restarted and text.strip():
             return [*earlier, *self._restart(call, text, fragment)]
         return [*earlier, piece if text == given else {**piece, "function": {**piece["function"], "arguments": text}}]
 
@@ -164,7 +168,7 @@ class ToolCalls:
         if not call.id and self._report():
             piece["id"] = self._calls.identify(call, new_id())
         self._calls.update(call)
-        return self._restart(call, held, {}) if call.is_restarted and held else [piece]
+        return self._restart(call, held, {}) if call.arguments.is_restarted and held else [piece]
 
     def _report(self) -> bool:
         return self._findings.report(kinds.NORMALIZED_TOOL_CALL, self._position)

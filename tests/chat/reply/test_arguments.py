@@ -35,6 +35,7 @@ def calling_with(request):
         (PORT * 3, "tool_calls", PORT),
         (PORT + '{"n":1,"port":"\\u00c5rhus"}', "tool_calls", PORT),
         ("{}" + PORT, "tool_calls", PORT),
+        (PORT + "{}", "tool_calls", PORT),
         ("{} {}", "tool_calls", "{}"),
         ("", "tool_calls", "{}"),
         ("", "stop", "{}"),
@@ -67,6 +68,7 @@ def test_with_the_kind_off_they_come_as_they_are(rig, calling_with, given):
         ([header(PORT), header(), *map(more, PORT)], [PORT]),
         ([header(PORT), header(PORT[:5]), more(PORT[5:])], [PORT]),
         ([header("{}"), header(PORT)], [PORT]),
+        ([header(PORT), header(), more("{}")], [PORT, "{}"]),
         ([header(PORT), header('{"n"'), more(":2}")], [PORT, '{"n":2}']),
         ([header(PORT), header(PORT, "b", 1)], [PORT, PORT]),
     ],
@@ -136,3 +138,35 @@ def test_a_turn_that_goes_on_after_a_stop_is_remembered_whole(rig):
     rig.ask(client, None, reply, tools=wire.TOOLS)
     rig.ask(client, [wire.user(), wire.assistant("Soon."), wire.user()], completion(), tools=wire.TOOLS)
     assert rig.sent[0][1]["reasoning_content"] == "Hm."
+
+
+@pytest.mark.parametrize("helper", [False, True])
+def test_a_header_under_a_new_id_on_every_fragment_is_one_call(rig, helper):
+    pieces = ["", '{"to":', '{"n":1}', "}", ""]
+    reply = stream(*(header(piece, f"id{at}") for at, piece in enumerate(pieces)), finish="tool_calls")
+    assert arguments_of(rig.ask(rig.client(), None, reply, helper=helper)) == ['{"to":{"n":1}}']
+
+
+@pytest.mark.parametrize("second", [[header(PORT, "b")], [header("", "b"), more(PORT)]])
+def test_a_call_without_arguments_is_not_merged_with_the_next_under_its_index(rig, second):
+    assert arguments_of(rig.ask(rig.client(), None, stream(header(), *second, finish="tool_calls"))) == ["{}", PORT]
+
+
+@pytest.mark.parametrize("real", [[], [call(arguments=PORT, index=0)]])
+@pytest.mark.parametrize("way", ["whole", "stream", "helper"])
+def test_an_empty_entry_is_not_made_a_call(rig, real, way):
+    entries = [*real, {"index": 1, "id": "", "type": "function", "function": {"name": "", "arguments": ""}}]
+    deltas = ({"tool_calls": [entry]} for entry in entries)
+    reply = completion(calling(*entries, content="So.")) if way == "whole" else stream("So.", *deltas)
+    objects = rig.ask(rig.client(), None, reply, helper=way == "helper")
+    assert arguments_of(objects) == [PORT] * len(real)
+    assert added_up(objects)["finish_reason"] == ("tool_calls" if real else "stop")
+    assert (rig.repairs["normalized_tool_call"], rig.anomalies) == (1, {})
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_name_loses_the_channel_that_follows_it(rig, streamed):
+    leaked = {**call(index=0), "function": {"name": "tide<|channel|>commentary", "arguments": PORT}}
+    reply = stream({"tool_calls": [leaked]}) if streamed else completion(calling(leaked))
+    assert [each["name"] for each in added_up(rig.ask(rig.client(), None, reply))["tool_calls"]] == ["tide"]
+    assert rig.repairs["normalized_tool_call"] == 1
