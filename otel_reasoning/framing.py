@@ -24,7 +24,7 @@ _BLANK_LINE = re.compile(rb"\n\n|\r\r|\n\r\n|\n\r(?=[^\n])")
 _UNDECIDED_BYTES = 2
 _USUAL_OPENING = re.compile(rb"(?:id: ?([\w-]+)\r?\n)?(?:event: ?([\w.]+)\r?\n)?data: ?")
 _LF, _CR = b"\n\r"
-_BETWEEN_OBJECTS = re.compile(r"(?:\s+|(?:data: ?)?\[DONE\])*")
+_BETWEEN_OBJECTS = re.compile(r"(?:\s+|:.*\n|(?:data: ?)?\[DONE\])*")
 _decode_json = json.JSONDecoder().raw_decode
 
 
@@ -58,13 +58,14 @@ def is_done(event: Event) -> bool:
 
 
 def json_objects(data: bytes | bytearray) -> list[Json]:
-    """The JSON objects that these bytes consist of, apart from any `[DONE]`. Nothing, if they hold anything else."""
-    objects, end = [], 0
+    """The JSON objects, alone or in lists, among comments and `[DONE]`. Nothing, if the bytes hold anything else."""
+    objects: list[Json] = []
+    end = 0
     try:
         text = data.decode("utf-8-sig")
         while (between := _BETWEEN_OBJECTS.match(text, end)) and between.end() < len(text):
             value, end = _decode_json(text, between.end())
-            objects.append(value)
+            objects += value if isinstance(value, list) else [value]
     except (UnicodeDecodeError, json.JSONDecodeError, RecursionError):
         return []
     return objects if all(isinstance(value, dict) for value in objects) else []

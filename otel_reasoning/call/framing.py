@@ -7,6 +7,7 @@ goes to `repair_unreadable_body` if it is not JSON. In observe mode both count, 
 from __future__ import annotations
 
 import json
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -22,7 +23,10 @@ from .core import Call
 __all__ = ["StreamFraming", "is_done", "name_of", "repair_unreadable_body"]
 
 _PLACE = "reading the framing"
-_KEEP_ALIVE_DATA = (b"", b"null")
+_PING = re.compile("ping|keep[-_]?alive|heartbeat", re.IGNORECASE)
+# Some gateways put `data:` before their upstream's comments too.
+_KEEP_ALIVE_DATA = re.compile(rf"|null|:.*|\[?(?:{_PING.pattern})]?".encode(), re.IGNORECASE)
+_OPENS_JSON = re.compile(rb"(?:\[\s*)?{")
 _BEFORE_AN_EVENT = BOM_UTF8 + b"\r\n"
 
 
@@ -111,7 +115,7 @@ class StreamFraming:
             return False
         if event.data is None:
             return self._has_id or event.name is not None or event.retry is not None
-        return event.data.strip() in _KEEP_ALIVE_DATA
+        return _is_keep_alive(event.name, event.data)
 
     def _stray_events(self, event: Event, is_last: bool) -> list[Event]:
         """Events for the JSON that came with no `data:` before it: an error, or a whole reply."""
@@ -119,7 +123,7 @@ class StreamFraming:
         if not is_continued and text.startswith(b"error:"):
             # Some servers give an error a field of its own, which no client reads.
             text = b'{"error":%b}' % text.removeprefix(b"error:")
-        if not (is_continued or text.startswith(b"{")):
+        if not (is_continued or _OPENS_JSON.match(text)):
             return []
         self._unfinished += text + b"\n"
         may_continue = event.data is None and not is_last
@@ -150,6 +154,11 @@ def name_of(value: Any) -> str | None:
     return kind if isinstance(kind, str) and kind.startswith("response.") and kind.isprintable() else None
 
 
+def _is_keep_alive(name: str | None, data: bytes) -> bool:
+    """Whether an event's data only keeps the connection open. A ping that holds an object can be read, and stays."""
+    return bool(_KEEP_ALIVE_DATA.fullmatch(data.strip()) or (name and _PING.fullmatch(name) and b"{" not in data))
+
+
 def _event_with(value: Json, name: str | None = None) -> Event:
     return event_of(json.dumps(value).encode(), name_of(value) or name)
 
@@ -162,7 +171,7 @@ def _as_error(document: Json) -> Json | None:
 
 
 def repair_unreadable_body(call: Call, wire_format: WireFormat, body: bytes) -> Json | None:
-    """Takes the place of `call.repair_body` for a body that is not JSON: a stream, or JSON with `[DONE]` after it.
+    """Takes the place of `call.repair_body` for a body that is not JSON: a stream, or JSON among bits of one.
 
     Returns the repaired reply, or None if the body is to pass as it is.
     """
@@ -204,7 +213,7 @@ def _values_in_stream(body: bytes) -> list[Json]:
         values += filter(None, map(_as_error, json_objects(event.stray)))
         if is_done(event) or (values and values[-1].get("error")):
             break
-        if event.data is not None and event.data.strip() not in _KEEP_ALIVE_DATA:
+        if event.data is not None and not _is_keep_alive(event.name, event.data):
             if not (documents := json_objects(event.data)):
                 return []
             values += documents

@@ -9,6 +9,7 @@ import openai
 from ..call import Call
 from ..call.faults import raise_if_interrupt
 from ..call.framing import repair_unreadable_body
+from ..jsontypes import Json
 from ..wire_format import WireFormat
 from .clients import is_async
 from .lifetime import Lifetime
@@ -37,6 +38,8 @@ class Result:
         """An unstreamed reply's JSON, if it was changed."""
         self._lent_to: Any = None
         """The response whose `json` gives the repaired reply, until the SDK has built its model from that."""
+        self._error: openai.APIError | None = None
+        """What broke off a stream that was sent for an unstreamed request."""
 
     def __enter__(self) -> None:
         return None
@@ -62,6 +65,8 @@ class Result:
 
     def parse(self, parsed: Any) -> Any:
         """The SDK's `post_parser`: it runs before the caller's own, such as the one behind `.parse()`."""
+        if self._error is not None:
+            raise self._error
         with self._call.faults.guard("the SDK hook"):
             parsed = self._repaired_stream(parsed) if self._streamed else self._repaired_reply(parsed)
         return self._their_parser(parsed) if callable(self._their_parser) else parsed
@@ -114,6 +119,7 @@ class Result:
             # There is no JSON of the provider's own to keep, so this stays for a raw response's `parse`.
             if (mended := repair_unreadable_body(self._call, self._format, response.content)) is not None:
                 _answer_json_with(response, mended)
+                self._error = _error_in(mended, response)
             return None
         repaired = self._call.repair_body(data)
         self._repaired = None if repaired is data else repaired
@@ -128,6 +134,14 @@ class Result:
         if self._lifetime is None:
             self._lifetime = Lifetime(self._call, response, is_async=is_async(self._client))
         return self._lifetime
+
+
+def _error_in(reply: Json, response: Any) -> openai.APIError | None:
+    """What the SDK raises for an error event, so that half an answer is not taken for a whole one."""
+    if not (error := reply.get("error")):
+        return None
+    message = error.get("message") if isinstance(error, dict) else error
+    return openai.APIError(str(message or "The stream reported an error"), response.request, body=error)
 
 
 def _answer_json_with(response: Any, reply: Any) -> None:

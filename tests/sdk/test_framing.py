@@ -37,6 +37,9 @@ HEALTHY = {
 MENDED_STREAMS = {
     "empty data": FIRST + b"data:\n\n" + SECOND + LAST + DONE,
     "null": FIRST + b"data: null\n\n" + SECOND + LAST + DONE,
+    "a comment as data": b"data: : keepalive\n\n" + FIRST + b"data: : PROCESSING\n\n" + SECOND + LAST + DONE,
+    "a word as data": FIRST + b"data: ping\n\ndata: [KEEP-ALIVE]\n\n" + SECOND + LAST + DONE,
+    "a ping with the time": FIRST + b"event: ping\ndata: 2025-04-27 01:35:43\n\n" + SECOND + LAST + DONE,
     "a comment after an id": b"id: 1\n" + FIRST + b": ping\n\n" + SECOND + LAST + DONE,
     "a blank line after an id": b"id: 1\n" + FIRST + b"\n" + SECOND + LAST + DONE,
     "a name alone": b"event: ping\n\n" + STREAM,
@@ -53,11 +56,14 @@ MENDED_BODIES = {
     "a stream": STREAM,
     "a stream with keep-alives": b": open\n\ndata:\n\n" + FIRST + b"data: null\n\n" + SECOND + LAST[:-2],
     "a completion as an event": event(WHOLE) + DONE,
+    "comments": b": keep-alive\n\n: keep-alive\r\n\r\n" + BODY,
+    "a stream with a comment as data": b"data: : keepalive\n\n" + STREAM,
     "done": BODY + b"[DONE]",
     "done as an event": BODY + b"\n\n" + DONE,
 }
 BROKEN = {
-    "not json": FIRST + b"data: ping\n\n" + LAST,
+    "not json": FIRST + b"data: pinged out\n\n" + LAST,
+    "a comment as data, and more": b"data: : ping\n" + FIRST,
     "not utf-8": FIRST + b'data: {"id": "\xff"}\n\n',
     "cut in an event": FIRST + SECOND[:40],
     "cut in a character": FIRST[: FIRST.index("é".encode()) + 1],
@@ -105,7 +111,7 @@ def test_a_stream_that_is_not_mended_is_the_bare_clients(rig, way, name):
 
 
 @content_types
-@pytest.mark.parametrize("body", [b"", b"<html>", BODY[:-9], BODY + b"more", FIRST + b"data: ping\n\n", DONE])
+@pytest.mark.parametrize("body", [b"", b"<html>", BODY[:-9], BODY + b"more", FIRST + b"data: pinged out\n\n", DONE])
 def test_a_body_that_is_not_mended_is_the_bare_clients(rig, content_type, body):
     reply = raw(body, content_type=content_type)
     assert outcome(rig, rig.client(), reply, stream=False) == outcome(rig, rig.bare(), reply, stream=False)
@@ -149,7 +155,13 @@ def test_observing_or_disabling_changes_nothing(rig, body, streamed, options, co
 @ways
 @pytest.mark.parametrize(
     "error",
-    [ERROR, ERROR + b"\n" + DONE, b'error: {"message": "too long"}\n\n', b'{"object": "error", "message": "too long"}'],
+    [
+        ERROR,
+        b"[%b\n]" % ERROR,
+        ERROR + b"\n" + DONE,
+        b'error: {"message": "too long"}\n\n',
+        b'{"object": "error", "message": "too long"}',
+    ],
 )
 def test_a_bare_error_is_raised_after_the_held_text(rig, way, error):
     *chunks, raised = outcome(rig, rig.client(way=way), raw(event(stream("<thi")[0]), error), stream=True)
@@ -177,10 +189,14 @@ def test_text_that_is_streamed_in_messages_is_added_up(rig):
     assert added_up([whole]) == added_up([completion()])
 
 
-def test_an_error_in_a_stream_that_is_added_up_is_kept(rig):
-    (whole,) = rig.ask(rig.client(), None, raw(FIRST, ERROR), stream=False)
-    assert (whole["error"], added_up([whole])["content"]) == ({"message": "too long"}, "Marée ")
-    assert rig.anomalies["error_in_success"] == 1
+@ways
+@content_types
+def test_an_error_in_a_stream_that_is_added_up_is_raised(rig, way, content_type):
+    repaired_history = [user(), assistant(None, reasoning_content="Hm."), assistant("So."), user()]
+    with pytest.raises(openai.APIError, match="too long"):
+        rig.ask(rig.client(way=way), repaired_history, raw(FIRST, ERROR, content_type=content_type), stream=False)
+    assert (len(rig.requests), len(rig.spans), rig.outcomes) == (1, 1, {"failed": 1})
+    assert rig.anomalies == {"error_in_success": 1}
 
 
 def test_the_calls_of_a_completion_reach_the_helper(rig):
