@@ -6,18 +6,22 @@ HARMONY = "<|channel|>"
 """Names a channel of gpt-oss."""
 GEMMA = "<|channel>"
 GEMMA_CLOSING = "<channel|>"
+END = "<|end|>"
 _STARTS = ("", "<|start|>assistant")
 
 THOUGHT_HEADERS = {
-    **{f"{start}{HARMONY}analysis<|message|>": "<|end|>" for start in _STARTS},
+    **{f"{start}{HARMONY}analysis<|message|>": END for start in _STARTS},
     **{f"{GEMMA}thought{newline}": GEMMA_CLOSING for newline in ("", "\n")},
 }
 """What opens a channel of reasoning, and what closes it."""
 NEXT_MESSAGE = ("<|start|>", HARMONY)
 """These end gpt-oss's reasoning too, since a server may strip `<|end|>` alone."""
+_CONSTRAINTS = ("", " json", " <|constrain|>json", " <|constrain|>JSON", "<|constrain|>json")
 ANSWER_HEADERS = tuple(
-    f"{start}{HARMONY}final{constraint}<|message|>"
+    f"{start}{HARMONY}{channel}<|message|>"
     for start in _STARTS
-    for constraint in ("", " json", " <|constrain|>json", " <|constrain|>JSON", "<|constrain|>json")
+    for channel in ("commentary", *(f"final{constraint}" for constraint in _CONSTRAINTS))
 )
-ANSWER_ENDINGS = ("<|return|>", "<|end|>")
+"""What opens text for the user. Commentary that names no tool is what the model says before it calls one."""
+ANSWER_ENDINGS = ("<|return|>", END)
+BETWEEN_MESSAGES = (f"{END}<|start|>assistant", f"{END}{HARMONY}")

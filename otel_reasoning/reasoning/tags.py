@@ -10,6 +10,7 @@ CLOSING = {
     "<thought>": "</thought>",
     "<reasoning>": "</reasoning>",
     "<mm:think>": "</mm:think>",
+    "<seed:think>": "</seed:think>",
     "[THINK]": "[/THINK]",
     "◁think▷": "◁/think▷",
 }

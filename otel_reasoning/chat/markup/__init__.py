@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from .call import Call, Tools
 from .cursor import Cursor, MarkupError
-from .families import END_OF_TURN, FAMILIES, Family
+from .families import END_OF_TURN, FAMILIES, FIRST_OPENING, Family
 
-__all__ = ["OPENINGS", "MarkupCall", "read_calls"]
+__all__ = ["FIRST_OPENING", "OPENINGS", "MarkupCall", "read_calls"]
 
 # Every string with which call markup can begin.
 OPENINGS: tuple[str, ...] = tuple(dict.fromkeys(opening for family in FAMILIES for opening in family.openings))

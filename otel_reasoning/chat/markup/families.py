@@ -15,6 +15,8 @@ END_OF_TURN = (
     r"<\|(?:im_end|endoftext|end_of_text|observation|end|call)\|>|<｜end▁of▁sentence｜>|<end_of_sentence>|\[e~\["
     r"|<\|close\|>message<\|sep\|>(?:<\|end_of_msg\|>)?"
 )
+# gpt-oss's prompt ends in `<|start|>assistant`, so a call that opens the text, and no other, can begin with this.
+FIRST_OPENING = "to=functions."
 
 
 class Family(NamedTuple):
@@ -39,7 +41,7 @@ FAMILIES = (
             "<|start|>assistant<|channel|>commentary to=",
             "<|start|>assistant to=",
             "<|channel|>commentary to=",
-            "to=functions.",  # The prompt ends in `<|start|>assistant`, so an answer can begin here.
+            FIRST_OPENING,
         ),
         gpt_oss,
     ),

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+INDENTS = ("    ", "\t")
+"""What makes a line code."""
 _TOKEN = re.compile(r"`+|~+|\n")
 _FENCE = 3
 _LONGEST_RUN = 32
@@ -41,7 +43,7 @@ class CodeSpans:
         if self._run:
             self._see_run(self._run)
             self._run = ""
-        return bool(self._opener) or (self._line.startswith(("    ", "\t")) and self._line.isspace())
+        return bool(self._opener) or (self._line.startswith(INDENTS) and self._line.isspace())
 
     def _see_run(self, run: str) -> None:
         if not self._opener:

@@ -9,13 +9,15 @@ from ...findings import Findings
 from ...jsontypes import Json
 from ...reasoning.markers import Markers
 from ...reasoning.text import TextBuffer, is_words
-from ..markup import OPENINGS, MarkupCall, read_calls
+from ..markup import FIRST_OPENING, OPENINGS, MarkupCall, read_calls
 from ..messages import TEXT_FIELDS
 from .code_spans import CodeSpans
 from .expectations import Expectations
 from .limits import MAX_HELD_MARKUP
 
-_OPENINGS = Markers(OPENINGS)
+_ALL_OPENINGS = Markers(OPENINGS)
+# Looking for this one everywhere would hold back each "t" and "to" of an answer.
+_OPENINGS = Markers(set(OPENINGS) - {FIRST_OPENING})
 _ADVICE = 'A tool call arrived as text and was not run. With enable=["extracted_tool_call"] it would have been a call.'
 
 
@@ -35,6 +37,7 @@ class _Tail:
         self._code = CodeSpans()
         self._markup = TextBuffer()
         self._prefix = ""
+        self._is_at_start = True
 
     def feed(self, text: str) -> str:
         """Returns the text that is certain to come before any markup."""
@@ -43,8 +46,10 @@ class _Tail:
             self.length += len(text)
             return ""
         text, read = self._prefix + text, 0
-        end = _OPENINGS.start_of_partial(text)
-        for opening in _OPENINGS.pattern.finditer(text):
+        self._is_at_start = self._is_at_start and FIRST_OPENING.startswith(text.lstrip()[: len(FIRST_OPENING)])
+        openings = _ALL_OPENINGS if self._is_at_start else _OPENINGS
+        end = openings.start_of_partial(text)
+        for opening in openings.pattern.finditer(text):
             if opening.start() > end:
                 break
             self._code.add(text[read : opening.start()])
@@ -54,6 +59,7 @@ class _Tail:
                 return text[:read] + self.feed(text[read:])
         self._code.add(text[read:end])
         self._prefix = text[end:]
+        self._is_at_start = self._is_at_start and not text[:end].strip()
         return text[:end]
 
     def is_empty(self) -> bool:
@@ -79,6 +85,14 @@ class CallExtraction:
     def held(self) -> Json:
         """What is held back, by field."""
         return {field: text for field, tail in self._tails.items() if self.holds and (text := tail.text())}
+
+    def will_take(self, text: str) -> bool:
+        """Whether calls are to be extracted from the end of this whole text."""
+        if not self.holds:
+            return False
+        tail = _Tail()
+        tail.feed(text)
+        return self._read(tail.text()) is not None
 
     def feed(self, part: Json) -> None:
         """Takes what may be markup out of a delta or message."""

@@ -36,5 +36,7 @@ def mentioned_in(body: Mapping[str, Any], rules: Rules) -> set[str]:
             else:
                 others.append(after_block(text) if thinks_in_tags and is_assistant(message) else text)
             others += (str(name_and_arguments(call)[1]) for call in calls_of(message))
-    elsewhere = {f"<{word}>" for text in others if "<" in text for word in _ORDINARY_TAG.findall(text)}
+    # JSON from Go, and HTML, escape the bracket.
+    unescaped = (text.replace("\\u003c", "<").replace("&lt;", "<") for text in others)
+    elsewhere = {f"<{word}>" for text in unescaped if "<" in text for word in _ORDINARY_TAG.findall(text)}
     return leaks.shown_in("\n".join(prompts), MARKUP) | elsewhere

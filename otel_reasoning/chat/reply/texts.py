@@ -72,6 +72,8 @@ class Texts:
         self.catch_up()
         thought = self._read_reasoning(delta, streamed=True)
         content = delta.get("content")
+        # Text that is held back must not come after the calls that followed it.
+        last = last or (not content and bool(delta.get("tool_calls")))
         if self._tags.active and (content or last) and isinstance(content, str | None):
             thought += self._take_tagged(delta, self._tags.feed(content or "", last=last))
         self._deliver(delta, thought)
@@ -79,7 +81,7 @@ class Texts:
     def repair_message(self, message: Json, reason: str | None) -> None:
         thought = self._read_reasoning(message, streamed=False)
         if self._tags.active and isinstance(content := message.get("content"), str):
-            only_answer = reason == "stop" and not message.get("tool_calls")
+            only_answer = reason == "stop" and not (message.get("tool_calls") or self._extraction.will_take(content))
             split = self._tags.split_whole(content, needs_closing=only_answer, cut_short=reason == "length")
             thought += self._take_tagged(message, split)
         self._deliver(message, thought)

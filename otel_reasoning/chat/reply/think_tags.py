@@ -4,7 +4,7 @@
     BEFORE      INSIDE  AFTER         ANSWER
 
 AFTER goes back to INSIDE at another block. gpt-oss's final channel is an answer that may end with a token, so it has a
-state of its own, FINAL.
+state of its own, FINAL, which goes back to AFTER if another message follows.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from ...reasoning.leaks import opening_for
 from ...reasoning.markers import Markers
 from ...reasoning.tags import CLOSING
 from ...rules import names
+from .code_spans import INDENTS
 from .expectations import Expectations
 from .limits import MAX_LEADING_SPACE
 
@@ -31,7 +32,8 @@ _ENDS_OF_BLOCK = {
 }
 _ORPHANS = (*CLOSING.values(), channels.GEMMA_CLOSING)
 _LEADING = Markers((*_CLOSING, *_ORPHANS, *channels.ANSWER_HEADERS))
-_ENDS_OF_ANSWER = Markers(channels.ANSWER_ENDINGS)
+_NEXT_MESSAGE = Markers(channels.BETWEEN_MESSAGES)
+_ENDS_OF_ANSWER = Markers((*channels.ANSWER_ENDINGS, *channels.BETWEEN_MESSAGES))
 _UNOPENED = ("<think>", "<mm:think>", "[THINK]", "◁think▷")
 _ENDS_OF_UNOPENED = Markers(CLOSING[opening] for opening in _UNOPENED)
 _TAGS_OF_UNOPENED = Markers(tag for opening in _UNOPENED for tag in (opening, CLOSING[opening]))
@@ -94,17 +96,20 @@ class ThinkTags:
         """Returns the reasoning and the answer that are now certain. `last` releases all that is held."""
         text, self._prefix = self._prefix + text, ""
         thoughts: list[str] = []
+        answers: list[str] = []
         start = 0
-        while start < len(text) and self._state not in (_State.ANSWER, _State.FINAL):
+        while start < len(text) and self._state is not _State.ANSWER:
             if self._state is _State.INSIDE:
                 start = self._read_block(text, start, thoughts, last)
+            elif self._state is _State.FINAL:
+                start = self._read_final(text, start, answers, last)
             else:
                 start = self._read_opening(text, start, last)
         if last and self._space:
             self._begin_answer()
-        if self._state is _State.FINAL:
-            return "".join(thoughts), self._read_final(text[start:], last)
-        return "".join(thoughts), self._take_space() + text[start:] if self._state is _State.ANSWER else ""
+        if self._state is _State.ANSWER:
+            answers += self._take_space(), text[start:]
+        return "".join(thoughts), "".join(answers)
 
     def _read_opening(self, text: str, start: int, last: bool) -> int:
         found = _NOT_SPACE.search(text, start)
@@ -152,13 +157,18 @@ class ThinkTags:
         self._prefix = text[end:]
         return len(text)
 
-    def _read_final(self, text: str, last: bool) -> str:
-        """The token that ends the channel goes, if nothing follows it."""
+    def _read_final(self, text: str, start: int, answers: list[str], last: bool) -> int:
+        """The token that ends the channel goes, if nothing but another message follows it."""
+        if between := _NEXT_MESSAGE.pattern.search(text, start):
+            answers.append(text[start : between.start()])
+            self._state = _State.AFTER
+            return between.start() + len(channels.END)
         end = next((len(text) - len(token) for token in channels.ANSWER_ENDINGS if text.endswith(token)), len(text))
         if not last:
-            end = min(end, _ENDS_OF_ANSWER.start_of_partial(text))
+            end = min(end, _ENDS_OF_ANSWER.start_of_partial(text, start))
             self._prefix = text[end:]
-        return text[:end]
+        answers.append(text[start:end])
+        return len(text)
 
     def _skip_space(self, space: str) -> bool:
         if self._state is _State.AFTER:
@@ -186,6 +196,10 @@ class ThinkTags:
         self._ends, self._after, self._state = ends, "", _State.INSIDE
 
     def _begin_answer(self) -> None:
+        # An answer that opens with indented code keeps its indentation.
+        gap, newline, indentation = self._after.rpartition("\n")
+        if newline and indentation.startswith(INDENTS):
+            self._after, self._space = gap + newline, [indentation]
         self._state, self.active = _State.ANSWER, False
 
     def _take_space(self) -> str:

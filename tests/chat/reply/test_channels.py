@@ -12,6 +12,7 @@ from tests.support.wire import added_up, assistant, call, calling, completion, r
 
 ANALYSIS = "<|channel|>analysis<|message|>"
 FINAL = "<|start|>assistant<|channel|>final<|message|>"
+PREAMBLE = "<|start|>assistant<|channel|>commentary<|message|>"
 
 
 def texts(rig, reply, messages=None, url=wire.GATEWAY, **request):
@@ -31,6 +32,11 @@ def texts(rig, reply, messages=None, url=wire.GATEWAY, **request):
         ("<|channel>thought\n<channel|>Soon.", ("", "Soon.")),
         ("\n</think>\n\nSoon.", ("", "Soon.")),
         ("<channel|>Soon.", ("", "Soon.")),
+        (f"{ANALYSIS}Hm.<|end|>{PREAMBLE}Looking.<|end|>", ("Hm.", "Looking.")),
+        (f"{PREAMBLE}Looking. <|end|>{ANALYSIS}Hm.<|end|>{FINAL}Soon.", ("Hm.", "Looking. Soon.")),
+        ("<seed:think>Hm.</seed:think>Soon.", ("Hm.", "Soon.")),
+        ("<think>Hm.</think>\n\n    a = 1\n    b = 2", ("Hm.", "    a = 1\n    b = 2")),
+        ("<think>Hm.</think>    \n Soon.", ("Hm.", "Soon.")),
     ],
 )
 def test_channels_and_a_leading_closing_tag_leave_the_answer(rig, saying, text, wanted):
@@ -75,6 +81,8 @@ def test_a_channel_goes_back_in_a_field_and_never_as_tokens(rig, text, url, fiel
         ([user(), assistant("<reasoning>x</reasoning>y"), user()], {}),
         ([user(), calling(), result(text="Answer as <reasoning>…</reasoning>")], {}),
         ([user(), calling(call(arguments='{"format":"<reasoning>"}')), result()], {}),
+        ([user(), calling(), result(text='{"format":"\\u003creasoning\\u003e"}')], {}),
+        ([user(), calling(), result(text="<p>Use &lt;reasoning&gt;</p>")], {}),
         ([user()], {"guided_regex": r"\<reasoning\>.*"}),
         ([user()], {"structured_outputs": {"grammar": 'root ::= "<reasoning>" text'}}),
         ([user()], {"documents": [{"text": "</reasoning>"}]}),
@@ -109,3 +117,15 @@ def test_a_stream_keeps_nothing_of_the_prompt():
     del prompt
     gc.collect()
     assert (alive(), expected.asks_for("<think>")) == (None, True)
+
+
+def test_an_indented_answer_goes_back_as_it_came(rig):
+    client, text = rig.client(), "<think>Hm.</think>\n\ta = 1"
+    seen = added_up(rig.ask(client, None, completion(calling(content=text), "tool_calls")))
+    rig.ask(client, [user(), calling(content=seen["content"]), result()], completion())
+    assert (seen["content"], rig.sent[0][1]["content"]) == ("\ta = 1", text)
+
+
+def test_held_white_space_does_not_come_after_a_call(rig):
+    chunks = rig.ask(rig.client(), None, wire.stream("\n\n", {"tool_calls": [call(index=0)]}, finish="tool_calls"))
+    assert (added_up(chunks[:2])["content"], chunks[-1]["choices"][0]["delta"]) == ("\n\n", {})

@@ -33,6 +33,10 @@ def calls_in(seen):
         (f"<think>Hm.{MARKUP}</think>\n", "Hm.", "", 1),
         (f"<think>{MARKUP}?</think>{MARKUP}", f"{MARKUP}?", "", 1),
         (f"<|channel|>analysis<|message|>Hm.<|end|>{COMMENTARY}", "Hm.", "", 1),
+        (f"<|channel|>commentary<|message|>Looking.<|end|>{COMMENTARY}", "", "Looking.", 1),
+        (' to=functions.tide<|channel|>commentary json<|message|>{"port":"Brest"}', "", " ", 1),
+        (f"Not to=functions.tide but {MARKUP}", "", "Not to=functions.tide but ", 1),
+        (f"<think>Hm.{MARKUP}", "Hm.", "", 1),
     ],
 )
 def test_markup_that_ends_the_reply_becomes_calls(rig, client, saying, helper, text, reasoning, content, count):
@@ -146,3 +150,8 @@ def test_without_the_switch_a_warning_names_it_where_it_would_help(rig, saying, 
 def test_without_the_switch_nothing_is_held(rig):
     reply = stream("So", *MARKUP)
     assert rig.ask(rig.client(), None, reply, tools=TOOLS) == reply
+
+
+def test_ordinary_words_are_not_held_back(rig, client):
+    reply = stream({"reasoning_content": "Not"}, {"reasoning_content": " that"}, "I want", " to", " wait")
+    assert rig.ask(client, None, reply, tools=TOOLS) == reply
