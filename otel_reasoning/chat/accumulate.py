@@ -8,12 +8,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from ..jsontypes import Json
+from ..jsontypes import Json, without
 from ..reasoning.blocks import BlockJoiner, as_parts, is_thinking
 from ..reasoning.details import DetailJoiner
 from ..reasoning.text import TextBuffer
+from .reply.events import CHUNK
 
-_CHUNK = "chat.completion.chunk"
 # These name something, so a repeat is no continuation.
 _LABELS = frozenset({"role", "id", "type", "format", "channel", "signature", "thought_signature"})
 # These are sent whole, inside a delta whose other objects come in pieces.
@@ -37,7 +37,7 @@ class Accumulator:
         if not isinstance(chunk, dict):
             return
         choices = chunk.get("choices")
-        if choices or chunk.get("object") in (_CHUNK, None):
+        if choices or chunk.get("object") in (CHUNK, None):
             _keep_latest(self._envelope, chunk, but=("choices", "obfuscation"))
         else:
             # A ping or a billing summary has an id of its own.
@@ -51,7 +51,7 @@ class Accumulator:
 
     def completion(self) -> Json:
         """What has been added so far, as an unstreamed reply."""
-        choices = [{"index": index, **self._choices[index].whole()} for index in sorted(self._choices)]
+        choices = [{"index": index, **self._choices[index].total()} for index in sorted(self._choices)]
         return {**self._envelope, "object": "chat.completion", "choices": choices}
 
 
@@ -69,7 +69,7 @@ def as_chunks(completion: Json) -> list[Json]:
     choices = completion.get("choices")
     if not (choices and isinstance(choices, list) and all(_is_whole(choice, completion) for choice in choices)):
         return []
-    return [{**completion, "object": _CHUNK, "choices": [_as_streamed(choice) for choice in choices]}]
+    return [{**completion, "object": CHUNK, "choices": [_as_streamed(choice) for choice in choices]}]
 
 
 def _is_whole(choice: Any, completion: Json) -> bool:
@@ -84,7 +84,7 @@ def _as_streamed(choice: Json) -> Json:
         delta["tool_calls"] = [
             {**call, "index": at} if isinstance(call, dict) else call for at, call in enumerate(calls)
         ]
-    return {**{name: value for name, value in choice.items() if name != "message"}, "delta": delta}
+    return {**without(choice, ["message"]), "delta": delta}
 
 
 def _keep_latest(kept: Json, fields: Json, *, but: tuple[str, ...]) -> None:
@@ -94,6 +94,8 @@ def _keep_latest(kept: Json, fields: Json, *, but: tuple[str, ...]) -> None:
 
 
 class _Choice:
+    """One choice, whose delta comes in pieces."""
+
     def __init__(self) -> None:
         self._fields: Json = {"finish_reason": None}
         self._pieces = _Object(0)
@@ -110,8 +112,8 @@ class _Choice:
         if isinstance(choice.get("message"), dict) and not self._has_delta:
             self._pieces.add({"message": _as_streamed(choice)["delta"]})
 
-    def whole(self) -> Json:
-        pieces = self._pieces.whole()
+    def total(self) -> Json:
+        pieces = self._pieces.total()
         message = {"role": "assistant", "content": None, **pieces.get("message", {})}
         if isinstance(calls := message.get("tool_calls"), list):
             message["tool_calls"] = [_without_index(call) for call in calls]
@@ -119,7 +121,7 @@ class _Choice:
 
 
 def _without_index(call: Any) -> Any:
-    return {name: value for name, value in call.items() if name != "index"} if isinstance(call, dict) else call
+    return without(call, ["index"]) if isinstance(call, dict) else call
 
 
 class _Object:
@@ -139,8 +141,8 @@ class _Object:
             elif not isinstance(kept, TextBuffer | _Joined) and (value is not None or kept is None):
                 self._fields[name] = value
 
-    def whole(self) -> Json:
-        return {name: _whole(kept) for name, kept in self._fields.items()}
+    def total(self) -> Json:
+        return {name: _total(kept) for name, kept in self._fields.items()}
 
     def _extended(self, name: str, kept: Any, value: str | list[Any] | Json) -> Any:
         if name == "content" and (isinstance(kept, _List) or (isinstance(kept, TextBuffer) and type(value) is list)):
@@ -185,9 +187,9 @@ class _List:
             else:
                 self._items.append(piece)
 
-    def whole(self) -> list[Any]:
+    def total(self) -> list[Any]:
         runs = (
-            item.joined() if isinstance(item, DetailJoiner | BlockJoiner) else [_whole(item)] for item in self._items
+            item.joined() if isinstance(item, DetailJoiner | BlockJoiner) else [_total(item)] for item in self._items
         )
         return [item for run in runs for item in run]
 
@@ -201,7 +203,7 @@ class _List:
 _Joined = _Object | _List
 
 
-def _whole(kept: Any) -> Any:
+def _total(kept: Any) -> Any:
     if isinstance(kept, TextBuffer):
         return kept.text()
-    return kept.whole() if isinstance(kept, _Joined) else kept
+    return kept.total() if isinstance(kept, _Joined) else kept

@@ -9,6 +9,8 @@ from .channels import GEMMA, GEMMA_CLOSING, HARMONY
 from .markers import Markers
 from .tags import CLOSING, ORDINARY_WORDS
 
+PROMPT_ROLES = ("system", "developer", "user")
+"""The roles whose messages can ask for markup."""
 _OPENING_OF = {
     **{closing: opening for opening, closing in CLOSING.items()},
     GEMMA_CLOSING: GEMMA,

@@ -18,6 +18,8 @@ class Tagged(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SavedReasoning:
+    """One chat turn's reasoning and signatures, in the forms that they came in."""
+
     fields: Json = field(default_factory=dict)
     """Fields of the message, under the provider's own names."""
     calls: list[Json] = field(default_factory=list)

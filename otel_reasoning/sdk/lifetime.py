@@ -29,7 +29,7 @@ class Lifetime:
         """The thread or task that is reading now. A close from there is the SDK's own, and the reader goes on."""
         self._call, self._response, self._is_async = call, response, is_async
         self._loop = _running_loop() if is_async else None
-        self.whoever = _identify_reader(self._loop) if is_async else threading.get_ident
+        self.current_reader = _identify_reader(self._loop) if is_async else threading.get_ident
         self._context = contextvars.copy_context()
         self._replaced: dict[str, Any] = {}
         if is_async:
@@ -38,7 +38,7 @@ class Lifetime:
             self._patch("close", self._close)
 
     def __enter__(self) -> Lifetime:
-        self.reader = self.whoever()
+        self.reader = self.current_reader()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -88,7 +88,7 @@ class Lifetime:
             self._closed()
 
     def _closed(self) -> None:
-        if self.reader is None or self.reader != self.whoever():
+        if self.reader is None or self.reader != self.current_reader():
             self.end()
 
     def _read(self, see: Callable[[], None], read: Callable[[], bytes]) -> bytes:

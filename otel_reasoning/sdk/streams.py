@@ -68,13 +68,13 @@ class _Events:
 
     def read(self, source: Iterator[Any]) -> Iterator[Any]:
         with self._lifetime as lifetime:
-            call, whoever = self._call, lifetime.whoever
+            call, current_reader = self._call, lifetime.current_reader
             try:
                 for data in source:
                     for model in self._built(driver.feed(call, data), data):
                         lifetime.reader = None
                         yield model
-                        lifetime.reader = whoever()
+                        lifetime.reader = current_reader()
             except Exception as error:
                 yield from self._end(driver.finish(call, _failure(error)), error)
                 raise
@@ -83,13 +83,13 @@ class _Events:
     async def read_async(self, source: Any, response: Any) -> AsyncIterator[Any]:
         try:
             with self._lifetime as lifetime:
-                call, whoever = self._call, lifetime.whoever
+                call, current_reader = self._call, lifetime.current_reader
                 try:
                     async for data in source:
                         for model in self._built(await driver.feed_async(call, data), data):
                             lifetime.reader = None
                             yield model
-                            lifetime.reader = whoever()
+                            lifetime.reader = current_reader()
                 except Exception as error:
                     for model in self._end(await driver.finish_async(call, _failure(error)), error):
                         yield model

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from .call import Call, Tools
+from .call import RawCall, Tools
 from .cursor import Cursor, MarkupError
 from .families import END_OF_TURN, FAMILIES, FIRST_OPENING, Family
 
@@ -41,13 +41,13 @@ def read_calls(text: str, tools: Mapping[str, Any]) -> list[MarkupCall] | None:
     return None
 
 
-def _calls(cursor: Cursor, family: Family, tools: Tools) -> Iterator[Call]:
+def _calls(cursor: Cursor, family: Family, tools: Tools) -> Iterator[RawCall]:
     while not cursor.at_end():
         yield from family.read(cursor, tools)
         cursor.accept(END_OF_TURN)
 
 
-def _encoded(call: Call, tools: Tools) -> MarkupCall:
+def _encoded(call: RawCall, tools: Tools) -> MarkupCall:
     if not (isinstance(call.name, str) and call.name in tools and isinstance(call.arguments, dict)):
         raise MarkupError("not a call of a declared tool")
     arguments = json.dumps(call.arguments, ensure_ascii=False, allow_nan=False)

@@ -12,7 +12,7 @@ Tools = Mapping[str, Any]
 NAME = r'(?P<name>[^\s<>"]+)'
 
 
-class Call(NamedTuple):
+class RawCall(NamedTuple):
     """A call as the model wrote it, before anything in it is checked."""
 
     name: Any

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from .call import Call, Tools
+from .call import RawCall, Tools
 from .cursor import Cursor
 from .json_calls import deepseek_v3, gpt_oss, hermes, kimi_k2
 from .xml_calls import DSML, GLM, KIMI_K3, M3_MARK, MINIMAX_M2, minimax_m3, qwen
@@ -23,7 +23,7 @@ class Family(NamedTuple):
     """How one kind of markup begins, and the function that reads one block of it."""
 
     openings: tuple[str, ...]
-    read: Callable[[Cursor, Tools], Iterator[Call]]
+    read: Callable[[Cursor, Tools], Iterator[RawCall]]
 
 
 FAMILIES = (

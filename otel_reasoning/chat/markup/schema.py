@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...jsontypes import Json
+from ...jsontypes import Json, as_object
 
 _TYPE_NAMES = {
     type(None): "null",
@@ -30,7 +30,9 @@ class Schema:
 
     def member(self, name: str) -> Schema:
         """The schema of an object's member."""
-        declared = [option["properties"][name] for option in self._options if name in _object(option.get("properties"))]
+        declared = [
+            option["properties"][name] for option in self._options if name in as_object(option.get("properties"))
+        ]
         return Schema(self._root, declared or [option.get("additionalProperties") for option in self._options])
 
     def item(self, index: int) -> Schema:
@@ -101,12 +103,8 @@ def _resolved(reference: Any, root: Any) -> Any:
     for step in reference.split("/")[1:]:
         if isinstance(target, list):
             target = {str(index): item for index, item in enumerate(target)}
-        target = _object(target).get(step.replace("~1", "/").replace("~0", "~"))
+        target = as_object(target).get(step.replace("~1", "/").replace("~0", "~"))
     return target
-
-
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def _array(value: Any) -> list[Any]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ...jsontypes import Json
-from .call import NAME, Call, Tools
+from .call import NAME, RawCall, Tools
 from .cursor import Cursor, MarkupError
 from .schema import Schema
 
@@ -30,11 +30,11 @@ class Tags(NamedTuple):
     block_end: str = ""
     padding: str = ""  # Stands on each side of a value, and is no part of it.
 
-    def read(self, cursor: Cursor, tools: Tools) -> Iterator[Call]:
+    def read(self, cursor: Cursor, tools: Tools) -> Iterator[RawCall]:
         cursor.expect(self.block)
         while True:
             name = cursor.expect(self.call)["name"]
-            yield Call(name, _unique(self._arguments(cursor, Schema(tools.get(name)))))
+            yield RawCall(name, _unique(self._arguments(cursor, Schema(tools.get(name)))))
             if cursor.accept(self.block_end):
                 return
 
@@ -92,7 +92,7 @@ KIMI_K3 = Tags(
 )
 
 
-def qwen(cursor: Cursor, tools: Tools) -> Iterator[Call]:
+def qwen(cursor: Cursor, tools: Tools) -> Iterator[RawCall]:
     """Reads functions in `<tool_call>`. Qwen3-Coder often leaves that tag out, and may still close it."""
     opened = cursor.accept("<tool_call>")
     yield from _QWEN.read(cursor, tools)
@@ -106,12 +106,12 @@ M3_MARK = "]<]minimax[>["
 _M3 = re.escape(M3_MARK)
 
 
-def minimax_m3(cursor: Cursor, tools: Tools) -> Iterator[Call]:
+def minimax_m3(cursor: Cursor, tools: Tools) -> Iterator[RawCall]:
     """Reads calls whose arguments are XML elements all the way down, with a special token before every tag."""
     cursor.expect(f"{_M3}<tool_call>")
     while not cursor.accept(f"{_M3}</tool_call>"):
         name = cursor.expect(f'{_M3}<invoke name="{NAME}">')["name"]
-        yield Call(name, _unique(_m3_elements(cursor, Schema(tools.get(name)).member)))
+        yield RawCall(name, _unique(_m3_elements(cursor, Schema(tools.get(name)).member)))
         cursor.expect(f"{_M3}</invoke>")
 
 

@@ -7,7 +7,7 @@ from .arguments import Arguments, is_whole
 from .limits import MAX_ITEMS
 
 
-class Call:
+class TrackedCall:
     """What has come of one tool call."""
 
     __slots__ = ("arguments", "changes_id", "id", "index", "is_custom", "name", "signatures")
@@ -30,31 +30,31 @@ class CallTracker:
 
     def __init__(self) -> None:
         self.count = 0
-        self.current: Call | None = None
-        self.incomplete: dict[int, Call] = {}
-        self.blank: dict[int, Call] = {}
+        self.current: TrackedCall | None = None
+        self.incomplete: dict[int, TrackedCall] = {}
+        self.blank: dict[int, TrackedCall] = {}
         """Those that have a name and no arguments."""
-        self.owed: dict[int, Call] = {}
+        self.owed: dict[int, TrackedCall] = {}
         """Those that lack an id, or have arguments held back."""
-        self._by_index: dict[int, Call] = {}
-        self._by_id: dict[str, Call] = {}
+        self._by_index: dict[int, TrackedCall] = {}
+        self._by_id: dict[str, TrackedCall] = {}
 
-    def begin(self) -> Call:
+    def begin(self) -> TrackedCall:
         self.count += 1
-        return Call(self.count - 1)
+        return TrackedCall(self.count - 1)
 
-    def select(self, call: Call, index: int | None) -> None:
+    def select(self, call: TrackedCall, index: int | None) -> None:
         """Notes that the latest fragment, which the provider gave this index, was this call's."""
         self.current = call
         if index is not None and len(self._by_index) <= MAX_ITEMS:
             self._by_index[index] = call
 
-    def identify(self, call: Call, call_id: str) -> str:
+    def identify(self, call: TrackedCall, call_id: str) -> str:
         call.id = call_id
         self._by_id[call_id] = call
         return call_id
 
-    def update(self, call: Call) -> None:
+    def update(self, call: TrackedCall) -> None:
         """Files a call that has changed."""
         for group, belongs in (
             (self.incomplete, not call.is_complete()),
@@ -66,7 +66,7 @@ class CallTracker:
             else:
                 group.pop(call.index, None)
 
-    def continued_by(self, index: int | None, call_id: str, name: str, arguments: str) -> Call | None:
+    def continued_by(self, index: int | None, call_id: str, name: str, arguments: str) -> TrackedCall | None:
         """The call that a fragment belongs to, or None if it starts one.
 
         Neither index nor id decides alone: servers number every call 0, send no index, give each fragment a new
@@ -88,11 +88,11 @@ class CallTracker:
         return call
 
 
-def _has_other_id(call: Call, call_id: str) -> bool:
+def _has_other_id(call: TrackedCall, call_id: str) -> bool:
     return bool(call_id and call.id) and call_id != call.id
 
 
-def _starts_another(call: Call, call_id: str, name: str, arguments: str) -> bool:
+def _starts_another(call: TrackedCall, call_id: str, name: str, arguments: str) -> bool:
     """Whether a named fragment that lands on a named call is a call of its own."""
     opens = arguments.lstrip().startswith("{")
     if _has_other_id(call, call_id):

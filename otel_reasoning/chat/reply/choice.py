@@ -65,7 +65,7 @@ class ChoiceRepair:
             del repaired["role"]
         return repaired
 
-    def repair_whole(self, choice: Json) -> Json:
+    def repair_unstreamed(self, choice: Json) -> Json:
         """A repaired copy of an unstreamed reply's choice."""
         repaired, message = self._open(choice, "message")
         reason = self.ending.read(repaired)

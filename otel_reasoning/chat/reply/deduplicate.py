@@ -6,12 +6,12 @@ from ... import kinds
 from ...findings import Findings
 from ...jsontypes import Json
 from ...reasoning.text import utf8
-from .limits import MAX_MIRROR_LAG
+from .limits import MAX_LEAD_OF_COPY
 
 _SHORT = 1024
 
 
-class Mirror:
+class TwoCopies:
     """Two sources that may carry one text, cut differently. Whichever is ahead is delivered, so nothing waits."""
 
     def __init__(self, *, padded: bool) -> None:
@@ -48,7 +48,7 @@ class Mirror:
         if self._padded and self.matching and side == 1 and not self._lead and body.isspace() and len(body) < _SHORT:
             self._trailing[side] = body
             return ""
-        if len(self._lead) > MAX_MIRROR_LAG:
+        if len(self._lead) > MAX_LEAD_OF_COPY:
             self._stop()
         else:
             self._leader = side
@@ -87,7 +87,7 @@ class ReasoningOnce:
         """Set while all the reasoning has come in this one field, so that none can be a repeat."""
         self._position, self._findings = position, findings
         self._enabled = kinds.DEDUPLICATED_REASONING not in findings.off
-        self._between_fields, self._with_content = Mirror(padded=False), Mirror(padded=True)
+        self._between_fields, self._with_content = TwoCopies(padded=False), TwoCopies(padded=True)
         self._first_field = ""
 
     @property
@@ -119,9 +119,9 @@ class ReasoningOnce:
     def _note_source(self, field: str) -> None:
         self.only_source = field if not self._first_field or self.only_source == field else None
 
-    def _target(self, field: str, mirrored: bool) -> str:
+    def _target(self, field: str, duplicated: bool) -> str:
         self._first_field = self._first_field or field
-        return self._first_field if mirrored else field
+        return self._first_field if duplicated else field
 
 
 def _append(part: Json, field: str, text: str) -> None:

@@ -89,7 +89,7 @@ class Fields:
 
     def _repair_calls(self, items: list[Any], streamed: bool, finished: bool) -> list[Any]:
         calls = self._tool_calls()
-        items = calls.feed(items) if streamed else calls.repair_whole(items, finished=finished)
+        items = calls.feed(items) if streamed else calls.repair_unstreamed(items, finished=finished)
         self._recorder.add_calls(items, streamed=streamed)
         return items
 

@@ -8,7 +8,7 @@ MAX_LIST_FIELDS = 64
 """Other list fields of a delta whose items are numbered."""
 MAX_LEADING_SPACE = 65_536
 """Characters of white space that are held while waiting for a think tag."""
-MAX_MIRROR_LAG = 131_072
+MAX_LEAD_OF_COPY = 131_072
 """Bytes by which one copy of the reasoning may lead the other and still be recognised."""
 MAX_ARGUMENTS = 16_777_216
 """Characters of arguments in one streamed choice. They are kept, so that a repeat can be recognised."""

@@ -54,7 +54,7 @@ class ReplyRepair:
             return (self._pass_other_event(chunk),)
         self.has_output = self.has_output or has_output(chunk)
         repaired = self._repair(chunk, streamed=True)
-        if chunk.get("object") != CHUNK and self._tidy():
+        if chunk.get("object") != CHUNK and self._report_envelope():
             repaired["object"] = CHUNK
         if chunk.get("usage") and self._closing.takes_usage_of(repaired):
             return ({**repaired, "usage": None},) if repaired.get("choices") else ()
@@ -78,7 +78,7 @@ class ReplyRepair:
             return completion
         self.has_output = has_output(completion, "message")
         repaired = self._repair(completion, streamed=False)
-        if completion.get("object") != "chat.completion" and self._choices and self._tidy():
+        if completion.get("object") != "chat.completion" and self._choices and self._report_envelope():
             repaired["object"] = "chat.completion"
         self.report_anomalies(complete=True, streamed=False)
         return completion if repaired == completion else repaired
@@ -137,7 +137,7 @@ class ReplyRepair:
         if self.usage is None and isinstance(usage := event.get("usage"), dict):
             self.usage = usage
         mended = event if event.get("object") else with_empty_parts(event)
-        return mended if mended != event and self._tidy() else event
+        return mended if mended != event and self._report_envelope() else event
 
     def _repair(self, reply: Json, *, streamed: bool) -> Json:
         self._read_envelope(reply)
@@ -146,7 +146,7 @@ class ReplyRepair:
             return {**reply, "choices": [self._repair_choice(at, item, streamed) for at, item in enumerate(choices)]}
         if choices is not None:
             self._findings.report(kinds.UNKNOWN_CONTENT, None)
-        elif self._tidy():
+        elif self._report_envelope():
             return {**reply, "choices": []}
         return dict(reply)
 
@@ -168,7 +168,7 @@ class ReplyRepair:
         index = choice.get("index") if isinstance(choice, dict) else False
         if index is None:
             index = place
-            choice = {**choice, "index": index} if self._tidy(index) else choice
+            choice = {**choice, "index": index} if self._report_envelope(index) else choice
         if type(index) is not int:
             self._findings.report(kinds.UNKNOWN_CONTENT, None)
             return choice
@@ -182,7 +182,7 @@ class ReplyRepair:
             # Two whole choices under one index are still two replies.
             state = ChoiceRepair(index, self._expected, self._findings, 0)
         state.ending.failed |= self.failed
-        repaired = state.feed(choice) if streamed else state.repair_whole(choice)
+        repaired = state.feed(choice) if streamed else state.repair_unstreamed(choice)
         if state.ending.reason:
             self._finished.add(index)
             self.settled = len(self._finished) >= max(self._expected.choices, len(self._choices))
@@ -192,6 +192,6 @@ class ReplyRepair:
         held = [choice for state in self._choices.values() if (choice := state.release(complete=complete))]
         return self._closing.chunks(self.envelope, held)
 
-    def _tidy(self, position: int | None = None) -> bool:
-        """Faults outside any choice count with the first, so that a reply of one choice counts once."""
+    def _report_envelope(self, position: int | None = None) -> bool:
+        """Counts `normalized_envelope`. A fault outside any choice counts with the first, so one choice counts once."""
         return self._findings.report(kinds.NORMALIZED_ENVELOPE, position if position and position < MAX_CHOICES else 0)

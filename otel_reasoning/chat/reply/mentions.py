@@ -17,7 +17,6 @@ from ..messages import calls_of, is_assistant, name_and_arguments, text_of
 MARKUP = Markers((*leaks.MARKUP.all, *OPENINGS))
 """All that a server should have parsed, with every opening that a call can be extracted from."""
 
-_PROMPT_ROLES = ("system", "developer", "user")
 # A grammar or a regular expression may escape the slash and the brackets.
 _ORDINARY_TAG = re.compile(rf"<[\\/]{{0,8}}({'|'.join(ORDINARY_WORDS.values())})\b")
 
@@ -31,7 +30,7 @@ def mentioned_in(body: Mapping[str, Any], rules: Rules) -> set[str]:
     for message in messages if isinstance(messages, list) else ():
         if isinstance(message, dict):
             text = text_of(message.get("content"))
-            if message.get("role") in _PROMPT_ROLES:
+            if message.get("role") in leaks.PROMPT_ROLES:
                 prompts.append(text)
             else:
                 others.append(after_block(text) if thinks_in_tags and is_assistant(message) else text)

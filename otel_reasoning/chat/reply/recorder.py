@@ -104,10 +104,10 @@ class Recorder:
         """The reasoning ended with markup that has become a call, which must not go back twice."""
         self._extracted_markup = markup
 
-    def take(self, answer_digest: bytes, tags: tuple[str, str] | None, *, mirrored: bool) -> FinishedTurn | None:
+    def take(self, answer_digest: bytes, tags: tuple[str, str] | None, *, duplicated: bool) -> FinishedTurn | None:
         """The turn, if it holds anything to remember and has changed since it was last taken.
 
-        `tags` is what stood before and after a think block, or None for a channel. `mirrored` says that a field only
+        `tags` is what stood before and after a think block, or None for a channel. `duplicated` says that a field only
         repeated the content.
         """
         if not self.active or self._taken == (self._room, answer_digest):
@@ -116,10 +116,10 @@ class Recorder:
         texts = {field: buffer.text().removesuffix(self._extracted_markup) for field, buffer in self._texts.items()}
         thought = texts.pop(_TAGGED, "")
         tagged = Tagged(tags[0], thought, tags[1]) if tags and (tags[0] or thought) else None
-        if tags is None and thought and not mirrored:
+        if tags is None and thought and not duplicated:
             # gpt-oss's template raises on channel tokens in the content, and Gemma's strips them. Both read a field.
             texts["reasoning_content"] = texts.get("reasoning_content", "") + thought
-        fields = {} if mirrored and tags else self._text_fields(texts)
+        fields = {} if duplicated and tags else self._text_fields(texts)
         # Copies, because the caller holds the same lists and dicts and may edit them.
         if self._fields:
             fields.update(copy.deepcopy(self._other_fields()))

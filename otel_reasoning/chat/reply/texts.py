@@ -63,7 +63,7 @@ class Texts:
         return target
 
     def catch_up(self) -> None:
-        """Batched text has been delivered already, and goes through the rules for their state alone."""
+        """Puts the batched text through the rules, for their state alone: it has been delivered already."""
         if self._batch:
             text, self._batch = "".join(self._batch), []
             self.repair_delta({self._batch_field: text}, last=False)
@@ -82,7 +82,7 @@ class Texts:
         thought = self._read_reasoning(message, streamed=False)
         if self._tags.active and isinstance(content := message.get("content"), str):
             only_answer = reason == "stop" and not (message.get("tool_calls") or self._extraction.will_take(content))
-            split = self._tags.split_whole(content, needs_closing=only_answer, cut_short=reason == "length")
+            split = self._tags.split_unstreamed(content, needs_closing=only_answer, cut_short=reason == "length")
             thought += self._take_tagged(message, split)
         self._deliver(message, thought)
 
@@ -114,7 +114,9 @@ class Texts:
         return self.answer.has_words() and digest_of_answer(after_block(content)) == self.answer.digest()
 
     def take_turn(self) -> FinishedTurn | None:
-        return self._recorder.take(self.answer.digest(), self._tags.removed(), mirrored=self._reasoning.repeats_content)
+        return self._recorder.take(
+            self.answer.digest(), self._tags.removed(), duplicated=self._reasoning.repeats_content
+        )
 
     def _read_reasoning(self, part: Json, *, streamed: bool) -> str:
         """Leaves `content` a string, and returns the reasoning that was in it."""

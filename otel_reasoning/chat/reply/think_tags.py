@@ -40,6 +40,8 @@ _TAGS_OF_UNOPENED = Markers(tag for opening in _UNOPENED for tag in (opening, CL
 
 
 class _State(Enum):
+    """Where the text has got to, as the picture above has it."""
+
     BEFORE = auto()
     INSIDE = auto()
     AFTER = auto()
@@ -82,7 +84,7 @@ class ThinkTags:
     def held(self) -> str:
         return "".join(self._space) + self._prefix
 
-    def split_whole(self, text: str, *, needs_closing: bool, cut_short: bool) -> tuple[str, str]:
+    def split_unstreamed(self, text: str, *, needs_closing: bool, cut_short: bool) -> tuple[str, str]:
         """With the whole text in view, a block that would take the only answer can be left alone."""
         if text[:1].isalnum() and not self._may_be_unopened:
             return "", text

@@ -10,7 +10,7 @@ from ...jsontypes import Json
 from ...rules import names
 from ..markup import MarkupCall
 from .call_fragments import as_text, is_empty, is_readable, new_id, normalized, one_per_call, type_of
-from .call_tracking import Call, CallTracker
+from .call_tracking import CallTracker, TrackedCall
 from .expectations import Expectations
 from .limits import MAX_ARGUMENTS, MAX_ITEMS
 from .recorder import CALL_FIELDS
@@ -45,10 +45,10 @@ class ToolCalls:
     def is_holding(self) -> bool:
         return self._enabled and bool(self._calls.owed)
 
-    def repair_whole(self, calls: list[Any], *, finished: bool) -> list[Any]:
+    def repair_unstreamed(self, calls: list[Any], *, finished: bool) -> list[Any]:
         """Repairs an unstreamed message's calls. `finished` says that the reply was not cut off."""
         real = (item for item in calls if not is_empty(item))
-        repaired = [self._repair_whole(item, finished) if is_readable(item) else item for item in real]
+        repaired = [self._repair_unstreamed(item, finished) if is_readable(item) else item for item in real]
         return repaired if repaired != calls and self._report() else calls
 
     def feed(self, fragments: list[Any]) -> list[Any]:
@@ -80,7 +80,7 @@ class ToolCalls:
         item = {"id": found.id or new_id(), "type": "function", "function": function}
         return {"index": call.index, **item} if streamed else item
 
-    def _repair_whole(self, item: Json, finished: bool) -> Json:
+    def _repair_unstreamed(self, item: Json, finished: bool) -> Json:
         call, function = self._calls.begin(), item.get("function")
         call.id = item.get("id") or new_id()
         call.is_custom = not function and type_of(item) != "function"
@@ -123,7 +123,7 @@ class ToolCalls:
             return [*earlier, *self._restart(call, text, fragment)]
         return [*earlier, piece if text == given else {**piece, "function": {**piece["function"], "arguments": text}}]
 
-    def _header(self, call: Call, fragment: Json, function: Json, *, is_first: bool) -> Json:
+    def _header(self, call: TrackedCall, fragment: Json, function: Json, *, is_first: bool) -> Json:
         """The fragment without what the call already has, since consumers concatenate repeated strings."""
         piece = {key: value for key, value in fragment.items() if key not in ("id", "type")}
         piece["index"] = call.index
@@ -142,13 +142,13 @@ class ToolCalls:
                 call.signatures[field] = signature
         return piece if call.is_custom and not function else {**piece, "function": function}
 
-    def _may_be_placeholder(self, call: Call, *, in_header: bool) -> bool:
+    def _may_be_placeholder(self, call: TrackedCall, *, in_header: bool) -> bool:
         """Whether real arguments may follow `{}`. They never do from OpenAI, whose chunks must pass as they come."""
         if names.NEVER_TAGS_REASONING in self._expected.rules:
             return False
         return in_header or not self._expected.takes_no_arguments(call.name)
 
-    def _switch_to(self, call: Call, index: int | None) -> list[Json]:
+    def _switch_to(self, call: TrackedCall, index: int | None) -> list[Json]:
         """Makes this the current call. Consumers then take the last for finished, so its held `{}` is returned."""
         left = self._calls.current
         self._calls.select(call, index)
@@ -156,13 +156,13 @@ class ToolCalls:
             return []
         return self._release(left)
 
-    def _restart(self, call: Call, arguments: str, fragment: Json) -> list[Json]:
+    def _restart(self, call: TrackedCall, arguments: str, fragment: Json) -> list[Json]:
         """Begins another call with arguments that differ under a repeated header: some servers reuse one id."""
         self._report()
         function = {"name": call.name, "arguments": arguments}
         return self._repair({**fragment, "id": call.id, "function": function}, is_new=True)
 
-    def _release(self, call: Call) -> list[Json]:
+    def _release(self, call: TrackedCall) -> list[Json]:
         held = call.arguments.release()
         piece = _arguments_piece(call, held)
         if not call.id and self._report():
@@ -174,5 +174,5 @@ class ToolCalls:
         return self._findings.report(kinds.NORMALIZED_TOOL_CALL, self._position)
 
 
-def _arguments_piece(call: Call, text: str) -> Json:
+def _arguments_piece(call: TrackedCall, text: str) -> Json:
     return {"index": call.index, "function": {"arguments": text} if text else {}}

@@ -6,11 +6,10 @@ from typing import Any
 
 from ... import kinds
 from ...jsontypes import Json
-from ...reasoning.leaks import MARKUP, Leaks, is_among, shown_in
+from ...reasoning.leaks import MARKUP, PROMPT_ROLES, Leaks, is_among, shown_in
 from ...reasoning.text import is_words
 from ..items import text_of, type_of
 
-_PROMPT_ROLES = ("system", "developer", "user")
 _INCOMPLETE = {"max_output_tokens": "length", "max_tokens": "length"}
 
 
@@ -37,7 +36,7 @@ def prompts_of(body: Json) -> list[Any]:
     items = body.get("input")
     if not isinstance(items, list):
         return [body.get("instructions"), items]
-    asked = (item for item in items if isinstance(item, dict) and item.get("role") in _PROMPT_ROLES)
+    asked = (item for item in items if isinstance(item, dict) and item.get("role") in PROMPT_ROLES)
     return [body.get("instructions"), *(text_of(item.get("content")) for item in asked)]
 
 
