@@ -30,7 +30,9 @@ def drop_empty_messages(draft: Draft) -> None:
         if _has_reasoning_field(entry):
             continue
         needless = follows_assistant or draft.assistant_at(index + 1) is not None
-        if (needless or _is_refused(draft, entry)) and draft.report(kinds.DROPPED_EMPTY_MESSAGE, entry):
+        # Padding it would only make it an empty reasoning item.
+        refused = _is_refused(draft, entry) or names.DEMANDS_REASONING_ON_TEXT in draft.rules
+        if (needless or refused) and draft.report(kinds.DROPPED_EMPTY_MESSAGE, entry):
             dropped.add(entry)
     draft.drop(dropped)
 

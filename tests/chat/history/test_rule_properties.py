@@ -3,7 +3,7 @@
 import copy
 import json
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from otel_reasoning.chat.history import repair_history
@@ -58,6 +58,7 @@ def test_no_text_image_call_or_result_is_lost_and_every_change_is_counted(histor
 
 
 @given(histories, rules, signatures)
+@example([wire.assistant()], Rules(["demands_reasoning_on_text"]), frozenset())
 def test_repairing_twice_equals_repairing_once(history, rules_, refused):
     once = repaired(history, rules_, refused).messages
     assert repaired(once, rules_, refused).messages == once
