@@ -202,9 +202,10 @@ def test_a_compressed_reply_is_repaired_and_on_other_paths_left_compressed(url, 
 
 
 def test_a_60_mb_request_is_repaired(url, upstream):
-    large = wire.user("x" * 60_000_000)
-    assert ask(url, chat([*wire.SPLIT_HISTORY, large])).status == 200
-    assert upstream.requests[0].json["messages"] == [*wire.MERGED_HISTORY, large]
+    text = b"x" * 60_000_000
+    assert ask(url, chat([*wire.SPLIT_HISTORY, wire.user("TEXT")]).replace(b"TEXT", text)).status == 200
+    before, _, after = upstream.requests[0].body.partition(text)
+    assert json.loads(before + b"TEXT" + after)["messages"] == [*wire.MERGED_HISTORY, wire.user("TEXT")]
 
 
 def test_a_request_that_declares_too_much_is_refused_before_it_is_sent(url):
