@@ -1,7 +1,7 @@
 """Mends how a reply's bytes are framed (`normalized_framing`), for the SDK adapter and the proxy alike. It does no I/O.
 
-A streamed request's bytes go through `StreamFraming`, before its events go to the call. An unstreamed request's body
-goes to `repair_unreadable_body` if it is not JSON. In observe mode both count, and change nothing.
+A streamed request's bytes go through `StreamFraming`, before its events go to the call. In observe mode it counts,
+and changes nothing. `unreadable_body` does the same job for an unstreamed request.
 """
 
 from __future__ import annotations
@@ -17,12 +17,9 @@ from ..framing import DONE, Event, EventReader, event_of, is_done, json_objects
 from ..jsontypes import Json
 from ..kinds import EXCEEDED_LIMIT, NORMALIZED_FRAMING
 from ..wire_format import WireFormat
-from .attempts import Failure
 from .core import Call
 
-__all__ = ["StreamFraming", "is_done", "name_of", "repair_unreadable_body"]
-
-_PLACE = "reading the framing"
+PLACE = "reading the framing"
 _PING = re.compile("ping|keep[-_]?alive|heartbeat", re.IGNORECASE)
 # Some gateways put `data:` before their upstream's comments too.
 _KEEP_ALIVE_DATA = re.compile(rf"|null|:.*|\[?(?:{_PING.pattern})]?".encode(), re.IGNORECASE)
@@ -70,7 +67,7 @@ class StreamFraming:
             self._has_data = True
             self._call.findings.report(EXCEEDED_LIMIT, None)
         elif self._is_mending:
-            with self._call.faults.guard(_PLACE):
+            with self._call.faults.guard(PLACE):
                 mended = self._mended(event, is_last)
                 if mended is not None:
                     self._call.findings.report(NORMALIZED_FRAMING, None)
@@ -115,7 +112,7 @@ class StreamFraming:
             return False
         if event.data is None:
             return self._has_id or event.name is not None or event.retry is not None
-        return _is_keep_alive(event.name, event.data)
+        return is_keep_alive(event.name, event.data)
 
     def _stray_events(self, event: Event, is_last: bool) -> list[Event]:
         """Events for the JSON that came with no `data:` before it: an error, or a whole reply."""
@@ -136,7 +133,7 @@ class StreamFraming:
             self._unfinished.clear()
         events = []
         for document in documents:
-            events += [_event_with(error)] if (error := _as_error(document)) else self._events_of_reply(document)
+            events += [_event_with(error)] if (error := as_error(document)) else self._events_of_reply(document)
         return events
 
     def _events_of_reply(self, document: Json) -> list[Event]:
@@ -154,7 +151,7 @@ def name_of(value: Any) -> str | None:
     return kind if isinstance(kind, str) and kind.startswith("response.") and kind.isprintable() else None
 
 
-def _is_keep_alive(name: str | None, data: bytes) -> bool:
+def is_keep_alive(name: str | None, data: bytes) -> bool:
     """Whether an event's data only keeps the connection open. A ping that holds an object can be read, and stays."""
     return bool(_KEEP_ALIVE_DATA.fullmatch(data.strip()) or (name and _PING.fullmatch(name) and b"{" not in data))
 
@@ -163,58 +160,8 @@ def _event_with(value: Json, name: str | None = None) -> Event:
     return event_of(json.dumps(value).encode(), name_of(value) or name)
 
 
-def _as_error(document: Json) -> Json | None:
+def as_error(document: Json) -> Json | None:
     """The data of the error event that this amounts to, if any. Some errors have no `error` object around them."""
     if document.get("error"):
         return document
     return {"error": document} if "error" in (document.get("object"), document.get("type")) else None
-
-
-def repair_unreadable_body(call: Call, wire_format: WireFormat, body: bytes) -> Json | None:
-    """Takes the place of `call.repair_body` for a body that is not JSON: a stream, or JSON among bits of one.
-
-    Returns the repaired reply, or None if the body is to pass as it is.
-    """
-    if NORMALIZED_FRAMING not in call.findings.off:
-        with call.faults.guard(_PLACE):
-            if (reply := _repaired_reply(call, wire_format, body)) is not None:
-                call.findings.report(NORMALIZED_FRAMING, None)
-                return reply if call.changes_data else None
-    call.repair_body(None)
-    return None
-
-
-def _repaired_reply(call: Call, wire_format: WireFormat, body: bytes) -> Any:
-    if len(documents := json_objects(body)) == 1:
-        return call.repair_body(documents[0])
-    values = _values_in_stream(body)
-    if len(values) == 1 and wire_format.as_events and wire_format.as_events(values[0]):
-        return call.repair_body(values[0])
-    if values and wire_format.add_up and wire_format.add_up(values) is not None:
-        return wire_format.add_up(_repaired_events(call, values))
-    return None
-
-
-def _repaired_events(call: Call, values: list[Any]) -> list[Any]:
-    """A stream's events, repaired as a stream's are: until then, the pieces of a tool call may not add up."""
-    call.accepted()
-    repaired = [each for value in values for each in call.feed(value)]
-    failure = None
-    if error := values[-1].get("error"):
-        failure = Failure(RuntimeError("The stream reported an error"), 200, json.dumps(error))
-    return [*repaired, *call.finish(failure)]
-
-
-def _values_in_stream(body: bytes) -> list[Json]:
-    """The JSON of a whole stream's events, up to its end or an error. Nothing, if any of them cannot be read."""
-    reader = EventReader()
-    values: list[Json] = []
-    for event in (*reader.feed(body), *reader.finish()):
-        values += filter(None, map(_as_error, json_objects(event.stray)))
-        if is_done(event) or (values and values[-1].get("error")):
-            break
-        if event.data is not None and not _is_keep_alive(event.name, event.data):
-            if not (documents := json_objects(event.data)):
-                return []
-            values += documents
-    return values

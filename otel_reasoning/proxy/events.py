@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Iterable, Sequence
 from typing import Any
 
 from ..call import Call, Failure, driver
-from ..call.framing import StreamFraming, is_done, name_of
-from ..framing import Event, event_of
+from ..call.framing import StreamFraming, name_of
+from ..framing import Event, event_of, is_done
 from ..wire_format import WireFormat
 from .bodies import MAX_EVENT_BYTES, from_json, to_json
 

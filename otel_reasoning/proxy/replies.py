@@ -9,7 +9,7 @@ import aiohttp
 from aiohttp import web
 
 from ..call import Call, Failure, driver
-from ..call.framing import repair_unreadable_body
+from ..call.unreadable_body import repair_unreadable_body
 from ..kinds import EXCEEDED_LIMIT, NORMALIZED_FRAMING
 from ..wire_format import WireFormat
 from .bodies import MAX_REPLY_BYTES, from_json, to_json

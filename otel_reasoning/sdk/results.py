@@ -8,7 +8,7 @@ import openai
 
 from ..call import Call
 from ..call.faults import raise_if_interrupt
-from ..call.framing import repair_unreadable_body
+from ..call.unreadable_body import repair_unreadable_body
 from ..jsontypes import Json
 from ..wire_format import WireFormat
 from .clients import is_async
