@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from ..rules.config import split_names
 from ..rules.providers import PROVIDERS
 from ..version import __version__
 from .terminal import BadInputError, complain
@@ -102,12 +103,8 @@ def _add_rule_flags(command: argparse.ArgumentParser) -> None:
     command.add_argument("--config", metavar="FILE", help="a TOML file of settings and routes")
     for flag, meaning in (("--enable", "opt-in kinds to switch on"), ("--disable", "kinds to switch off")):
         command.add_argument(
-            flag, action="extend", type=_names, default=[], metavar="KINDS", help=f"{meaning}, with commas"
+            flag, action="extend", type=split_names, default=[], metavar="KINDS", help=f"{meaning}, with commas"
         )
-
-
-def _names(text: str) -> list[str]:
-    return text.replace(",", " ").split()
 
 
 def _port(text: str) -> int:

@@ -11,7 +11,7 @@ from opentelemetry.metrics import NoOpMeterProvider
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import NoOpTracerProvider
 
@@ -34,11 +34,9 @@ class Exporting:
     A signal that goes nowhere gets a provider that does nothing, so that nobody pays to record it.
     """
 
-    def __init__(
-        self, service: str, processors: Sequence[SpanProcessor] = (), readers: Sequence[MetricReader] = ()
-    ) -> None:
+    def __init__(self, service: str, readers: Sequence[MetricReader] = ()) -> None:
         span_exporters, metric_exporters = _exporters("traces"), _exporters("metrics")
-        processors = [*processors, *map(BatchSpanProcessor, span_exporters)]
+        processors = list(map(BatchSpanProcessor, span_exporters))
         readers = [*readers, *map(_reader_for, metric_exporters)]
         named = SERVICE_NAME in OTELResourceDetector().detect().attributes
         resource = Resource.create({} if named else {SERVICE_NAME: service})
@@ -59,12 +57,12 @@ class Exporting:
 
 
 def _reader_for(exporter: Any) -> MetricReader:
-    """Prometheus's exporter is scraped, so it is a reader already."""
+    """The reader that drives an exporter. Prometheus's is scraped, so it is a reader already."""
     return exporter if isinstance(exporter, MetricReader) else PeriodicExportingMetricReader(exporter)
 
 
 def _exporters(signal: str) -> list[Any]:
-    """With no exporter named, an OTLP endpoint asks for OTLP. With neither, nothing is sent."""
+    """The exporters that the variables ask for. If they name none, an OTLP endpoint asks for OTLP."""
     variable = f"OTEL_{signal.upper()}_EXPORTER"
     asked = os.environ.get(variable, "").strip().lower() or ("otlp" if _otlp_setting(signal, "ENDPOINT") else "none")
     return [_exporter(signal, name) for name in map(str.strip, asked.split(",")) if name not in ("", "none")]

@@ -1,4 +1,4 @@
-"""`otel-reasoning serve`."""
+"""`otel-reasoning serve`, which runs the proxy until it is told to stop."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import os
 import signal
 import sys
 import time
-from collections import Counter
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -107,8 +106,5 @@ def _base_url(host: str, port: int) -> str:
 
 
 def _summary(model: str, findings: Findings) -> str:
-    totals: Counter[str] = Counter()
-    for (kind, _), count in findings.counts.items():
-        totals[kind] += count
-    found = " ".join(f"{kind}={count}" for kind, count in totals.items())
+    found = " ".join(f"{kind}={count}" for kind, count in findings.totals().items())
     return f"{time.strftime(_CLOCK)} {shortened(model, 60)} {found}"

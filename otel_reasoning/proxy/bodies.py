@@ -62,7 +62,7 @@ def _check_size(size: int) -> None:
 
 
 def from_json(data: bytes) -> Any:
-    """None if the bytes are not JSON. This runs for every event, where `json.loads` takes half as long again."""
+    """Decodes JSON, or gives None. This runs for every event, where `json.loads` takes half as long again."""
     try:
         value, end = _decode(text := data.strip(_JSON_SPACE).decode())
     except (ValueError, RecursionError):

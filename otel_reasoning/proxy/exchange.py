@@ -37,16 +37,14 @@ class Exchange:
         self._is_streamed = bool(body.get("stream"))
         self._headers = sent = headers.mark_decoded(headers.end_to_end(request.headers))
         headers.accept_only_readable(sent)
-        self.model = model if isinstance(model := body.get("model"), str) else "unknown"
         path = url.raw_path.rstrip("/").removesuffix(wire_format.path)
         endpoint = f"{url.scheme}://{url.raw_authority}{path}"
+        call_request = Request(wire_format, body, endpoint, lambda: Credentials([*sent.items(), *url.query.items()]))
+        self.model = call_request.model
         # A call's span starts under whatever context is current when the call is made.
         token = context.attach(propagate.extract(sent))
         try:
-            self.call = Call(
-                settings,
-                Request(wire_format, body, endpoint, lambda: Credentials([*sent.items(), *url.query.items()])),
-            )
+            self.call = Call(settings, call_request)
         finally:
             context.detach(token)
 

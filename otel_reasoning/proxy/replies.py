@@ -95,7 +95,7 @@ async def deliver_body(
 
 
 def _repaired(call: Call, wire_format: WireFormat, body: bytes) -> bytes | None:
-    """None if the body is to pass as it is."""
+    """The repaired body, or None if it is to pass as it is."""
     value = from_json(body)
     repaired = repair_unreadable_body(call, wire_format, body) if value is None else call.repair_body(value)
     if repaired is not value:

@@ -15,7 +15,7 @@ class Pipeline(Exporting):
 
     def __init__(self) -> None:
         self._metrics = InMemoryMetricReader()
-        super().__init__("otel-reasoning-demo", [], [self._metrics])
+        super().__init__("otel-reasoning-demo", [self._metrics])
 
     def counters(self) -> dict[tuple[str, str], float]:
         """The counters' totals, by metric and by kind or outcome."""
