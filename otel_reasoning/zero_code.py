@@ -45,8 +45,10 @@ class ReasoningInstrumentor(BaseInstrumentor):
 
 def _settings(options: dict[str, Any]) -> Settings:
     """The settings among these options. `opentelemetry-instrument` passes options of its own too."""
-    sdk.shortcuts_wanted()
-    return checked_settings(**{name: value for name, value in options.items() if name in _OPTIONS})
+    settings = checked_settings(**{name: value for name, value in options.items() if name in _OPTIONS})
+    if settings.mode != "off":
+        sdk.shortcuts_wanted()  # A bad value must fail now, and not for each client.
+    return settings
 
 
 class _Constructors:

@@ -70,6 +70,7 @@ def checked_settings(
         disable=disable,
         save_refused=save_refused,
         config=config,
+        for_calls=True,
         **({} if memory is ... else {"memory": memory}),
     )
     # Off is the way out of any trouble, so it opens nothing.

@@ -60,13 +60,19 @@ class Config:
         return provider, provider.rules_for(body, path).plus(*rules)
 
 
-def load_config(*, config: str | os.PathLike[str] | None = None, **arguments: Any) -> Config:
-    """Takes the settings that were given as arguments. None means that one was not, except for `memory`."""
+def load_config(*, config: str | os.PathLike[str] | None = None, for_calls: bool = False, **arguments: Any) -> Config:
+    """Merges the arguments with the variables and the file. None means not given, except for `memory`.
+
+    With `for_calls`, `OTEL_REASONING_MODE=off` is the operator's way out, so the file and the other variables are not
+    read and cannot fail. `check` makes no calls, and reads them whatever the mode.
+    """
     given = {
         name: Given(value, f"{name}=") for name, value in arguments.items() if value is not None or name == "memory"
     }
     variables = _variables()
     path = Given(config, "config=") if config is not None else variables.get("config")
+    if for_calls and "mode" in variables and variables["mode"].value == "off":
+        variables, path = {"mode": variables["mode"]}, None
     file, routes = _read_file(path) if path else ({}, ())
     merged = {**file, **variables, **given}
     # The variable wins, so that an operator can always switch the library off.

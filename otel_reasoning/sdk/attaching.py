@@ -16,7 +16,7 @@ _warned: set[str] = set()
 
 def attach(candidate: Client, settings: Settings) -> None:
     """Wraps a client, or warns if this release of the SDK lacks something that we need."""
-    client, with_shortcuts = real_client(candidate), shortcuts_wanted()
+    client, with_shortcuts = real_client(candidate), settings.mode != "off" and shortcuts_wanted()
     if client is None:  # A mock.
         return
     if settings.memory is not None and not settings.memory.serves_sync_clients and not is_async(client):

@@ -141,3 +141,20 @@ def test_switching_off_opens_no_memory(rig, monkeypatch, tmp_path):
     monkeypatch.setenv("OTEL_REASONING_MODE", "off")
     rig.ask(wrap(rig.bare()), SPLIT_HISTORY)
     assert (rig.sent != [MERGED_HISTORY], list(tmp_path.iterdir())) == (True, [])
+
+
+@pytest.mark.parametrize("variable", ["CONFIG", "PROVIDER", "ENABLE", "DISABLE", "SHORTCUTS"])
+def test_the_operator_can_switch_off_whatever_else_is_wrong(rig, monkeypatch, variable):
+    monkeypatch.setenv(f"OTEL_REASONING_{variable}", "no-such-thing")
+    with pytest.raises(ValueError, match=variable):
+        rig.client()
+    monkeypatch.setenv("OTEL_REASONING_MODE", "off")
+    rig.ask(rig.client(), SPLIT_HISTORY, completion())
+    assert rig.sent == [SPLIT_HISTORY]
+
+
+def test_switching_off_skips_the_file_and_still_checks_arguments(rig, monkeypatch, config):
+    monkeypatch.setenv("OTEL_REASONING_MODE", "off")
+    rig.client(config=config("not TOML"))
+    with pytest.raises(ValueError, match="Unknown provider"):
+        rig.client(provider="no-such-thing")
