@@ -172,6 +172,13 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace("`", "").replace(" ", "-") for heading in headings]
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_files_that_a_page_names_exist(page):
+    named = re.findall(r"`((?:\w+/)+\w+\.py|(?:\w+/)+)`", page.read_text(encoding="utf-8"))
+    sources = [name for name in named if name.endswith(".py") or page.name == "architecture.md"]
+    assert [name for name in sources if not ((ROOT / name).exists() or (ROOT / "otel_reasoning" / name).exists())] == []
+
+
 @pytest.mark.parametrize(
     ("example", "printed"),
     [
