@@ -12,6 +12,7 @@ from .draft import Draft, Entry
 from .merging import is_mergeable, joined_content, merged_fields
 
 RULES = (names.REFUSES_DEVELOPER_ROLE, names.DEMANDS_ONE_SYSTEM_MESSAGE, names.DEMANDS_ALTERNATING_ROLES)
+_UNJOINABLE = ("function_call", "refusal", "audio", "images")
 _SYSTEM_ROLES = ("system", "developer")
 
 
@@ -58,7 +59,7 @@ def _is_instruction(entry: Entry) -> bool:
 def _run_of(entry: Entry) -> object:
     """Equal for neighbours that can be joined."""
     can_join = entry.role in ("user", "assistant", *_SYSTEM_ROLES) and is_mergeable(entry.message)
-    return entry.role if can_join and not entry.message.get("function_call") else entry
+    return entry.role if can_join and not any(map(entry.message.get, _UNJOINABLE)) else entry
 
 
 def _join(entries: list[Entry]) -> Entry:

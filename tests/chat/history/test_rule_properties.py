@@ -44,6 +44,7 @@ def number_of_calls(messages):
 
 
 @given(histories, rules, signatures)
+@example([wire.assistant(refusal="Said.")] * 2, Rules(["demands_alternating_roles"]), frozenset())
 def test_no_text_image_call_or_result_is_lost_and_every_change_is_counted(history, rules_, refused):
     before = copy.deepcopy(history)
     outcome = repaired(history, rules_, refused)
