@@ -50,6 +50,7 @@ bench: .venv-peers/.installed .venv-gateway/.installed
 
 soak: .venv/.dev
 	.venv/bin/python -m bench.soak
+	.venv/bin/python -m bench.proxy.soak
 
 dashboard: .venv/.dev
 	.venv/bin/python examples/stack/grafana/build_dashboard.py > .venv/dashboard.json

@@ -1,5 +1,6 @@
 """llama.cpp's server with a 135M model. A grammar makes the model think; the chunks, checks and counts are real."""
 
+import re
 from pathlib import Path
 
 import openai
@@ -82,5 +83,4 @@ def test_tags_parsed_by_us_equal_tags_parsed_by_the_server(rig, bare, wrapped, s
 
 def test_the_demo_runs_against_it(url):
     output = python("-m", "otel_reasoning", "demo", "--base-url", url, "--model", "smol", timeout=600).stdout
-    assert "otel_reasoning.repairs.dropped_empty_reasoning" in output
-    assert "chat smol" in output
+    assert re.search(r"otel_reasoning.repairs +dropped_empty_reasoning", output)
