@@ -15,7 +15,7 @@ from ..jsontypes import Json
 from ..memory.base import Entry
 from ..memory.digests import digest_of_arguments, digest_of_json
 from ..memory.ids import looks_random
-from ..memory.keys import Prompt, record
+from ..memory.keys import Prompt, digest_of_id, record
 from ..reasoning.saved import FinishedTurn, SavedReasoning
 from ..reasoning.text import digest_of_answer
 from ..rules import names
@@ -23,11 +23,11 @@ from ..rules.names import Rules
 from ..wire_format import Scope
 from .key_parts import TEXT_TURN, answer_of, attachments_of, labels_of, other_answer_of
 from .keys_version_1 import version_1_keys
-from .messages import calls_of, name_and_arguments, text_of
+from .messages import calls_of, is_assistant, name_and_arguments, text_of
 
 _DOCUMENT_FIELDS = frozenset({"documents", "data_sources", "files", "system", "images", "attachments"})
 """What servers put into the prompt besides content: on a request, on its template's arguments, or on a message."""
-_Calls = tuple[bytes, tuple[bytes, ...], bytes]
+_Calls = tuple[bytes, tuple[str, ...], bytes]
 
 
 class Conversation:
@@ -99,33 +99,35 @@ class Conversation:
                 self._prompt.add(record(field, digest_of_json(holder[field])))
 
     def _add_messages(self, messages: list[Any]) -> None:
+        add = self._prompt.add
         for position, message in enumerate(messages):
             if not isinstance(message, dict):
-                part = record("unknown", repr(message))
+                add(record("unknown", repr(message)))
             elif message.get("role") == "assistant":
-                self._add_assistant(position, message)
+                self._add_assistant(position, messages)
                 continue
-            elif type(content := message.get("content")) is str:
-                part = record(labels_of(message), content.strip())
             else:
-                # A string and its text parts mean the same.
-                attachments = attachments_of(content)
-                rest = "" if attachments is None else digest_of_json(attachments)
-                part = record(labels_of(message), text_of(content).strip(), rest)
-            self._prompt.add(part)
-            if type(message) is dict and not _DOCUMENT_FIELDS.isdisjoint(message):
-                self._add_documents(message)
-            self._open_text_turns.clear()
+                if type(content := message.get("content")) is str:
+                    add(record(labels_of(message), content.strip()))
+                else:
+                    # A string and its text parts mean the same.
+                    attachments = attachments_of(content)
+                    rest = "" if attachments is None else digest_of_json(attachments)
+                    add(record(labels_of(message), text_of(content).strip(), rest))
+                if not _DOCUMENT_FIELDS.isdisjoint(message):
+                    self._add_documents(message)
+            if self._open_text_turns:
+                self._open_text_turns.clear()
 
-    def _add_assistant(self, position: int, message: Json) -> None:
+    def _add_assistant(self, position: int, messages: list[Any]) -> None:
+        message = messages[position]
         answer = answer_of(message) if message.get("content") else ""
         if "tool_calls" in message and (calls := calls_of(message)):
             self._add_calls(position, calls, answer)
         elif answer:
-            turn = TEXT_TURN + digest_of_answer(answer)
-            self._keys[position] = self._prompt.keys_of_text(turn)
-            self._open_text_turns.append((position, self._prompt.digest()))
-            self._prompt.add(turn)
+            if position + 1 < len(messages) and is_assistant(messages[position + 1]):
+                self._open_text_turns.append((position, self._prompt.digest()))
+            self._keys[position] = self._prompt.add_text(TEXT_TURN + digest_of_answer(answer))
         elif other := other_answer_of(message):
             self._prompt.add(record("other", digest_of_json(other)))
             self._open_text_turns.clear()
@@ -164,5 +166,4 @@ def _describe(call_id: str, name: str, arguments_digest: str) -> _Calls:
     part = record(f"call {name}", call_id, arguments_digest)
     if not looks_random(call_id, name):
         return part, (), part
-    random_id = record("call", call_id, name)
-    return random_id, (random_id,), part
+    return record("call", call_id, name), (digest_of_id(call_id, name),), part

@@ -26,8 +26,14 @@ def is_assistant(message: Any) -> bool:
 
 
 def calls_of(message: Json) -> list[Json]:
+    """The tool calls that are objects. The list may be the message's own, so it must not be changed."""
     calls = message.get("tool_calls")
-    return [call for call in calls if isinstance(call, dict)] if calls and isinstance(calls, list) else []
+    if not isinstance(calls, list):
+        return []
+    for call in calls:
+        if not isinstance(call, dict):
+            return [each for each in calls if isinstance(each, dict)]
+    return calls
 
 
 def name_and_arguments(call: Json) -> tuple[Any, Any]:

@@ -8,6 +8,9 @@ in this order:
     the prompt and the id        outlives a change of credentials
     the caller and the id        outlives trimming
 
+A key is a SHA-256 of the prompt or the id, after half of one of the caller where that counts. The digests of the
+caller and the prompt cover the endpoint and model.
+
 Keys are stored outside the process, so changing how one is computed loses users' entries.
 """
 
@@ -31,7 +34,7 @@ class Prompt:
     def __init__(self, endpoint: str, model: str, caller: str | None) -> None:
         # A password in the URL is part of the caller, not of the endpoint.
         scope = record("keys 2", _USER_AND_PASSWORD.sub("", endpoint, count=1), model)
-        self._caller = None if caller is None else sha256(scope + record("caller", caller)).digest()
+        self._caller = None if caller is None else sha256(scope + record("caller", caller)).hexdigest()[:32]
         self._whole = sha256(scope)
         self._since_id: Any = None
 
@@ -41,41 +44,57 @@ class Prompt:
             part = b"#" + sha256(part).digest()
         self._whole.update(part)
         if has_random_id:
-            self._since_id = sha256(part)
+            self._since_id = sha256(b"since " + part)
         elif self._since_id is not None:
             self._since_id.update(part)
+
+    def add_text(self, turn: bytes) -> list[str]:
+        """Appends a turn with no calls, given as a short digest, and returns its keys."""
+        self._whole.update(turn)
+        if self._since_id is not None:
+            self._since_id.update(turn)
+        return self._text_keys(self._whole, self._since_id)
 
     def digest(self) -> bytes:
         """Stands for the prompt so far."""
         return self._whole.digest()
 
-    def keys_of_calls(self, turn: bytes, random_ids: Sequence[bytes], earlier: bytes | None = None) -> list[str]:
-        """The keys of a turn that calls tools, best first.
+    def keys_of_text(self, turn: bytes) -> list[str]:
+        """What `add_text` would return."""
+        return self._text_keys(_extended(self._whole, turn), self._since_id and _extended(self._since_id, turn))
+
+    def keys_of_calls(self, turn: bytes, random_ids: Sequence[str], earlier: bytes | None = None) -> list[str]:
+        """The keys of a turn that calls tools, best first. Each of `random_ids` is made by `digest_of_id`.
 
         `earlier` is a `digest` from where the turn may really have begun, if a framework has split it.
         """
-        start, caller = self._whole.digest() + turn, self._caller
-        keys = [] if caller is None else [sha256(b"own " + caller + start).hexdigest()]
-        if earlier is not None and caller is not None:
-            keys.append(sha256(b"own " + caller + earlier + turn).hexdigest())
-        if random_ids:
-            keys.append(sha256(b"prompt " + start).hexdigest())
-            if earlier is not None:
-                keys.append(sha256(b"prompt " + earlier + turn).hexdigest())
-            if caller is not None:
-                for random_id in random_ids:
-                    keys.append(sha256(b"id " + caller + random_id).hexdigest())
-        return keys
+        prompts = [sha256(self._whole.digest() + turn).hexdigest()]
+        if earlier is not None:
+            prompts.append(sha256(earlier + turn).hexdigest())
+        if self._caller is None:
+            return prompts if random_ids else []
+        own = self._caller.__add__
+        return [*map(own, prompts), *(prompts if random_ids else ()), *map(own, random_ids)]
 
-    def keys_of_text(self, turn: bytes) -> list[str]:
-        """The keys of a turn with no calls, best first. Its id is the latest random one, with all that came since."""
-        start, caller = self._whole.digest() + turn, self._caller
-        keys = [] if caller is None else [sha256(b"own " + caller + start).hexdigest()]
-        if self._since_id is not None:
-            keys.append(sha256(b"prompt " + start).hexdigest())
-            if caller is not None:
-                keys.append(sha256(b"since " + caller + self._since_id.digest() + turn).hexdigest())
-        return keys
+    def _text_keys(self, whole: Any, since_id: Any) -> list[str]:
+        """A text turn's id is the latest random one, with all that came since."""
+        prompt = whole.hexdigest()
+        if self._caller is None:
+            return [] if since_id is None else [prompt]
+        if since_id is None:
+            return [self._caller + prompt]
+        return [self._caller + prompt, prompt, self._caller + since_id.hexdigest()]
+
+
+def digest_of_id(*parts: str) -> str:
+    """Stands for a random id, with whatever else must match, such as the function's name."""
+    return sha256(record("id", *parts)).hexdigest()
+
+
+def _extended(digest: Any, part: bytes) -> Any:
+    extended = digest.copy()
+    extended.update(part)
+    return extended
 
 
 def record(label: str, text: str = "", rest: str = "") -> bytes:

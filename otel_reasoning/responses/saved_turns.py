@@ -17,7 +17,7 @@ from ..jsontypes import Json, without
 from ..memory.base import Entry
 from ..memory.digests import digest_of_arguments, digest_of_json
 from ..memory.ids import looks_random
-from ..memory.keys import Prompt, record
+from ..memory.keys import Prompt, digest_of_id, record
 from ..reasoning.text import digest_of_answer
 from ..wire_format import Scope
 from .items import CALLS, Step, blob_of, id_of, span_of, text_of, type_of
@@ -81,7 +81,7 @@ class SavedTurns:
             if kind in CALLS:
                 calls.append(_call_record(item))
                 if looks_random(call_id := str(item.get("call_id")), str(item.get("name"))):
-                    call_ids.append(record("call", call_id))
+                    call_ids.append(digest_of_id("call", call_id))
             elif kind == "message":
                 text += text_of(item.get("content"))
             elif kind in ("item_reference", "compaction"):
@@ -89,7 +89,9 @@ class SavedTurns:
         # The text beside a call is left out: frameworks drop it or move it.
         turn = b"".join(calls) or record("text", digest_of_answer(text).hex())
         # A turn is saved under every id that it has, so that any one of them finds it.
-        random_ids = call_ids or (record("item", item_id) for item_id in map(id_of, items) if looks_random(item_id))
+        random_ids = call_ids or (
+            digest_of_id("item", item_id) for item_id in map(id_of, items) if looks_random(item_id)
+        )
         random_ids = list(islice(random_ids, None if is_reply else 1))
         keys = self._prompt.keys_of_calls(turn, random_ids) if calls or random_ids else []
         if not calls and (is_reply or not random_ids):

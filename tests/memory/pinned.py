@@ -19,14 +19,15 @@ VERSION_1 = {
     "otel_reasoning:dd6242943a777930edb4fd1504390168def62bcba49c840792dd77ce0a49f86a": TWO,
     "otel_reasoning:70aab7c5a21f831d0516f7f4eadd6637d1e5bcf80f52f208910da86a6e7f5265": THREE,
 }
+_CALLER = "otel_reasoning:c84369257004aae7e69e9473f8ed0dd2"
 VERSION_2 = {
-    "otel_reasoning:111b4fb0101835350e28ae44f6d3ae6b3692da5090b48ffb05396d3448978285": ONE,
-    "otel_reasoning:fd691b5a570361dd4dcd81fccd10d302ddd5ceb80f2e8411a1eb6c69d22cd66c": TWO,
-    "otel_reasoning:0e1bb4a30a0b40051c442cb5857fb201cd97463c259b959ee7f070f437ea87ca": TWO,
-    "otel_reasoning:6c7d83e29de684b2cee856396553da930f4cea422bd42aeee1895f6d76a78a66": TWO,
-    "otel_reasoning:7dc01b7de91af749357ff4cc7d0e8aef97f0ebdf2b6290d6db8039e74f93a836": THREE,
-    "otel_reasoning:a1f9cc8c865949fa48d021fcb90052a1ad5ef633ec77edd1483e07947308817a": THREE,
-    "otel_reasoning:66d03df05fa8fceb1a213b24703ceb5b18e32acf6fc85721b2491298467199a3": THREE,
+    f"{_CALLER}2579c9dc93ac04b896b9f9f9eda8735dd6632bf3cdd8f43888cb4a22e6e409db": ONE,
+    f"{_CALLER}58dbe45f500fb40b822c7a01aec52e749d8c39b0996a4ce8c9bf03c1357e9163": TWO,
+    "otel_reasoning:58dbe45f500fb40b822c7a01aec52e749d8c39b0996a4ce8c9bf03c1357e9163": TWO,
+    f"{_CALLER}135b53046ad2807760b380731297b30fcf727e4f0804b33d6c332e2a662e8e75": TWO,
+    f"{_CALLER}67e38ab7cccd9bf03aa9c17aae23ab1c20e4266d87917437dac38c46ac379b9a": THREE,
+    "otel_reasoning:67e38ab7cccd9bf03aa9c17aae23ab1c20e4266d87917437dac38c46ac379b9a": THREE,
+    f"{_CALLER}931678b46c8662a829ec0c01977a88de7eb6532c0214d4325296c2465f539dcb": THREE,
 }
 
 
