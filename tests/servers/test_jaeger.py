@@ -16,7 +16,7 @@ SERVICE = "otel-reasoning-demo"
 def search():
     with jaeger() as (url, environment):
         python("-m", "otel_reasoning", "demo", env=environment)
-        eventually(lambda: len(get(f"{url}/api/traces", service=SERVICE)["data"] or ()) == 6)
+        eventually(lambda: len(get(f"{url}/api/traces", service=SERVICE)["data"] or ()) == 7)
         yield lambda tags: get(f"{url}/api/traces", service=SERVICE, tags=tags)["data"]
 
 
@@ -28,4 +28,4 @@ def test_a_span_is_found_by_a_repair_attribute(search):
 
 def test_the_dashboards_link_finds_the_traces_of_its_kind(search):
     (link,) = panels()["Merged reasoning items"]["fieldConfig"]["defaults"]["links"]
-    assert len(search(parse_qs(urlsplit(link["url"]).query)["tags"][0])) == 5
+    assert len(search(parse_qs(urlsplit(link["url"]).query)["tags"][0])) == 6

@@ -102,7 +102,7 @@ def test_keys_are_hashes_and_entries_are_versioned_json_that_lives_on_while_used
     client = rig.client(DEEPSEEK, memory=patient(url, namespace="tides", lifetime=600))
     rig.ask(client, None, REPLY)
     (key,) = store.keys()
-    assert re.fullmatch(rb"tides:[0-9a-f]{64}", key)
+    assert re.fullmatch(rb"tides:[0-9a-f]{96}", key)
     assert json.loads(store.get(key)) == {
         "version": 1,
         "fields": {"reasoning_content": "Hm."},
