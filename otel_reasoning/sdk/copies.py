@@ -22,7 +22,10 @@ def reduce_bare(patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
 
 def wrapping_copies(reduced: Any, wrap_copy: Callable[[Any], Any]) -> Any:
     """Changes the result of `__reduce_ex__` so that `copy` and `deepcopy` give their new object to `wrap_copy`."""
-    return (_Constructor(reduced[0], wrap_copy), *reduced[1:]) if isinstance(reduced, tuple) else reduced
+    if not isinstance(reduced, tuple):
+        return reduced
+    state = reduced[2] if len(reduced) > 2 else None
+    return _Constructor(reduced[0], lambda copy: wrap_copy(_with_own_chat(copy, state))), *reduced[1:]
 
 
 def drop_inherited(client: object) -> None:
@@ -59,6 +62,13 @@ class _Constructor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial, (self._construct,)
+
+
+def _with_own_chat(copy: Any, state: Any) -> Any:
+    """The original's `chat` would send with the original's key. `state` is about to be given to the copy."""
+    if type(state) is dict and type(state.get("chat")).__module__.startswith("openai."):
+        vars(copy)["chat"] = type(state.pop("chat"))(copy)
+    return copy
 
 
 def _without_patches(value: Any, depth: int) -> Any:

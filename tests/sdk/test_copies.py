@@ -123,11 +123,12 @@ def test_its_bound_create_pickles_too(rig, make):
         *((kind, copier) for kind in (*PICKLABLE, ByHand) for copier in (copy.copy, copy.deepcopy)),
     ],
 )
-def test_a_copy_is_wrapped_and_sends_the_key_that_a_bare_copy_would(rig, make, kind, copier):
+def test_a_copy_is_wrapped_and_sends_its_own_key(rig, make, kind, copier):
     original = make(kind, rig.wrap)
     twin, bare_twin = copier(original), copier(make(kind, lambda client: client))
     twin.api_key = bare_twin.api_key = "another"
-    key, _ = key_and_history(rig, bare_twin)
+    # These two decide for themselves what a copy shares.
+    key = key_and_history(rig, bare_twin)[0] if kind in (ByHand, ByNestedAttributes) else "Bearer another"
     assert [key_and_history(rig, twin) for _ in range(2)] == [(key, MERGED_HISTORY)] * 2
     unwrap(twin)
     assert (key_and_history(rig, original), rig.anomalies) == (("Bearer key", MERGED_HISTORY), {})
