@@ -26,7 +26,8 @@ LOOPS_BY_PROVIDER = [
 
 def finishes_bare(framework, provider, streamed):
     """According to the manual's table."""
-    (row,) = (line for line in PAGE.read_text(encoding="utf-8").splitlines() if line.startswith(f"| {framework} |"))
+    _, table = PAGE.read_text(encoding="utf-8").split("## What happens without it")
+    (row,) = (line for line in table.splitlines() if line.startswith(f"| {framework} |"))
     cell = row.split("|")[2 + PROVIDERS.index(provider)].strip()
     return {"finishes": True, "fails": False, "fails if streamed": not streamed}[cell]
 
