@@ -138,6 +138,8 @@ class WireFormat:
     """The unstreamed reply that a stream's events amount to; None if they are not this format's."""
     as_events: Callable[[Json], Sequence[Json]] | None = None
     """The events of a stream that says what an unstreamed reply does; none if it is not this format's."""
+    doubtful_statuses: tuple[int, ...] = (500,)
+    """The statuses that are a refusal only if the error's body points at the history."""
 
 
 def body_of(arguments: Json) -> Json:

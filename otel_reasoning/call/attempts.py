@@ -8,10 +8,11 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .. import kinds
-from ..findings import RepairedHistory
+from ..findings import Finding, RepairedHistory
 from ..rules.fallbacks import refusal_by_fallback
 from ..rules.names import Rules
 from ..rules.other_errors import is_about_size, is_from_template
@@ -21,6 +22,8 @@ MAX_CURES = 3
 RESUMED = Cure(label="resumed_repairs")
 """Stands for making the repairs that were being held back."""
 _REFUSALS = (400, 413, 422)
+_KIND = attrgetter("kind")
+_ANOMALIES = frozenset(name for name, kind in kinds.KINDS.items() if kind.anomaly)
 
 
 class Attempt(NamedTuple):
@@ -55,11 +58,17 @@ class Version(NamedTuple):
     """The history as one attempt has it."""
 
     history: RepairedHistory
+    rules: Rules
+    """The rules that are known or learned, with those of the cures."""
     cures: tuple[Cure, ...] = ()
 
     def repairs(self) -> set[str]:
         """The kinds that changed it."""
-        return {name for name in {finding.kind for finding in self.history.findings} if not kinds.KINDS[name].anomaly}
+        return set(map(_KIND, self.history.findings)) - _ANOMALIES
+
+    def anomalies(self) -> list[Finding]:
+        """The faults that were left in it."""
+        return [finding for finding in self.history.findings if finding.kind in _ANOMALIES]
 
 
 class Refusal(NamedTuple):
@@ -82,24 +91,25 @@ class Attempts:
         held: frozenset[kinds.Kind],
         *,
         observing: bool,
-        has_items: bool,
+        doubtful_statuses: tuple[int, ...],
     ) -> None:
-        """`held` are the kinds that are suspended. With `has_items`, a 404 can be about the history."""
+        """`held` are the kinds that are suspended."""
         self.history, self.rules, self.off, self.held, self.observing = history, rules, off, held, observing
-        self.planned = self.version_with(())
+        self.planned = Version(history.repair(rules, off | held if held else off), rules)
         """The first attempt, or what it would be if we were not only observing."""
-        self.tried = [self._as_written() if observing else self.planned]
+        self.latest = self._as_written() if observing else self.planned
+        self.tried = [self.latest]
         self.refusals: list[Refusal] = []
         self.fell_back = False
         """The latest attempt is the history as the caller wrote it, after a refusal."""
         self._may_resend = not observing and kinds.REPAIR_REJECTED not in off
         self.may_cure = self._may_resend and kinds.CURED_REFUSAL not in off
-        self._doubtful_statuses = (404, 500) if has_items else (500,)
+        self._doubtful_statuses = doubtful_statuses
         self._useless: set[Cure] = set()
 
-    @property
-    def latest(self) -> Version:
-        return self.tried[-1]
+    def due(self) -> Version:
+        """What the first attempt would be if nothing were suspended."""
+        return self._version_with((RESUMED,))
 
     def attempt(self) -> Attempt:
         """The latest version, as a request to make."""
@@ -120,16 +130,14 @@ class Attempts:
             if not self._is_new(version):
                 return self._first_error(failure)
             self.fell_back = True
+        self.latest = version
         self.tried.append(version)
         return self.attempt()
 
-    def version_with(self, cures: tuple[Cure, ...]) -> Version:
-        off = self.off if RESUMED in cures or not self.held else self.off | self.held
+    def _version_with(self, cures: tuple[Cure, ...]) -> Version:
+        rules, off = self.rules.plus(*rules_of(cures)), self.off if RESUMED in cures else self.off | self.held
         refused = frozenset().union(*(cure.refused for cure in cures))
-        return Version(self.history.repair(self.rules_with(cures), off, refused), cures)
-
-    def rules_with(self, cures: tuple[Cure, ...]) -> Rules:
-        return self.rules.plus(*(name for cure in cures for name in cure.rules))
+        return Version(self.history.repair(rules, off, refused), rules, cures)
 
     def _as_refusal(self, failure: Failure) -> Refusal | None:
         """The failure as a refusal, or None. A server's error must point at the history to be one."""
@@ -140,8 +148,7 @@ class Attempts:
             status, body = 400, inner
         if status not in (*_REFUSALS, *self._doubtful_statuses):
             return None
-        rules = self.rules_with(self.latest.cures)
-        diagnosis = self.history.diagnose(body, self.latest.history, rules) if status != 413 else None
+        diagnosis = self.history.diagnose(body, self.latest.history, self.latest.rules) if status != 413 else None
         # Gateways report a full context as a 500 too, and what we restored may be what filled it.
         for_size = failure.is_about_size()
         is_refusal = status in _REFUSALS or diagnosis or for_size or is_from_template(body)
@@ -157,13 +164,17 @@ class Attempts:
         candidates = [RESUMED] if self.held and RESUMED not in kept else []
         if self.may_cure:
             candidates += [cure for cure in diagnosis.cures if cure not in self._useless]
-        versions = (self.version_with((*kept, cure)) for cure in candidates)
+        versions = (self._version_with((*kept, cure)) for cure in candidates)
         return next(filter(self._is_new, versions), None)
 
     def _as_written(self) -> Version:
         written = self.history.written
-        anomalies = [finding for finding in self.planned.history.findings if kinds.KINDS[finding.kind].anomaly]
-        return Version(RepairedHistory(written, anomalies, list(range(len(written)))))
+        return Version(RepairedHistory(written, self.planned.anomalies(), list(range(len(written)))), self.rules)
 
     def _is_new(self, version: Version) -> bool:
         return all(version.history.messages != earlier.history.messages for earlier in self.tried)
+
+
+def rules_of(cures: tuple[Cure, ...]) -> list[str]:
+    """The names of the rules that these cures add."""
+    return [name for cure in cures for name in cure.rules]

@@ -11,6 +11,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import compress
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ..jsontypes import Json
@@ -18,6 +20,7 @@ from ..memory.base import Memory
 from ..memory.digests import digest_of_json
 from ..wire_format import Scope
 
+_NAME = itemgetter(0)
 # These are matched against a name in lower case, with hyphens between its words.
 _SECRET = re.compile(
     r"auth(?!or(?!i[sz]))|key(?!word)|token(?!s|i[sz])|secret|credential|cookie|passw|passphrase|bearer|jwt"
@@ -76,13 +79,13 @@ def says_who_is_asking(name: str) -> bool:
 
 def _caller(endpoint: str, credentials: Credentials, body: Json) -> str:
     """All that says who is asking, as one string. That includes the endpoint, whose URL can hold a password."""
-    named = []
-    for name, value in _with_inner_fields((*credentials.named, *body.items())):
+    named, fields = [], (*credentials.named, *body.items())
+    for name, value in _with_inner_fields(compress(fields, map(_is_worth_reading, map(_NAME, fields)))):
         if (words := _identifying(name)) and (value or value == 0):
             text = _text(value)
             named += _cookies(text) if words == "cookie" else [(words, text)]
     # By name alone: of two values under one name, a server takes the first or the last.
-    named.sort(key=lambda pair: pair[0])
+    named.sort(key=_NAME)
     return repr((endpoint, list(credentials.fixed), named))
 
 
@@ -107,6 +110,11 @@ def _as_object(value: Any) -> Json | None:
         with suppress(ValueError):
             value = json.loads(value)
     return value if isinstance(value, dict) else None
+
+
+@lru_cache(maxsize=512)
+def _is_worth_reading(name: str | bytes) -> bool:
+    return bool(_identifying(name)) or _holds_fields(name)
 
 
 @lru_cache(maxsize=512)

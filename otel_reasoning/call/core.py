@@ -17,7 +17,7 @@ steps, and throws their results away.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -28,7 +28,7 @@ from ..memory.local import LocalMemory
 from ..rules.names import Rules
 from ..rules.providers import PROVIDERS, UNKNOWN
 from ..telemetry import CallTelemetry, Summary
-from ..wire_format import Reply
+from ..wire_format import Cure, Reply
 from . import outcome
 from .attempts import Attempt, Attempts, Failure
 from .caller import Credentials, scope_of
@@ -70,7 +70,7 @@ class Call:
         self._attempts: Attempts | None = None
         self._reply = self._reply_under(rules)
         self._known_rules = rules
-        self._cures: list[str] = []
+        self._cures: tuple[Cure, ...] = ()
         self._extra_requests = 0
         self._awaits_acceptance = self._awaits_output = self._awaits_finish = self._repairing = True
 
@@ -101,7 +101,7 @@ class Call:
                 self.settings.off,
                 self._learning.held_back() if kinds.REPAIR_REJECTED not in self.settings.off else frozenset(),
                 observing=not self.changes_data,
-                has_items=self._request.format.history_field == "input",
+                doubtful_statuses=self._request.format.doubtful_statuses,
             )
         return self._sending(self._attempts.attempt() if self._attempts else Attempt(None))
 
@@ -125,10 +125,10 @@ class Call:
             with self.faults.guard("learning"):
                 if self.changes_data:
                     self.unsaved.update(self._learning.accepted(attempts))
-                outcome.report_accepted(attempts, self.findings, self._log, self._learning.learned.rules())
-                self._cures = [name for cure in attempts.latest.cures for name in cure.rules or (cure.label,)]
-                if (rules := attempts.rules_with(attempts.latest.cures)) != self._known_rules:
-                    self._reply = self._reply_under(rules)
+                outcome.report_accepted(attempts, self.findings, self._log, self._learning.learned)
+                self._cures = attempts.latest.cures
+                if attempts.latest.rules is not self._known_rules:
+                    self._reply = self._reply_under(attempts.latest.rules)
         self._awaits_acceptance, self.faults.direction = False, "incoming"
 
     def _sending(self, attempt: Attempt) -> Attempt:
@@ -192,31 +192,35 @@ class Call:
 
     # The end
 
-    def end(self, error: BaseException | str | None = None, *, run: Run | None = None) -> None:
+    def end(self, error: BaseException | None = None, *, run: Run | None = None) -> None:
         """Ends the span and records the counters. Only the first time counts.
 
-        `error` is what reached the caller, or its name; a cancellation or an interrupt is no failure. A finalizer may
+        `error` is what reached the caller; a cancellation or an interrupt is no failure. A finalizer may
         take no lock, so it passes a `run` that does the work elsewhere.
         """
         try:
-            if self._reporting.claim_end():
-                (run or _run_here)(partial(self._record, error_type(error)))
+            if not self._reporting.claim_end():
+                return
+            if run is None:
+                self._record(error)
+            else:
+                run(partial(self._record, error))
         except BaseException:
             # An interrupt has come after the one ending was claimed.
             if run is None:
                 self._reporting.end_span(Summary(self.findings, {}, None, (), None))
             raise
 
-    def _record(self, failed_with: str | None) -> None:
+    def _record(self, error: BaseException | None) -> None:
         if self._repairing:
             with self.faults.guard("a reply repair"):
                 self._reply.report_anomalies(complete=False)
-        self._reporting.record(self._summary(failed_with))
+        self._reporting.record(self._summary(error))
         for kind, advice in self.findings.advice.items():
             self._log.warn(f"{kind.name}: {advice}")
 
-    def _summary(self, failed_with: str | None) -> Summary:
-        reply = self._reply
+    def _summary(self, error: BaseException | None) -> Summary:
+        reply, failed_with = self._reply, error_type(error) if isinstance(error, Exception) else None
         ending = (reply.envelope, reply.usage, reply.finish_reasons(), failed_with)
         return Summary(self.findings, *ending, self._extra_requests, self._cures)
 
@@ -235,7 +239,7 @@ class Call:
     def _release_request(self) -> None:
         """Drops the request, since a stream can live long and must not keep a large one alive."""
         self._awaits_output, self._attempts = False, None
-        self._request = self._request._replace(body={}, credentials=Credentials)
+        self._request = Request(self._request.format, {}, "", Credentials)
         self._history.release()
 
     def _remember(self) -> None:
@@ -254,7 +258,3 @@ class Call:
         with self.faults.guard("on_finding"):
             if self.settings.on_finding is not None:
                 self.settings.on_finding(finding)
-
-
-def _run_here(work: Callable[[], None]) -> None:
-    work()

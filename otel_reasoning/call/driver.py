@@ -13,12 +13,13 @@ from .core import Call
 T = TypeVar("T")
 Translate = Callable[[Exception], Failure | None]
 """Says what an adapter's exception means; None if it is no failure of the request, and is simply raised."""
+_NOTHING = Recalled({})
 
 
 def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T:
     """Returns what `request` gave for the attempt that was accepted. If none was, ends the call and raises."""
     with call:
-        recalled = Recalled({})
+        recalled = _NOTHING
         with call.faults.guard("the memory"):
             recalled = call.memory.read(call.memory_keys())
         step: Attempt | Failure = call.start(recalled)
@@ -41,7 +42,7 @@ def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T
 
 async def send_async(call: Call, request: Callable[[Attempt], Awaitable[T]], translate: Translate) -> T:
     with call:
-        recalled = Recalled({})
+        recalled = _NOTHING
         with call.faults.guard("the memory"):
             recalled = await call.memory.read_async(call.memory_keys())
         step: Attempt | Failure = call.start(recalled)

@@ -54,9 +54,10 @@ class _Guard:
         return None
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        if isinstance(error, Exception):
-            self._faults.record(self._place, error)
-        return isinstance(error, Exception)
+        if not isinstance(error, Exception):
+            return False
+        self._faults.record(self._place, error)
+        return True
 
 
 def describe_fault(place: str, error: BaseException) -> str:

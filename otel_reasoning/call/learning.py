@@ -10,7 +10,7 @@ from ..memory.base import Entry
 from ..rules.learned import Learned, digest
 from ..rules.names import Rules
 from ..wire_format import REFUSED, History, Scope
-from .attempts import Attempts, Version
+from .attempts import Attempts, Version, rules_of
 
 _OPENING_LENGTH = 4096
 
@@ -28,10 +28,12 @@ class Learning:
         """Set if this call is the retry of one that met an error event."""
 
     def rules(self) -> Rules:
-        return self._known.plus(*self.learned.rules())
+        return self._known if self.learned.found_nothing else self._known.plus(*self.learned.rules())
 
     def held_back(self) -> frozenset[kinds.Kind]:
         """The repairs that are suspended: all of them, for the retry of a history that met an error event."""
+        if self.learned.found_nothing:
+            return frozenset()
         if (retry := self.learned.retry) and retry["history"] == self._history_digest():
             self._retry_for_size, self.learned.retry = retry["for_size"], {}
             return frozenset(kind for kind in kinds.KINDS.values() if not kind.anomaly)
@@ -39,15 +41,16 @@ class Learning:
 
     def accepted(self, attempts: Attempts) -> Mapping[str, Entry]:
         """Learns the cures that got the request accepted, or blames the repairs that it was accepted without."""
+        if self.learned.found_nothing and not attempts.refusals:
+            return {}
         cures = attempts.latest.cures
         if attempts.fell_back:
             self._blame(attempts.planned, attempts.off | attempts.held, for_size=attempts.refusals[0].for_size)
         elif self._retry_for_size is not None and not cures:
-            due = Version(self._history.repair(attempts.rules, attempts.off))
-            self._blame(due, attempts.off, for_size=self._retry_for_size)
+            self._blame(attempts.due(), attempts.off, for_size=self._retry_for_size)
         elif self.learned.last_rejected():
             self.learned.clear_rejections(attempts.latest.repairs())
-        if names := [name for cure in cures for name in cure.rules]:
+        if names := rules_of(cures):
             self.learned.learn(names)
         return {**{key: REFUSED for cure in cures for key in cure.refused}, **self.learned.take_changes()}
 

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from .. import kinds
 from ..findings import Findings
-from ..rules.learned import RULE_SECONDS
+from ..rules.learned import RULE_SECONDS, Learned
 from ..rules.routes import pinning
-from .attempts import RESUMED, Attempts, Failure
+from .attempts import RESUMED, Attempts, Failure, rules_of
 from .log import CallLog
 
 _NO_CURE = "If a gateway hides the model's provider, name it with provider= or OTEL_REASONING_PROVIDER."
 
 
-def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learned: Sequence[str]) -> None:
-    """Counts the accepted attempt's repairs, and no other's. `learned` are all the rules learned for the model."""
+def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learned: Learned) -> None:
+    """Counts the accepted attempt's repairs, and no other's."""
     findings.add(*(attempts.planned if attempts.observing else attempts.latest).history.findings)
     if attempts.fell_back and findings.report(kinds.REPAIR_REJECTED, None):
         made = ",".join(sorted(attempts.planned.repairs()))
@@ -26,15 +24,7 @@ def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learne
             f"right provider, or put the culprit in OTEL_REASONING_DISABLE={made}."
         )
     if attempts.latest.cures:
-        findings.report(kinds.CURED_REFUSAL, None)
-    if names := [name for cure in attempts.latest.cures for name in cure.rules]:
-        log.warn(
-            f"cured_refusal: learned {', '.join(names)} for a day. "
-            "To spare the refusal, add this route to the file that OTEL_REASONING_CONFIG names. If a route there "
-            "matches already, add the rules to that one, since only the first match counts.",
-            every=RULE_SECONDS,
-            appendix="\n" + pinning(log.host, log.model, learned),
-        )
+        _report_cured(rules_of(attempts.latest.cures), findings, log, learned)
     _report_suspended(attempts, findings, log)
 
 
@@ -43,8 +33,7 @@ def report_failed(attempts: Attempts, failure: Failure, findings: Findings, log:
 
     It does not after a passing failure, since a cure may yet work.
     """
-    found = attempts.planned.history.findings
-    findings.add(*(finding for finding in found if attempts.observing or kinds.KINDS[finding.kind].anomaly))
+    findings.add(*(attempts.planned.history.findings if attempts.observing else attempts.planned.anomalies()))
     _report_suspended(attempts, findings, log)
     refusal = next((refusal for refusal in attempts.refusals if refusal.diagnosis), None)
     if refusal is None or refusal.diagnosis is None or all(failure is not each.failure for each in attempts.refusals):
@@ -52,7 +41,7 @@ def report_failed(attempts: Attempts, failure: Failure, findings: Findings, log:
     diagnosis = refusal.diagnosis
     if not findings.report(kinds.REJECTED_HISTORY, diagnosis.position):
         return False
-    asked = ", ".join(name for cure in diagnosis.cures[:1] for name in cure.rules)
+    asked = ", ".join(rules_of(diagnosis.cures[:1]))
     if diagnosis.cures and not attempts.may_cure:
         advice = (
             f"A cure is known ({asked or diagnosis.cures[0].label}), and the mode or a disabled kind holds it back."
@@ -65,11 +54,23 @@ def report_failed(attempts: Attempts, failure: Failure, findings: Findings, log:
     return True
 
 
+def _report_cured(names: list[str], findings: Findings, log: CallLog, learned: Learned) -> None:
+    findings.report(kinds.CURED_REFUSAL, None)
+    if names:
+        log.warn(
+            f"cured_refusal: learned {', '.join(names)} for a day. "
+            "To spare the refusal, add this route to the file that OTEL_REASONING_CONFIG names. If a route there "
+            "matches already, add the rules to that one, since only the first match counts.",
+            every=RULE_SECONDS,
+            appendix="\n" + pinning(log.host, log.model, learned.rules()),
+        )
+
+
 def _report_suspended(attempts: Attempts, findings: Findings, log: CallLog) -> None:
     if not attempts.held or RESUMED in attempts.latest.cures:
         return
     held = {kind.name for kind in attempts.held}
-    due = [each for each in attempts.history.repair(attempts.rules, attempts.off).findings if each.kind in held]
+    due = [each for each in attempts.due().history.findings if each.kind in held]
     for finding in due:
         findings.report(kinds.SUSPENDED_REPAIR, finding.position)
     if due and kinds.SUSPENDED_REPAIR not in findings.off:

@@ -77,10 +77,8 @@ class Reporting:
             self._telemetry.record_metrics(summary)
 
 
-def error_type(error: BaseException | str | None) -> str | None:
+def error_type(error: Exception) -> str:
     """The span's `error.type`: the exception's own `error_type` if it has one, or else its class."""
-    if not isinstance(error, Exception):
-        return error if isinstance(error, str) else None
     if isinstance(name := getattr(error, "error_type", None), str):
         return name
     kind = type(error)

@@ -13,7 +13,7 @@ from ..responses.format import RESPONSES
 from ..wire_format import WireFormat
 from .caller import Credentials
 
-_FORMATS = (CHAT, RESPONSES)
+_FORMATS = {f"/{wire_format.path}": wire_format for wire_format in (CHAT, RESPONSES)}
 
 
 class Request(NamedTuple):
@@ -42,8 +42,8 @@ class Address(NamedTuple):
 
 def format_at(path: str) -> WireFormat | None:
     """The wire format that is served at a URL's path, if any."""
-    for wire_format in _FORMATS:
-        if f"/{path}".endswith(f"/{wire_format.path}"):
+    for ending, wire_format in _FORMATS.items():
+        if f"/{path}".endswith(ending):
             return wire_format
     return None
 

@@ -57,8 +57,10 @@ class LocalMemory(Memory):
         return Recalled(found)
 
     def write(self, entries: Mapping[str, Entry]) -> None:
-        distinct = {id(entry): entry for entry in entries.values()}
-        sized = {identity: _Stored(entry, _BYTES_PER_ENTRY + _size(entry)) for identity, entry in distinct.items()}
+        sized: dict[int, _Stored] = {}
+        for entry in entries.values():
+            if id(entry) not in sized:
+                sized[id(entry)] = _Stored(entry, _BYTES_PER_ENTRY + _size(entry))
         with self._lock:
             now = monotonic()
             for key, entry in entries.items():

@@ -32,16 +32,20 @@ class Learned:
         self._model = digest("learned", endpoint, model)
         self._conversation = digest(self._model, conversation)
         self.keys = (self._model, self._conversation)
-        self._entries: dict[str, Json] = {key: {} for key in self.keys}
+        self.found_nothing = True
+        """The memory had neither entry, which is usual where the provider is known."""
+        self._entries: dict[str, Json] = {}
         self._recalled = self._stored = self._entries
 
     def recall(self, entries: Mapping[str, Any]) -> None:
-        found = {key: entry if isinstance(entry := entries.get(key), dict) else {} for key in self.keys}
-        self._entries = self._recalled = self._stored = found
+        if self._model in entries or self._conversation in entries:
+            found = {key: entry for key in self.keys if isinstance(entry := entries.get(key), dict)}
+            self._entries = self._recalled = self._stored = found
+            self.found_nothing = False
 
     def take_changes(self) -> dict[str, Json]:
         """The entries that have changed since they were last taken, to be written."""
-        changed = {key: entry for key, entry in self._entries.items() if entry != self._stored[key]}
+        changed = {key: entry for key in self.keys if (entry := self._entry(key)) != self._stored.get(key, {})}
         self._stored = self._entries
         return changed
 
@@ -106,12 +110,15 @@ class Learned:
     def retry(self, value: Json) -> None:
         self._set(self._conversation, "retry", value)
 
+    def _entry(self, key: str) -> Json:
+        return self._entries.get(key, {})
+
     def _get(self, key: str, part: str) -> Json:
-        return self._entries[key].get(part) or {}
+        return self._entry(key).get(part) or {}
 
     def _set(self, key: str, part: str, value: Json) -> None:
         if value != self._get(key, part):
-            self._entries = {**self._entries, key: {**self._entries[key], part: value}}
+            self._entries = {**self._entries, key: {**self._entry(key), part: value}}
 
 
 def digest(*parts: str) -> str:

@@ -14,7 +14,6 @@ from .internals import is_sdk_function
 from .key_sources import describe_hook, describe_source
 
 _MAPPING = (dict, Mapping)
-_FIXED = ("api_key", "_azure_ad_token", "organization", "project")
 _SOURCES = ("_api_key_provider", "_azure_ad_token_provider", "_workload_identity_auth", "_provider_runtime")
 _PREPARING = ("_prepare_options", "_build_request", "_prepare_request")
 _VERSION_1_SECRET = re.compile(r"auth|key|token|cookie|secret|credential", re.IGNORECASE)
@@ -32,8 +31,8 @@ def credentials_of(client: Any, options: Any) -> Credentials:
 
 
 def _fixed(client: Any) -> list[object]:
-    parts: list[object] = [getattr(client, name, None) for name in _FIXED]
-    return [None, *parts[1:]] if _has_key_function(client) else parts
+    key = None if _has_key_function(client) else client.api_key
+    return [key, getattr(client, "_azure_ad_token", None), client.organization, client.project]
 
 
 def _has_key_function(client: Any) -> bool:
@@ -47,8 +46,10 @@ def _sources(client: Any) -> list[Any]:
 
 def _hooks(client: Any) -> list[Any]:
     """The HTTP client's request hooks and a subclass's methods, if they may say who is calling."""
-    overridden = (name for name in _PREPARING if not is_sdk_function(getattr(type(client), name, None)))
-    hooks = (*client._client.event_hooks["request"], *(getattr(client, name, None) for name in overridden))
+    hooks = list(client._client.event_hooks["request"])
+    for name in _PREPARING:
+        if not is_sdk_function(getattr(type(client), name, None)):
+            hooks.append(getattr(client, name, None))
     return list(filter(None, map(describe_hook, hooks)))
 
 
@@ -83,8 +84,11 @@ def _headers(client: Any) -> dict[str, Any]:
 
 
 def _items(headers: Any, query: Any, options: Any) -> list[tuple[Any, Any]]:
-    carriers = (headers, query, options.headers, options.params)
-    return [item for carrier in carriers if carrier and isinstance(carrier, _MAPPING) for item in carrier.items()]
+    items: list[tuple[Any, Any]] = []
+    for carrier in (headers, query, options.headers, options.params):
+        if carrier and isinstance(carrier, _MAPPING):
+            items += carrier.items()
+    return items
 
 
 def _version_1(client: Any, options: Any) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..jsontypes import as_object
@@ -12,18 +12,8 @@ from .summary import Summary
 Attributes = dict[str, Any]
 MAX_NAME_LENGTH = 128
 _MAX_LISTED = 128
+_INT64_LIMIT = 2**63
 
-_REQUEST_NUMBERS = {
-    "max_tokens": (names.MAX_TOKENS, int),
-    "max_completion_tokens": (names.MAX_TOKENS, int),
-    "max_output_tokens": (names.MAX_TOKENS, int),
-    "seed": (names.SEED, int),
-    "temperature": (names.TEMPERATURE, float),
-    "top_p": (names.TOP_P, float),
-    "top_k": (names.TOP_K, float),
-    "frequency_penalty": (names.FREQUENCY_PENALTY, float),
-    "presence_penalty": (names.PRESENCE_PENALTY, float),
-}
 _REPLY_NAMES = {
     "id": names.RESPONSE_ID,
     "model": names.RESPONSE_MODEL,
@@ -71,48 +61,27 @@ def printable(text: str) -> str:
 def of_request(body: Mapping[str, Any]) -> Attributes:
     """Reads a request to either API: no parameter has one meaning in chat and another in Responses."""
     found: Attributes = {}
-    for parameter, (name, kind) in _REQUEST_NUMBERS.items():
-        if parameter in body and (
-            _is_integer(value := body[parameter]) or (kind is float and isinstance(value, float))
-        ):
-            found[name] = kind(value)
-    if body.get("stream"):
-        found[names.STREAM] = True
-    if _is_integer(count := body.get("n")) and count != 1:
-        found[names.CHOICE_COUNT] = count
-    if stop := body.get("stop"):
-        sequences = stop[:_MAX_LISTED] if isinstance(stop, list | tuple) else [stop]
-        found[names.STOP_SEQUENCES] = [
-            well_formed(text[:MAX_NAME_LENGTH]) for text in sequences if isinstance(text, str)
-        ]
-    output_type = as_object(body.get("response_format") or as_object(body.get("text")).get("format")).get("type")
-    conversation, tier = body.get("conversation"), body.get("service_tier")
-    for name, text in (
-        (names.REASONING_LEVEL, body.get("reasoning_effort") or as_object(body.get("reasoning")).get("effort")),
-        (names.OUTPUT_TYPE, isinstance(output_type, str) and _OUTPUT_TYPES.get(output_type)),
-        (names.CONVERSATION_ID, as_object(conversation).get("id") or conversation),
-        (names.PREVIOUS_RESPONSE_ID, body.get("previous_response_id")),
-        (names.REQUEST_SERVICE_TIER, tier != "auto" and tier),
-    ):
-        if text and isinstance(text, str):
-            found[name] = printable(text)
+    for parameter in filter(body.__contains__, _PARAMETERS):
+        name, read = _PARAMETERS[parameter]
+        if (value := read(body[parameter])) is not None:
+            found[name] = value
     return found
 
 
 def of_reply(summary: Summary, api_type: str) -> Attributes:
     found: Attributes = {}
-    for field, name in _REPLY_NAMES.items():
-        if (value := summary.envelope.get(field)) and isinstance(value, str):
-            found[name] = printable(value)
+    for field in filter(summary.envelope.get, _REPLY_NAMES):
+        if isinstance(value := summary.envelope[field], str):
+            found[_REPLY_NAMES[field]] = printable(value)
     if summary.finish_reasons:
-        found[names.FINISH_REASONS] = [printable(reason) for reason in summary.finish_reasons[:_MAX_LISTED]]
+        found[names.FINISH_REASONS] = list(map(printable, summary.finish_reasons[:_MAX_LISTED]))
     if usage := summary.usage:
         for group, fields in _USAGE_COUNTS[api_type].items():
             counts = usage.get(group) if group else usage
             if isinstance(counts, dict):
-                for field, name in fields.items():
-                    if field in counts and _is_integer(count := counts[field]) and count >= 0:
-                        found[name] = count
+                for field in filter(counts.__contains__, fields):
+                    if type(count := counts[field]) is int and 0 <= count < _INT64_LIMIT:
+                        found[fields[field]] = count
     return found
 
 
@@ -121,5 +90,46 @@ def well_formed(text: str) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
-def _is_integer(value: Any) -> bool:
-    return type(value) is int and -(2**63) <= value < 2**63
+def _integer(value: Any) -> int | None:
+    return value if type(value) is int and -_INT64_LIMIT <= value < _INT64_LIMIT else None
+
+
+def _number(value: Any) -> float | None:
+    return float(value) if isinstance(value, float) or _integer(value) is not None else None
+
+
+def _name(value: Any) -> str | None:
+    return printable(value) if value and isinstance(value, str) else None
+
+
+def _stop_sequences(stop: Any) -> list[str] | None:
+    sequences = stop[:_MAX_LISTED] if isinstance(stop, list | tuple) else [stop]
+    return [well_formed(text[:MAX_NAME_LENGTH]) for text in sequences if isinstance(text, str)] if stop else None
+
+
+def _output_type(output_format: Any) -> str | None:
+    return _OUTPUT_TYPES.get(kind) if isinstance(kind := as_object(output_format).get("type"), str) else None
+
+
+# Each parameter's attribute, and a function that gives its value or None. Where two give one attribute, the later wins.
+_PARAMETERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "max_tokens": (names.MAX_TOKENS, _integer),
+    "max_completion_tokens": (names.MAX_TOKENS, _integer),
+    "max_output_tokens": (names.MAX_TOKENS, _integer),
+    "seed": (names.SEED, _integer),
+    "temperature": (names.TEMPERATURE, _number),
+    "top_p": (names.TOP_P, _number),
+    "top_k": (names.TOP_K, _number),
+    "frequency_penalty": (names.FREQUENCY_PENALTY, _number),
+    "presence_penalty": (names.PRESENCE_PENALTY, _number),
+    "stream": (names.STREAM, lambda stream: True if stream else None),
+    "n": (names.CHOICE_COUNT, lambda count: None if count == 1 else _integer(count)),
+    "stop": (names.STOP_SEQUENCES, _stop_sequences),
+    "reasoning": (names.REASONING_LEVEL, lambda reasoning: _name(as_object(reasoning).get("effort"))),
+    "reasoning_effort": (names.REASONING_LEVEL, _name),
+    "text": (names.OUTPUT_TYPE, lambda text: _output_type(as_object(text).get("format"))),
+    "response_format": (names.OUTPUT_TYPE, _output_type),
+    "conversation": (names.CONVERSATION_ID, lambda value: _name(as_object(value).get("id") or value)),
+    "previous_response_id": (names.PREVIOUS_RESPONSE_ID, _name),
+    "service_tier": (names.REQUEST_SERVICE_TIER, lambda tier: None if tier == "auto" else _name(tier)),
+}

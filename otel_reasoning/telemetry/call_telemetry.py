@@ -49,8 +49,7 @@ class CallTelemetry:
             self._span = trace.get_current_span(self._context)
             return
         is_wanted = self._gen_ai and self._telemetry.has_traces
-        known = {**self._request_labels(), **attributes.of_request(body)} if is_wanted else self._server
-        self._span = self._start_span(known)
+        self._span = self._start_span(self._request_attributes(body) if is_wanted else self._server)
         self._context = trace.set_span_in_context(self._span, self._context)
         if self._gen_ai and self._telemetry.captures_content and self._span.is_recording():
             self.content = content.capture(self._format, body)
@@ -141,13 +140,14 @@ class CallTelemetry:
             f"chat {self._model}", self._context, trace.SpanKind.CLIENT, known, start_time=self._started_at
         )
 
-    def _request_labels(self) -> Attributes:
+    def _request_attributes(self, body: Mapping[str, Any]) -> Attributes:
         return {
             names.OPERATION: "chat",
             names.PROVIDER: self._provider,
             names.REQUEST_MODEL: self._model,
             names.API_TYPE: self._format.api_type,
             **self._server,
+            **attributes.of_request(body),
         }
 
     def _describe(self, span: trace.Span, summary: Summary, *, ours: bool) -> None:
@@ -161,7 +161,7 @@ class CallTelemetry:
         if summary.extra_requests:
             found[names.EXTRA_REQUESTS] = summary.extra_requests
         if summary.cures:
-            found[names.CURES] = [printable(name) for name in summary.cures]
+            found[names.CURES] = [printable(name) for cure in summary.cures for name in cure.rules or (cure.label,)]
         if ours and (failure := summary.failure()):
             # The error's own text can quote the prompt.
             found[names.ERROR_TYPE] = failure

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from collections import defaultdict
 
 from opentelemetry import metrics
 
@@ -37,11 +38,11 @@ class Instruments:
         self.token_usage = meter.create_histogram(
             names.TOKEN_USAGE, "{token}", "Input and output tokens used.", explicit_bucket_boundaries_advisory=_TOKENS
         )
-        self._seen: dict[str, set[object]] = {}
+        self._seen: defaultdict[str, set[object]] = defaultdict(set)
 
     def admits(self, label: str, value: object) -> bool:
         """Whether a label may have this value. Others choose the values, and each is a series that never goes away."""
-        seen = self._seen.setdefault(label, set())
+        seen = self._seen[label]
         if len(seen) < MAX_LABEL_VALUES:
             seen.add(value)
         return value in seen

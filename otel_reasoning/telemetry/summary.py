@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..findings import Findings
 from ..kinds import KINDS
+from ..wire_format import Cure
 
 _ERROR_CODE = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
@@ -22,8 +23,8 @@ class Summary(NamedTuple):
     error_type: str | None
     extra_requests: int = 0
     """Attempts after the first."""
-    cures: Sequence[str] = ()
-    """The names of the rules that got a refused history accepted."""
+    cures: Sequence[Cure] = ()
+    """What got a refused history accepted."""
 
     def failure(self) -> str | None:
         """The call's `error.type`. A response that failed is returned and not raised, so there it is the code."""
@@ -35,6 +36,8 @@ class Summary(NamedTuple):
     def outcome(self) -> str:
         if self.failure():
             return "failed"
+        if not self.findings.counts:
+            return "clean"
         found = [KINDS[name] for name, _ in self.findings.counts]
         if any(kind.anomaly for kind in found):
             return "anomalous"
