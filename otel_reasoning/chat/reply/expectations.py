@@ -19,8 +19,8 @@ class Expectations:
         self.rules = rules
         choices, tool_choice, messages = body.get("n"), body.get("tool_choice"), body.get("messages")
         self.choices = choices if isinstance(choices, int) else 1
-        self.calls_forced = _forces_calls(tool_choice)
-        self.tools = _callable_tools(body.get("tools"), tool_choice)
+        self.calls_forced = tool_choice is not None and _forces_calls(tool_choice)
+        self.tools = _callable_tools(body["tools"], tool_choice) if "tools" in body else {}
         """The parameters' schema of each function that the request lets the model call."""
         self.allows_parallel_calls = body.get("parallel_tool_calls") is not False
         self.is_prefilled = isinstance(messages, list) and any(map(is_assistant, messages[-1:]))
