@@ -20,9 +20,9 @@ def plain_messages(messages: Iterable[Any]) -> list[Any]:
     """Messages or input items as dicts. The SDK has not transformed those in `extra_body` or given to `post`."""
     plain = list(messages)
     for position, message in enumerate(plain):
-        is_dict = type(message) is dict
-        is_only_text = is_dict and type(message.get("content")) is str and "tool_calls" not in message
-        if not (is_only_text or (is_dict and _has_plain_lists(message))):
+        if type(message) is dict and type(message.get("content")) is str and "tool_calls" not in message:
+            continue
+        if type(message) is not dict or not _has_plain_lists(message):
             plain[position] = _plain(message, 3)
     return plain
 

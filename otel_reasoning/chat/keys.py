@@ -13,11 +13,10 @@ from typing import Any
 
 from ..jsontypes import Json
 from ..memory.base import Entry
-from ..memory.digests import digest_of_arguments, digest_of_json
+from ..memory.digests import digest_of_arguments, digest_of_earlier_answer, digest_of_json
 from ..memory.ids import looks_random
 from ..memory.keys import Prompt, digest_of_id, record
 from ..reasoning.saved import FinishedTurn, SavedReasoning
-from ..reasoning.text import digest_of_answer
 from ..rules import names
 from ..rules.names import Rules
 from ..wire_format import Scope
@@ -34,7 +33,7 @@ class Conversation:
     """The keys of a history's turns, and of the reply that will follow it."""
 
     def __init__(self, scope: Scope, body: Json, rules: Rules) -> None:
-        self._scope = record("scope", scope.endpoint, scope.model)
+        self._scope = scope
         self._takes_blocks_back = names.TAKES_BLOCKS_BACK in rules
         self._prompt = Prompt(scope.endpoint, scope.model, scope.caller)
         self._keys: dict[int, list[str]] = {}
@@ -42,16 +41,17 @@ class Conversation:
         # The text turns since anyone else spoke, each with the prompt before it. A call that follows owns them.
         self._open_text_turns: list[tuple[int, bytes]] = []
         if scope.keeps_reasoning and isinstance(messages := body.get("messages"), list):
-            self._add_documents(body)
-            self._add_documents(body.get("chat_template_kwargs"))
+            for holder in (body, body.get("chat_template_kwargs")):
+                if isinstance(holder, dict) and not _DOCUMENT_FIELDS.isdisjoint(holder):
+                    self._add_documents(holder)
             self._add_messages(messages)
             if scope.version_1_credential is not None and self._keys:
-                self._version_1_keys = version_1_keys(self._scope, scope.version_1_credential, messages)
+                self._version_1_keys = version_1_keys(self._scope_record(), scope.version_1_credential, messages)
 
     @property
     def sends_blocks_key(self) -> str:
         """The key that has an entry once this model has answered in thinking blocks."""
-        return sha256(self._scope + record("sends blocks")).hexdigest()
+        return sha256(self._scope_record() + record("sends blocks")).hexdigest()
 
     def keys(self) -> list[str]:
         """Every key to read. Text turns are read on any host, since a rule that wants them may yet be learned."""
@@ -62,7 +62,7 @@ class Conversation:
         """The saved reasoning of each turn, by its position in the history."""
         found: dict[int, Entry] = {}
         # Version 1's rule is looser, so it comes first and any other match replaces it.
-        for position, keys in chain(self._version_1_keys.items(), self._keys.items()) if entries else ():
+        for position, keys in chain(self._version_1_keys.items(), self._keys.items()):
             for key in keys:
                 if key in entries:
                     found[position] = entries[key]
@@ -93,8 +93,11 @@ class Conversation:
                 entries[self.sends_blocks_key] = SavedReasoning()
         return entries
 
-    def _add_documents(self, holder: Any) -> None:
-        for field in sorted(_DOCUMENT_FIELDS.intersection(holder)) if isinstance(holder, dict) else ():
+    def _scope_record(self) -> bytes:
+        return record("scope", self._scope.endpoint, self._scope.model)
+
+    def _add_documents(self, holder: Json) -> None:
+        for field in sorted(_DOCUMENT_FIELDS.intersection(holder)):
             if holder[field]:
                 self._prompt.add(record(field, digest_of_json(holder[field])))
 
@@ -121,13 +124,16 @@ class Conversation:
 
     def _add_assistant(self, position: int, messages: list[Any]) -> None:
         message = messages[position]
-        answer = answer_of(message) if message.get("content") else ""
+        content = message.get("content") or ""
+        # Text that opens with a word has no think block.
+        is_only_words = type(content) is str and (not content or content[0].isalnum())
+        answer = content if is_only_words else answer_of(message)
         if "tool_calls" in message and (calls := calls_of(message)):
             self._add_calls(position, calls, answer)
         elif answer:
             if position + 1 < len(messages) and is_assistant(messages[position + 1]):
                 self._open_text_turns.append((position, self._prompt.digest()))
-            self._keys[position] = self._prompt.add_text(TEXT_TURN + digest_of_answer(answer))
+            self._keys[position] = self._prompt.add_text(TEXT_TURN + digest_of_earlier_answer(answer))
         elif other := other_answer_of(message):
             self._prompt.add(record("other", digest_of_json(other)))
             self._open_text_turns.clear()
@@ -140,7 +146,7 @@ class Conversation:
         while self._open_text_turns:
             del self._keys[self._open_text_turns.pop()[0]]
         if answer:
-            self._prompt.add(TEXT_TURN + digest_of_answer(answer))
+            self._prompt.add(TEXT_TURN + digest_of_earlier_answer(answer))
         self._prompt.add(part, has_random_id=bool(random_ids))
 
 

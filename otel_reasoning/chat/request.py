@@ -38,6 +38,8 @@ class ChatHistory:
         return [*self._conversation.keys(), *self._signatures]
 
     def recall(self, entries: Mapping[str, Entry]) -> None:
+        if not entries:
+            return
         self._recalled = self._conversation.by_position(entries)
         self._refused = frozenset(key for key in self._signatures if entries.get(key) == REFUSED)
         self._sends_blocks = self._conversation.has_sent_blocks(entries)
@@ -63,7 +65,7 @@ class ChatHistory:
 
     def opening(self) -> str:
         """The first question and its answer, since many conversations start with the same question."""
-        asked, answer = (self._first(role) for role in ("user", "assistant"))
+        asked, answer = self._first("user"), self._first("assistant")
         calls = [(call.get("id"), name_and_arguments(call)) for call in calls_of(answer)]
         return f"{text_of(asked.get('content'))}\0{text_of(answer.get('content'))}\0{calls}"
 
@@ -74,4 +76,7 @@ class ChatHistory:
         return self._conversation.entries_for(turns)
 
     def _first(self, role: str) -> Json:
-        return next((each for each in self.written if isinstance(each, dict) and each.get("role") == role), {})
+        for message in self.written:
+            if isinstance(message, dict) and message.get("role") == role:
+                return message
+        return {}

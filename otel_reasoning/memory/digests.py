@@ -10,7 +10,7 @@ import sys
 from hashlib import sha256
 from typing import Any
 
-from ..reasoning.text import utf8
+from ..reasoning.text import digest_of_answer, utf8
 
 _MAX_CACHED = 16_384
 _LONG_TEXT = 8192
@@ -19,6 +19,8 @@ _meanings: dict[bytes, str] = {}
 """The digest of some arguments' meaning, by the digest of their spelling."""
 _long_texts: dict[tuple[int, int], tuple[int | None, bytes]] = {}
 """A string's `hash` and digest, by its address and length."""
+_answers: dict[int, bytes] = {}
+"""The digest of an answer, by its `hash`."""
 
 
 def digest_of_json(value: Any) -> str:
@@ -38,6 +40,15 @@ def digest_of_arguments(arguments: Any) -> str:
         meaning = sha256(utf8(canonical_arguments(arguments))).hexdigest()
         _cache(_meanings, spelling, meaning)
     return meaning
+
+
+def digest_of_earlier_answer(text: str) -> bytes:
+    """What `digest_of_answer` gives, found again by `hash`: a 64-bit SipHash, which Python keeps on the string."""
+    if type(text) is not str or not _HAS_STRONG_HASH:
+        return digest_of_answer(text)
+    if (digest := _answers.get(hash(text))) is None:
+        _cache(_answers, hash(text), digest := digest_of_answer(text))
+    return digest
 
 
 def canonical_arguments(arguments: Any) -> str:

@@ -33,7 +33,7 @@ class Prompt:
 
     def __init__(self, endpoint: str, model: str, caller: str | None) -> None:
         # A password in the URL is part of the caller, not of the endpoint.
-        scope = record("keys 2", _USER_AND_PASSWORD.sub("", endpoint, count=1), model)
+        scope = record("keys 2", _USER_AND_PASSWORD.sub("", endpoint, count=1) if "@" in endpoint else endpoint, model)
         self._caller = None if caller is None else sha256(scope + record("caller", caller)).hexdigest()[:32]
         self._whole = sha256(scope)
         self._since_id: Any = None
@@ -49,11 +49,18 @@ class Prompt:
             self._since_id.update(part)
 
     def add_text(self, turn: bytes) -> list[str]:
-        """Appends a turn with no calls, given as a short digest, and returns its keys."""
+        """Appends a turn with no calls, given as a short digest, and returns its keys.
+
+        Its id is the latest random one, with all that came since.
+        """
         self._whole.update(turn)
-        if self._since_id is not None:
-            self._since_id.update(turn)
-        return self._text_keys(self._whole, self._since_id)
+        prompt = self._whole.hexdigest()
+        if self._since_id is None:
+            return [] if self._caller is None else [self._caller + prompt]
+        self._since_id.update(turn)
+        if self._caller is None:
+            return [prompt]
+        return [self._caller + prompt, prompt, self._caller + self._since_id.hexdigest()]
 
     def digest(self) -> bytes:
         """Stands for the prompt so far."""
@@ -61,40 +68,28 @@ class Prompt:
 
     def keys_of_text(self, turn: bytes) -> list[str]:
         """What `add_text` would return."""
-        return self._text_keys(_extended(self._whole, turn), self._since_id and _extended(self._since_id, turn))
+        before = self._whole.copy(), self._since_id and self._since_id.copy()
+        keys = self.add_text(turn)
+        self._whole, self._since_id = before
+        return keys
 
     def keys_of_calls(self, turn: bytes, random_ids: Sequence[str], earlier: bytes | None = None) -> list[str]:
         """The keys of a turn that calls tools, best first. Each of `random_ids` is made by `digest_of_id`.
 
         `earlier` is a `digest` from where the turn may really have begun, if a framework has split it.
         """
-        prompts = [sha256(self._whole.digest() + turn).hexdigest()]
-        if earlier is not None:
-            prompts.append(sha256(earlier + turn).hexdigest())
-        if self._caller is None:
+        prompt, caller = sha256(self._whole.digest() + turn).hexdigest(), self._caller
+        prompts = [prompt] if earlier is None else [prompt, sha256(earlier + turn).hexdigest()]
+        if caller is None:
             return prompts if random_ids else []
-        own = self._caller.__add__
-        return [*map(own, prompts), *(prompts if random_ids else ()), *map(own, random_ids)]
-
-    def _text_keys(self, whole: Any, since_id: Any) -> list[str]:
-        """A text turn's id is the latest random one, with all that came since."""
-        prompt = whole.hexdigest()
-        if self._caller is None:
-            return [] if since_id is None else [prompt]
-        if since_id is None:
-            return [self._caller + prompt]
-        return [self._caller + prompt, prompt, self._caller + since_id.hexdigest()]
+        if earlier is None and len(random_ids) == 1:
+            return [caller + prompt, prompt, caller + random_ids[0]]
+        return [*map(caller.__add__, prompts), *(prompts if random_ids else ()), *map(caller.__add__, random_ids)]
 
 
 def digest_of_id(*parts: str) -> str:
     """Stands for a random id, with whatever else must match, such as the function's name."""
     return sha256(record("id", *parts)).hexdigest()
-
-
-def _extended(digest: Any, part: bytes) -> Any:
-    extended = digest.copy()
-    extended.update(part)
-    return extended
 
 
 def record(label: str, text: str = "", rest: str = "") -> bytes:

@@ -55,7 +55,7 @@ def test_a_fault_in_our_code_lets_the_data_through(rig, way, monkeypatch, caplog
 
 
 def test_a_failed_history_repair_counts_no_repairs(rig, monkeypatch):
-    monkeypatch.setattr("otel_reasoning.chat.history.draft.Draft.findings", fail)
+    monkeypatch.setattr("otel_reasoning.chat.history.draft.Draft.result", fail)
     rig.ask(rig.client(), SPLIT_HISTORY)
     assert (rig.sent, rig.repairs, rig.anomalies) == ([SPLIT_HISTORY], {}, {"internal_error": 1})
 

@@ -13,7 +13,7 @@ from .draft import Draft
 def repair_arguments(draft: Draft) -> None:
     """One stored call with blank or cut arguments gets every later request refused."""
     demands_json = names.DEMANDS_JSON_ARGUMENTS in draft.rules
-    for entry in draft.assistants:
+    for entry in draft.with_calls:
         calls = entry.message.get("tool_calls")
         if not isinstance(calls, list):
             continue

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import compress, repeat
 from operator import attrgetter
 from typing import Any
 
-from ...findings import Finding, finding_of
+from ...findings import RepairedHistory, finding_of
 from ...jsontypes import Json
 from ...kinds import Kind
 from ...reasoning.saved import SavedReasoning
 from ...rules.names import Rules
 from ..messages import has_reasoning, says_something
+
+_IS_ASSISTANT, _MESSAGE, _POSITION = attrgetter("is_assistant"), attrgetter("message"), attrgetter("position")
 
 
 class Entry:
@@ -47,19 +50,28 @@ class Draft:
         self.replace(list(map(Entry, range(len(messages)), messages)))
 
     def replace(self, entries: list[Entry]) -> None:
+        """Takes these entries, and notes what lets most steps pass most histories by."""
         self.entries = entries
         self.assistants: list[Entry] = []
+        self.with_calls: list[Entry] = []
+        """The assistant messages that have a `tool_calls` field."""
         self.has_parts = False
         """Whether any assistant message's content is a list."""
+        self.has_neighbours = False
+        """Whether any assistant message follows another."""
         self._silent: list[int] = []
-        for index, entry in enumerate(entries):
-            if entry.is_assistant:
-                self.assistants.append(entry)
-                content = entry.message.get("content")
-                if type(content) is str and content and not content.isspace():
-                    continue
+        for index in compress(range(len(entries)), map(_IS_ASSISTANT, entries)):
+            entry = entries[index]
+            message = entry.message
+            self.assistants.append(entry)
+            if index and entries[index - 1].is_assistant:
+                self.has_neighbours = True
+            if "tool_calls" in message:
+                self.with_calls.append(entry)
+            content = message.get("content")
+            if type(content) is not str or not content or content.isspace():
                 self.has_parts = self.has_parts or isinstance(content, list)
-                if not entry.message.get("tool_calls") and not says_something(entry.message):
+                if not message.get("tool_calls") and not says_something(message):
                     self._silent.append(index)
 
     def drop(self, dropped: Collection[Entry]) -> None:
@@ -95,9 +107,14 @@ class Draft:
         self._found[key] = lossy or self._found.get(key, False)
         return True
 
-    def findings(self) -> list[Finding]:
+    def report_all(self, kind: Kind, entries: list[Entry]) -> None:
+        """The same for many messages at once, none of which has lost anything to this kind."""
+        self._found.update(dict.fromkeys(zip(repeat(kind), map(_POSITION, entries)), False))
+
+    def result(self) -> RepairedHistory:
         found = [finding_of(kind, position, lossy) for (kind, position), lossy in self._found.items()]
-        return sorted(found, key=attrgetter("position"))
+        found.sort(key=_POSITION)
+        return RepairedHistory(list(map(_MESSAGE, self.entries)), found, list(map(_POSITION, self.entries)))
 
     def silent(self) -> Iterator[tuple[int, Entry]]:
         """Assistant messages that hold at most reasoning, with their index. A prefill is meant to be so."""

@@ -29,8 +29,7 @@ from .draft import Draft, Entry
 def join_reasoning_details(draft: Draft) -> None:
     """A signature covers a whole detail, so the fragments that it was streamed in fail the provider's check."""
     for entry in draft.assistants:
-        details = entry.message.get("reasoning_details")
-        if isinstance(details, list):
+        if "reasoning_details" in entry.message and isinstance(details := entry.message["reasoning_details"], list):
             joined = join_details(details)
             if joined is not details and draft.report(kinds.JOINED_REASONING_DETAILS, entry):
                 entry.message = {**entry.message, "reasoning_details": joined}

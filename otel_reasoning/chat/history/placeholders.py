@@ -20,16 +20,19 @@ _GEMINI_FORMAT = "google-gemini-v1"
 def pad_reasoning(draft: Draft) -> None:
     """DeepSeek, Kimi and MiMo answer 400 to a turn that has no `reasoning_content`."""
     rules = draft.rules
-    if not rules.demands_reasoning:
+    if not rules.demands_reasoning or kinds.PADDED_REASONING in draft.off:
         return
     prefill = next(filter(draft.is_prefill, draft.assistants[-1:]), None)
     on_calls, on_text = names.DEMANDS_REASONING_ON_CALLS in rules, names.DEMANDS_REASONING_ON_TEXT in rules
     missing = (None, "") if names.REFUSES_EMPTY_REASONING in rules else (None,)
+    padded = []
     for entry in draft.assistants:
         message = entry.message
         is_due = message.get("reasoning_content") in missing and (on_calls if message.get("tool_calls") else on_text)
-        if is_due and entry is not prefill and draft.report(kinds.PADDED_REASONING, entry):
+        if is_due and entry is not prefill:
             entry.message = {**message, "reasoning_content": PAD}
+            padded.append(entry)
+    draft.report_all(kinds.PADDED_REASONING, padded)
 
 
 def pad_call_signatures(draft: Draft) -> None:

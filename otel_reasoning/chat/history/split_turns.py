@@ -75,7 +75,7 @@ def merge_reasoning_items(draft: Draft) -> None:
 
 def merge_text_into_calls(draft: Draft) -> None:
     """A host that demands reasoning on a tool turn refuses the half of a split turn that has none."""
-    if not draft.rules.demands_reasoning or kinds.MERGED_SPLIT_TURN in draft.off:
+    if not (draft.rules.demands_reasoning and draft.has_neighbours) or kinds.MERGED_SPLIT_TURN in draft.off:
         return
     movable: set[int] = set()
     for index in range(len(draft.entries) - 2, -1, -1):

@@ -68,11 +68,7 @@ def repair_history(
     draft = Draft(messages, rules, off, recalled or {}, refused_signatures)
     for step in _STEPS:
         step(draft)
-    return RepairedHistory(
-        [entry.message for entry in draft.entries],
-        draft.findings(),
-        [entry.position for entry in draft.entries],
-    )
+    return draft.result()
 
 
 def may_need_repair(messages: Sequence[Any], rules: Rules) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from ... import kinds
 from ...jsontypes import Json, without
 from ..messages import calls_of, says_something
@@ -52,6 +54,8 @@ def report_unpaired_calls(draft: Draft) -> None:
 
 def _is_answered_in_order(draft: Draft) -> bool:
     """A quick test for the usual history, in which each call's result comes next, in the order of the calls."""
+    if not draft.with_calls:
+        return not any(map(attrgetter("is_result"), draft.entries))
     waiting: list[Json] = []
     for entry in draft.entries:
         if entry.is_result:
