@@ -47,6 +47,7 @@ REQUIRED = (
 
 OPTIONAL = (
     Names("client", ("_prepare_url", "_strict_response_validation")),
+    Names("openai._models.FinalRequestOptions", ("files",)),
     Names("openai._resource.SyncAPIResource", ("_post",)),
     Names(f"{_HTTPX}.BasicAuth", ("_auth_header",)),
     Names(f"{_HTTPX}._auth.FunctionAuth", ("_func",)),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 from wrapt import FunctionWrapper
@@ -19,7 +20,9 @@ class Patch:
     def __init__(self, owner: object, name: str, around: Around) -> None:
         self.owner, self.name = owner, name
         self.earlier = vars(owner).get(name)
-        """Somebody else's patch on the same instance."""
+        """What the instance itself had there: somebody else's patch, or a method that the SDK has bound."""
+        is_the_sdks = type(self.earlier) is MethodType and is_sdk_function(self.earlier.__func__)
+        self._sdk_method = self.earlier if is_the_sdks else None
         # Not `setattr`, which a subclass may have taken over.
         vars(owner)[name] = _Method(self, around)
 
@@ -27,13 +30,19 @@ class Patch:
         """The method that was replaced. It is looked up each time, or a later patch of the class would be bypassed."""
         if self.earlier is not None:
             return self.earlier
-        method = _class_attribute(self.owner, self.name)
-        return method.__get__(self.owner, type(self.owner)) if hasattr(type(method), "__get__") else method
+        if method := self.sdk_method():
+            return method
+        found = _class_attribute(self.owner, self.name)
+        return found.__get__(self.owner, type(self.owner)) if hasattr(type(found), "__get__") else found
 
-    def sdk_function(self) -> Callable[..., Any] | None:
-        """The function below, if it is the SDK's own, and not a subclass's, an instrumentor's or a mock."""
-        function = _class_attribute(self.owner, self.name)
-        return function if self.earlier is None and is_sdk_function(function) else None
+    def sdk_method(self) -> MethodType | None:
+        """The method below, if it is the SDK's own, and not a subclass's, an instrumentor's or a mock."""
+        if self.earlier is not None:
+            return self._sdk_method
+        function = getattr(type(self.owner), self.name)
+        if self._sdk_method is None or function is not self._sdk_method.__func__:
+            self._sdk_method = MethodType(function, self.owner) if is_sdk_function(function) else None
+        return self._sdk_method
 
     def remove(self) -> None:
         """Undoes the patch. If somebody has patched over it, it stays, and `around` must do nothing from now on."""

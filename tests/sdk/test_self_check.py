@@ -11,24 +11,25 @@ import openai
 import pytest
 import wrapt
 from openai import _base_client
-from openai._utils import PropertyInfo
+from openai._utils import PropertyInfo, _transform
 from openai.resources.chat.completions import Completions
 from openai.types.chat import ChatCompletionUserMessageParam
 
 from otel_reasoning.models import IS_PYDANTIC_2
-from otel_reasoning.sdk.shortcuts import self_check
+from otel_reasoning.sdk.shortcuts import options, rebinding, self_check, transform
 from tests.support import wire
 from tests.support.differential import needs_pydantic_2
 from tests.support.rig import read
 
 RESOURCE = sys.modules[Completions.__module__]
 REQUEST = {"model": "m", "messages": [wire.user()]}
-ALL = {"parameters", "urls", *(("completions", "chunks") if IS_PYDANTIC_2 else ())}
+ALL = {"parameters", "urls", *(("completions", "chunks", "options") if IS_PYDANTIC_2 else ())}
 
 
 @pytest.fixture(autouse=True)
 def unchecked(monkeypatch):
     monkeypatch.setattr(self_check, "_verdicts", {})
+    monkeypatch.setattr(rebinding, "_copies", {})
 
 
 def taken(rig, client):
@@ -41,6 +42,8 @@ def taken(rig, client):
             return
         if name.endswith("transform_typeddict") and "role" in arguments["data"]:
             left.add("parameters")
+        elif name == "construct" and "url" in arguments.get("values", ()):
+            left.add("options")
         elif name == "_prepare_url":
             left.add("urls")
         elif name == "_process_response_data":
@@ -54,7 +57,7 @@ def taken(rig, client):
             read(client, **REQUEST, stream=True)
         finally:
             sys.setprofile(None)
-    return {"parameters", "urls", "completions", "chunks"} - left
+    return {"parameters", "urls", "completions", "chunks", "options"} - left
 
 
 def test_all_pass_on_the_installed_release_and_send_nothing(rig, way):
@@ -82,11 +85,12 @@ def test_a_bad_value_of_the_variable_fails_at_wrap(rig, monkeypatch):
 
 
 def test_a_transform_that_changes_messages_turns_its_shortcut_off(rig, monkeypatch, caplog):
-    def stripping_nulls(body, kind, transform=RESOURCE.maybe_transform):
+    def stripping_nulls(body, kind, transform=_transform.transform):
         body = transform(body, kind)
-        return {**body, "messages": [{k: v for k, v in each.items() if v is not None} for each in body["messages"]]}
+        messages = [{k: v for k, v in each.items() if v is not None} for each in body.get("messages", ())]
+        return {**body, "messages": messages} if messages else body
 
-    monkeypatch.setattr(RESOURCE, "maybe_transform", stripping_nulls)
+    monkeypatch.setattr(_transform, "transform", stripping_nulls)
     client = rig.client()
     with caplog.at_level(logging.INFO):
         assert taken(rig, client) == ALL - {"parameters"}
@@ -115,7 +119,7 @@ def test_models_that_are_built_otherwise_turn_their_shortcut_off(rig, monkeypatc
 
 
 def test_strict_validation_is_left_to_the_sdk(rig):
-    assert taken(rig, rig.wrap(rig.bare(_strict_response_validation=True))) == {"parameters", "urls"}
+    assert taken(rig, rig.wrap(rig.bare(_strict_response_validation=True))) == ALL - {"completions", "chunks"}
 
 
 @pytest.mark.parametrize("on_the_class", [False, True])
@@ -158,9 +162,36 @@ def test_threads_may_all_come_first(rig):
 def test_a_fault_in_a_shortcut_is_counted_and_the_sdk_does_the_work(rig, way, monkeypatch):
     client = rig.client(way=way)
     taken(rig, client)
-    monkeypatch.setattr("otel_reasoning.sdk.shortcuts.parameters._StandIn", None)
+    monkeypatch.setattr("otel_reasoning.sdk.shortcuts.parameters.rebound", None)
     rig.ask(client, wire.SPLIT_HISTORY)
     assert (rig.sent, rig.anomalies) == ([wire.MERGED_HISTORY], {"internal_error": 1})
+
+
+@pytest.mark.parametrize(
+    ("module", "name"), [(transform, "_split_items"), pytest.param(options, "changed_copy", marks=needs_pydantic_2)]
+)
+def test_a_fault_in_a_stand_in_is_logged_and_the_sdk_does_the_work(rig, way, monkeypatch, caplog, module, name):
+    client = rig.client(way=way)
+    taken(rig, client)
+    monkeypatch.setattr(module, name, None)
+    rig.ask(client, wire.SPLIT_HISTORY)
+    assert rig.sent == [wire.MERGED_HISTORY]
+    assert "internal_error in a shortcut" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["maybe_transform", "make_request_options"])
+def test_a_patch_in_the_sdks_module_holds_for_as_long_as_it_is_there(rig, name):
+    client = rig.client()
+    assert taken(rig, client) == ALL
+    with mock.patch.object(RESOURCE, name, side_effect=getattr(RESOURCE, name)) as spy:
+        read(client, **REQUEST)
+    assert (taken(rig, client), spy.call_count) == (ALL, 1)
+
+
+@needs_pydantic_2
+def test_a_default_that_calls_could_share_turns_the_options_shortcut_off(rig, monkeypatch):
+    monkeypatch.setattr(_base_client.FinalRequestOptions.model_fields["files"], "default", [])
+    assert taken(rig, rig.client()) == ALL - {"options"}
 
 
 def test_a_time_limit_during_a_check_reaches_the_caller_and_decides_nothing(rig, monkeypatch):
@@ -172,7 +203,7 @@ def test_a_time_limit_during_a_check_reaches_the_caller_and_decides_nothing(rig,
     earlier = signal.signal(signal.SIGUSR1, time_is_up)
     try:
         with monkeypatch.context() as patch:
-            patch.setattr(RESOURCE, "maybe_transform", lambda *_: signal.raise_signal(signal.SIGUSR1))
+            patch.setattr(_transform, "transform", lambda *_: signal.raise_signal(signal.SIGUSR1))
             with pytest.raises(TimeoutError):
                 read(client, **REQUEST)
     finally:

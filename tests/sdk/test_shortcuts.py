@@ -88,6 +88,43 @@ def test_a_message_that_is_not_plain_json_is_left_to_the_sdk(message):
     assert_same_bytes({"model": "m", "messages": [wire.user(), message, wire.user("And?")]})
 
 
+class Unset(openai.NotGiven):
+    pass
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(["response_format", "stop", "metadata", "tool_choice", "prediction", "user", "extra_body"]),
+        strategies.json_values
+        | st.sampled_from([openai.NOT_GIVEN, Unset(), ("a",), ["a", HTTPStatus.OK], {"a": openai.NOT_GIVEN}]),
+    ),
+    st.sampled_from(["sync", "async"]),
+)
+def test_so_is_any_other_parameter(parameters, way):
+    assert_same_bytes({"model": "m", "messages": [wire.user()], **parameters}, way)
+
+
+def test_a_missing_argument_gets_the_sdks_own_error(rig, way):
+    def error_from(client):
+        rig.ask(client)
+        with pytest.raises(TypeError) as caught:
+            read(client, model="m")
+        return str(caught.value)
+
+    assert error_from(rig.client(way=way)) == error_from(rig.bare(way=way))
+
+
+@pytest.mark.parametrize("per_call", [False, True])
+def test_a_long_history_that_is_sent_as_a_form_is_left_to_the_sdk(rig, per_call):
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    settings, arguments = ({}, {"extra_headers": headers}) if per_call else ({"default_headers": headers}, {})
+    for client in (rig.bare(**settings), rig.wrap(rig.bare(**settings))):
+        read(client, model="m", messages=[wire.user()] * LONG_HISTORY, **arguments)
+    theirs, ours = (request.content for request in rig.requests)
+    assert ours == theirs
+    assert ours.startswith(b"--b")
+
+
 @given(strategies.json_values | st.text(), st.dictionaries(st.sampled_from(["model", "top_k"]), strategies.json_values))
 def test_a_long_history_is_encoded_as_the_sdk_encodes_it(value, extra):
     assert_same_bytes({"model": "m", "messages": [wire.user(value)] * LONG_HISTORY, "extra_body": extra})
@@ -110,12 +147,13 @@ def test_what_is_kept_between_calls_belongs_to_no_client(rig):
             options.params["tenant"] = "a"
             return super()._prepare_options(options)
 
-    moved = rig.client()
-    for client in (rig.wrap(rig.bare(sdk=Tenant)), moved, moved):
+    tenant, moved = rig.wrap(rig.bare(sdk=Tenant)), rig.client()
+    for client in (tenant, tenant, moved, moved):
         read(client, model="m", messages=[wire.user()])
     moved.base_url = "http://127.0.0.1:8/v2"
     read(moved, model="m", messages=[wire.user()])
     assert [str(request.url).removeprefix("http://127.0.0.1") for request in rig.requests] == [
+        ":9/v1/chat/completions?tenant=a",
         ":9/v1/chat/completions?tenant=a",
         ":9/v1/chat/completions",
         ":9/v1/chat/completions",

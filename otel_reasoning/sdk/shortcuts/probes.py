@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from types import MappingProxyType
 from typing import Any
 
+from openai import NOT_GIVEN
 from openai.types.chat import ChatCompletionMessage
 
 from ...jsontypes import Json
@@ -46,6 +48,13 @@ def body() -> dict[str, Any]:
     """A request's body, with each sort of character and of value that a JSON writer could spell its own way."""
     message: Json = {"role": "user", "content": '\x00\x1f\x7f\b\n"\\/é\u2028😀', "é": [-1, 2**70, True, None, {}, []]}
     return {"model": "m", "messages": [message], "temperature": 1e-5}
+
+
+def options() -> list[dict[str, Any]]:
+    """What `post` makes request options of: the least, and each kind of value."""
+    least = {"method": "post", "url": "/chat/completions", "json_data": {**body(), "n": NOT_GIVEN}, "files": None}
+    headers = MappingProxyType({"a": "b", "c": None, "d": NOT_GIVEN})
+    return [least, {**least, "headers": headers, "params": {"a": [1]}, "extra_json": {}, "timeout": 1.0}]
 
 
 def responses_request() -> dict[str, Any]:

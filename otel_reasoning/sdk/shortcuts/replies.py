@@ -39,7 +39,7 @@ def chunk_builder(client: Any, cast_to: Any, response: Any) -> Build:
 
     # Our patch is there only if the shortcuts are on, and is on top only if nobody else wants to see the events.
     patch = patch_in(vars(client).get("_process_response_data"))
-    process = patch.sdk_function() if patch else None
+    process = method.__func__ if patch and (method := patch.sdk_method()) else None
 
     def build_slowly(data: Any) -> Any:
         if process:

@@ -8,8 +8,8 @@ from typing import Any
 
 import pydantic
 
-from ...call.faults import raise_if_interrupt
-from ...call.log import logger
+from ...call.faults import describe_fault, raise_if_interrupt
+from ...call.log import logger, warn
 
 _verdicts: dict[Hashable, bool] = {}
 
@@ -31,6 +31,12 @@ def passes(shortcut: str, subject: Hashable, agrees: Callable[..., bool], *argum
         if not verdict:
             logger.info("The shortcut for %s is off: this release of openai does something else there.", shortcut)
     return verdict
+
+
+def log_fault(error: Exception) -> None:
+    """Logs a fault in a stand-in that all clients share, which then leaves the work to the SDK."""
+    raise_if_interrupt(error)
+    warn(describe_fault("a shortcut", error))
 
 
 def anatomy(value: Any) -> Any:

@@ -10,7 +10,8 @@ from typing import Any
 from ..copies import reduce_bare
 from ..patches import Arguments, Patch
 from .bodies import build_with_encoded_body
-from .parameters import RESOURCES, Resource, create_without_transform
+from .options import post_with_quick_options
+from .parameters import RESOURCES, Resource, create_with_quick_transform
 from .replies import validated_reply
 from .urls import KeptUrls
 
@@ -45,7 +46,8 @@ class Shortcuts:
             # A shallow copy of a client shares the original's resources.
             if _if_made(instance, "_client") is self._client and "create" not in vars(instance):
                 self._unpatched = tuple(other for other in self._unpatched if other is not resource)
-                self._add(instance, "create", partial(create_without_transform, resource), then_call=True)
+                self._add(instance, "create", partial(create_with_quick_transform, resource), then_call=True)
+                self._add(instance, "_post", post_with_quick_options, then_call=True)
                 self._patches.append(Patch(instance, "__reduce_ex__", reduce_bare))
 
     def remove(self) -> None:
@@ -62,15 +64,15 @@ class Shortcuts:
         def around(patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
             result = None
             try:
-                if not self._is_removed and (function := patch.sdk_function()):
-                    result = shortcut(function, owner, args, kwargs)
+                if not self._is_removed and (method := patch.sdk_method()):
+                    result = shortcut(method.__func__, method.__self__, args, kwargs)
             except Exception as error:
                 self._on_fault(error)
             if result is None:
                 return patch.below()(*args, **kwargs)
             return result() if then_call else result
 
-        if hasattr(type(owner), name):
+        if hasattr(owner, name):
             self._patches.append(Patch(owner, name, around))
 
 
