@@ -140,7 +140,7 @@ class Conversation:
 
     def _add_calls(self, position: int, calls: list[Json], answer: str) -> None:
         """The text beside a call does not identify its turn: frameworks drop it, or split it off before the call."""
-        turn, random_ids, part = _identify(calls)
+        turn, random_ids, part = _identify_one(calls[0]) if len(calls) == 1 else _identify(calls)
         before_text = self._open_text_turns[0][1] if self._open_text_turns else None
         self._keys[position] = self._prompt.keys_of_calls(turn, random_ids, before_text)
         while self._open_text_turns:
@@ -152,8 +152,6 @@ class Conversation:
 
 def _identify(calls: list[Json]) -> _Calls:
     """What identifies a turn's calls, their random ids, and what they add to the prompt."""
-    if len(calls) == 1:
-        return _identify_one(calls[0])
     identities, random_ids, parts = zip(*map(_identify_one, calls), strict=True)
     return b"".join(sorted(identities)), tuple(chain(*random_ids)), b"".join(sorted(parts))
 

@@ -1,6 +1,7 @@
 """Digests of the bulky parts of a prompt, which compare by meaning.
 
-A history is resent with every turn, so results are cached. The caches hold digests alone, and nobody's text.
+A history is resent with every turn, so results are cached. The caches hold digests alone, and nobody's text: they
+know a string by its `hash`, a 64-bit SipHash under the process's own key, which Python keeps on the string.
 """
 
 from __future__ import annotations
@@ -8,15 +9,16 @@ from __future__ import annotations
 import json
 import sys
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeVar
 
 from ..reasoning.text import digest_of_answer, utf8
 
+T = TypeVar("T")
 _MAX_CACHED = 16_384
 _LONG_TEXT = 8192
 _HAS_STRONG_HASH = sys.hash_info.algorithm.startswith("siphash") and sys.hash_info.width >= 64
-_meanings: dict[bytes, str] = {}
-"""The digest of some arguments' meaning, by the digest of their spelling."""
+_meanings: dict[int, str] = {}
+"""The digest of some arguments' meaning, by the `hash` of their spelling."""
 _long_texts: dict[tuple[int, int], tuple[int | None, bytes]] = {}
 """A string's `hash` and digest, by its address and length."""
 _answers: dict[int, bytes] = {}
@@ -32,23 +34,16 @@ def digest_of_json(value: Any) -> str:
 
 def digest_of_arguments(arguments: Any) -> str:
     """Is the same for every spelling of a tool call's arguments, since frameworks parse them and write them again."""
-    if not isinstance(arguments, str):
-        return sha256(utf8(canonical_arguments(arguments))).hexdigest()
-    spelling = _digest_of_text(arguments)
-    meaning = _meanings.get(spelling)
-    if meaning is None:
-        meaning = sha256(utf8(canonical_arguments(arguments))).hexdigest()
-        _cache(_meanings, spelling, meaning)
-    return meaning
+    if type(arguments) is not str or not _HAS_STRONG_HASH:
+        return _digest_of_meaning(arguments)
+    return _meanings.get(hash(arguments)) or _cache(_meanings, hash(arguments), _digest_of_meaning(arguments))
 
 
 def digest_of_earlier_answer(text: str) -> bytes:
-    """What `digest_of_answer` gives, found again by `hash`: a 64-bit SipHash, which Python keeps on the string."""
+    """What `digest_of_answer` gives, for an answer that comes again and again."""
     if type(text) is not str or not _HAS_STRONG_HASH:
         return digest_of_answer(text)
-    if (digest := _answers.get(hash(text))) is None:
-        _cache(_answers, hash(text), digest := digest_of_answer(text))
-    return digest
+    return _answers.get(hash(text)) or _cache(_answers, hash(text), digest_of_answer(text))
 
 
 def canonical_arguments(arguments: Any) -> str:
@@ -61,11 +56,15 @@ def canonical_arguments(arguments: Any) -> str:
     return canonical_json({} if arguments is None else arguments)
 
 
+def _digest_of_meaning(arguments: Any) -> str:
+    return sha256(utf8(canonical_arguments(arguments))).hexdigest()
+
+
 def _digest_of_text(text: str) -> bytes:
     """A long string that comes again as the same object is not read again.
 
-    Addresses are reused, so its `hash` must match too: a 64-bit SipHash, which Python keeps on the string. That takes
-    as long as the digest the first time, so it is asked for only once the address has come twice.
+    Addresses are reused, so its `hash` must match too. That takes as long as the digest the first time, so it is asked
+    for only once the address has come twice.
     """
     if len(text) < _LONG_TEXT or type(text) is not str or not _HAS_STRONG_HASH:
         return sha256(utf8(text)).digest()
@@ -77,10 +76,11 @@ def _digest_of_text(text: str) -> bytes:
     return known[1]
 
 
-def _cache(cache: dict[Any, Any], key: object, value: object) -> None:
+def _cache(cache: dict[Any, T], key: object, value: T) -> T:
     if len(cache) >= _MAX_CACHED:
         cache.clear()
     cache[key] = value
+    return value
 
 
 def _feed(digest: Any, value: Any) -> None:

@@ -37,6 +37,8 @@ class Prompt:
         self._caller = None if caller is None else sha256(scope + record("caller", caller)).hexdigest()[:32]
         self._whole = sha256(scope)
         self._since_id: Any = None
+        self._unhashed: list[bytes] = []
+        """The parts since the latest random id, until a text turn needs their digest. In a tool loop none does."""
 
     def add(self, part: bytes, *, has_random_id: bool = False) -> None:
         """Appends a message, or any other part of the prompt, as made by `record`."""
@@ -44,7 +46,9 @@ class Prompt:
             part = b"#" + sha256(part).digest()
         self._whole.update(part)
         if has_random_id:
-            self._since_id = sha256(b"since " + part)
+            self._unhashed = [b"since ", part]
+        elif self._unhashed:
+            self._unhashed.append(part)
         elif self._since_id is not None:
             self._since_id.update(part)
 
@@ -55,6 +59,8 @@ class Prompt:
         """
         self._whole.update(turn)
         prompt = self._whole.hexdigest()
+        if self._unhashed:
+            self._since_id, self._unhashed = sha256(b"".join(self._unhashed)), []
         if self._since_id is None:
             return [] if self._caller is None else [self._caller + prompt]
         self._since_id.update(turn)
@@ -68,9 +74,9 @@ class Prompt:
 
     def keys_of_text(self, turn: bytes) -> list[str]:
         """What `add_text` would return."""
-        before = self._whole.copy(), self._since_id and self._since_id.copy()
+        before = self._whole.copy(), self._since_id and self._since_id.copy(), self._unhashed
         keys = self.add_text(turn)
-        self._whole, self._since_id = before
+        self._whole, self._since_id, self._unhashed = before
         return keys
 
     def keys_of_calls(self, turn: bytes, random_ids: Sequence[str], earlier: bytes | None = None) -> list[str]:
