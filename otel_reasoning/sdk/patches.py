@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from types import MethodType
 from typing import Any
 
@@ -55,6 +56,13 @@ class Patch:
 
 class _Method(FunctionWrapper):  # type: ignore[type-arg]
     """What a patch puts on the instance. To `inspect`, `copy` and `pickle` it is the bound method."""
+
+    def __new__(cls, first: Any, second: Any) -> Any:
+        """`weakref.WeakMethod` makes a method again by calling its type with the function and the instance."""
+        if isinstance(first, Patch):
+            return super().__new__(cls)
+        # In a partial, since Python would run `__init__` on an instance of this class.
+        return partial(getattr(second, first.__name__))
 
     def __init__(self, patch: Patch, around: Around) -> None:
         super().__init__(getattr(patch.owner, patch.name), lambda _, __, args, kwargs: around(patch, args, kwargs))

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import weakref
 from unittest import mock
 
 import openai
@@ -85,6 +86,15 @@ def test_mock_picks_the_same_kind_of_stand_in(as_bare):
         return kinds
 
     as_bare(scenario)
+
+
+def test_a_weak_reference_to_a_method_can_be_called(rig):
+    client = rig.client()
+    rig.ask(client)
+    rig.ask(client)
+    weakref.WeakMethod(client.chat.completions.create)()(model="m", messages=wire.SPLIT_HISTORY)
+    weakref.WeakMethod(client.copy)()().chat.completions.create(model="m", messages=wire.SPLIT_HISTORY)
+    assert rig.sent[-2:] == [wire.MERGED_HISTORY] * 2
 
 
 def test_methods_look_the_same_to_inspect(as_bare):
