@@ -18,6 +18,7 @@ from .tool_calls import ToolCalls
 OTHER_ANSWERS = ("tool_calls", "function_call", "refusal", "audio", "images", UNKNOWN_FIELD)
 COPILOT_TEXT = "reasoning_text"
 """Copilot's reasoning, which keeps its name."""
+_NO_CALLS: tuple[object, ...] = ({}, "", 0)
 _TEXT_ONLY = frozenset(("content", *TEXT_FIELDS))
 
 
@@ -48,6 +49,9 @@ class Fields:
                 self._recorder.add_text(field, value)
             elif field == "tool_calls" and value and isinstance(value, list):
                 part[field] = self._repair_calls(value, streamed, finished) or None
+            elif field == "tool_calls" and value in _NO_CALLS:
+                # The SDK's helper would try to add the calls that follow to this value.
+                part[field] = None if streamed and self._report(kinds.NORMALIZED_TOOL_CALL) else value
             elif isinstance(value, list) and field != "content":
                 part[field] = self._repair_list(field, value, streamed)
 

@@ -40,3 +40,10 @@ def test_a_mutated_case_is_read_no_worse_than_bare():
 def test_the_comparison_sees_each_kind_of_harm(monkeypatch, delivered, fault):
     monkeypatch.setattr(ReplyRepair, "repair_body", lambda self, body: wire.completion(delivered))
     assert Comparison().fault(wire.completion(wire.calling(content="Soon.")), "parse").startswith(fault)
+
+
+@pytest.mark.parametrize("nothing", [{}, "", 0, False])
+def test_an_empty_value_in_place_of_the_calls_does_not_trip_the_helper(nothing):
+    pieces = ([{"index": 0}], nothing, [wire.call(index=0)])
+    reply = wire.stream(*({"tool_calls": piece} for piece in pieces), finish="tool_calls")
+    assert Comparison().fault(reply, "stream") is None
