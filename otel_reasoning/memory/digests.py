@@ -1,7 +1,8 @@
 """Digests of the bulky parts of a prompt, which compare by meaning.
 
 A history is resent with every turn, so results are cached. The caches hold digests alone, and nobody's text: they
-know a string by its `hash`, a 64-bit SipHash under the process's own key, which Python keeps on the string.
+know a string by its `hash`, a 64-bit SipHash under the process's own key, which Python keeps on the string. Its
+length counts too, since the hash is of the bytes in memory, which are the same for "no" and for "潮".
 """
 
 from __future__ import annotations
@@ -16,13 +17,15 @@ from ..reasoning.text import digest_of_answer, utf8
 T = TypeVar("T")
 _MAX_CACHED = 16_384
 _LONG_TEXT = 8192
-_HAS_STRONG_HASH = sys.hash_info.algorithm.startswith("siphash") and sys.hash_info.width >= 64
-_meanings: dict[int, str] = {}
-"""The digest of some arguments' meaning, by the `hash` of their spelling."""
+_HAS_STRONG_HASH = (
+    sys.hash_info.algorithm.startswith("siphash") and sys.hash_info.width >= 64 and not sys.hash_info.cutoff
+)
+_meanings: dict[tuple[int, int], str] = {}
+"""The digest of some arguments' meaning, by the `hash` and length of their spelling."""
 _long_texts: dict[tuple[int, int], tuple[int | None, bytes]] = {}
 """A string's `hash` and digest, by its address and length."""
-_answers: dict[int, bytes] = {}
-"""The digest of an answer, by its `hash`."""
+_answers: dict[tuple[int, int], bytes] = {}
+"""The digest of an answer, by its `hash` and length."""
 
 
 def digest_of_json(value: Any) -> str:
@@ -36,14 +39,16 @@ def digest_of_arguments(arguments: Any) -> str:
     """Is the same for every spelling of a tool call's arguments, since frameworks parse them and write them again."""
     if type(arguments) is not str or not _HAS_STRONG_HASH:
         return _digest_of_meaning(arguments)
-    return _meanings.get(hash(arguments)) or _cache(_meanings, hash(arguments), _digest_of_meaning(arguments))
+    known_by = hash(arguments), len(arguments)
+    return _meanings.get(known_by) or _cache(_meanings, known_by, _digest_of_meaning(arguments))
 
 
 def digest_of_earlier_answer(text: str) -> bytes:
     """What `digest_of_answer` gives, for an answer that comes again and again."""
     if type(text) is not str or not _HAS_STRONG_HASH:
         return digest_of_answer(text)
-    return _answers.get(hash(text)) or _cache(_answers, hash(text), digest_of_answer(text))
+    known_by = hash(text), len(text)
+    return _answers.get(known_by) or _cache(_answers, known_by, digest_of_answer(text))
 
 
 def canonical_arguments(arguments: Any) -> str:
