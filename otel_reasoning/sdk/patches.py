@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from functools import partial
 from types import MethodType
@@ -69,13 +70,17 @@ class _Method(FunctionWrapper):  # type: ignore[type-arg]
         self._self_patch = patch
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        method = self._self_patch.earlier
+        if type(method) is MethodType:
+            return getattr, (method.__self__, method.__name__)
         return getattr, (self._self_patch.owner, self._self_patch.name)
 
     def __copy__(self) -> _Method:
         return self
 
-    def __deepcopy__(self, memo: object) -> _Method:
-        return self
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        method = self._self_patch.earlier
+        return copy.deepcopy(method, memo) if type(method) is MethodType else self
 
     @property
     def otel_reasoning_patch(self) -> Patch:

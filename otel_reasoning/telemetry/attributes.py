@@ -123,7 +123,7 @@ _PARAMETERS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "frequency_penalty": (names.FREQUENCY_PENALTY, _number),
     "presence_penalty": (names.PRESENCE_PENALTY, _number),
     "stream": (names.STREAM, lambda stream: True if stream else None),
-    "n": (names.CHOICE_COUNT, lambda count: None if count == 1 else _integer(count)),
+    "n": (names.CHOICE_COUNT, lambda count: None if _integer(count) in (None, 1) else count),
     "stop": (names.STOP_SEQUENCES, _stop_sequences),
     "reasoning": (names.REASONING_LEVEL, lambda reasoning: _name(as_object(reasoning).get("effort"))),
     "reasoning_effort": (names.REASONING_LEVEL, _name),

@@ -3,6 +3,7 @@
 import copy
 import copyreg
 import pickle
+from unittest import mock
 
 import openai
 import pytest
@@ -109,6 +110,15 @@ def test_one_that_is_pickled_through_copyreg_still_works(rig, make):
     restored = pickle.loads(pickle.dumps(make(ByRegistry, rig.wrap)))
     restored.api_key = "another"
     assert key_and_history(rig, rig.wrap(restored)) == ("Bearer another", MERGED_HISTORY)
+
+
+@pytest.mark.parametrize("copier", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_a_copied_resource_posts_through_its_own_client_though_a_mock_outlived_the_patches(rig, make, copier):
+    client = make(ByReduce, rig.wrap)
+    with mock.patch.object(client.chat.completions, "_post"):
+        unwrap(client)
+    twin = copier(client.chat.completions)
+    assert twin._post.__self__ is twin._client is not client
 
 
 def test_its_bound_create_pickles_too(rig, make):

@@ -85,12 +85,10 @@ def test_a_bad_value_of_the_variable_fails_at_wrap(rig, monkeypatch):
 
 
 def test_a_transform_that_changes_messages_turns_its_shortcut_off(rig, monkeypatch, caplog):
-    def stripping_nulls(body, kind, transform=_transform.transform):
-        body = transform(body, kind)
-        messages = [{k: v for k, v in each.items() if v is not None} for each in body.get("messages", ())]
-        return {**body, "messages": messages} if messages else body
+    def stripping_nulls(data, kind, transform=_transform._transform_typeddict):
+        return {name: value for name, value in transform(data, kind).items() if value is not None}
 
-    monkeypatch.setattr(_transform, "transform", stripping_nulls)
+    monkeypatch.setattr(_transform, "_transform_typeddict", stripping_nulls)
     client = rig.client()
     with caplog.at_level(logging.INFO):
         assert taken(rig, client) == ALL - {"parameters"}
@@ -179,12 +177,24 @@ def test_a_fault_in_a_stand_in_is_logged_and_the_sdk_does_the_work(rig, way, mon
     assert "internal_error in a shortcut" in caplog.text
 
 
-@pytest.mark.parametrize("name", ["maybe_transform", "make_request_options"])
-def test_a_patch_in_the_sdks_module_holds_for_as_long_as_it_is_there(rig, name):
+@pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        (RESOURCE, "maybe_transform"),
+        (RESOURCE, "make_request_options"),
+        (_transform, "transform"),
+        (_base_client.FinalRequestOptions, "construct"),
+    ],
+)
+def test_a_patch_inside_the_sdk_holds_for_as_long_as_it_is_there(rig, owner, name, warm):
     client = rig.client()
-    assert taken(rig, client) == ALL
-    with mock.patch.object(RESOURCE, name, side_effect=getattr(RESOURCE, name)) as spy:
-        read(client, **REQUEST)
+    if warm:
+        assert taken(rig, client) == ALL
+    with mock.patch.object(owner, name, side_effect=getattr(owner, name)) as spy:
+        for _ in range(3):
+            spy.reset_mock()
+            read(client, **REQUEST)
     assert (taken(rig, client), spy.call_count) == (ALL, 1)
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import openai
 
 from ...models import IS_PYDANTIC_2, SCALARS, changed_copy
+from ..internals import is_sdk_function
 from ..patches import Arguments
 from . import probes
 from .rebinding import Namespace, rebound
@@ -24,7 +25,10 @@ def post_with_quick_options(
     post: Callable[..., Any], client: Any, args: tuple[Any, ...], arguments: Arguments
 ) -> Callable[[], Any] | None:
     """A function that does what `client.post(*args, **arguments)` does, or None."""
-    if not (IS_PYDANTIC_2 and passes("options", post, _constructs_the_same, post)):
+    construct = getattr(post.__globals__.get(_CLASS), "construct", None)
+    if not (IS_PYDANTIC_2 and is_sdk_function(getattr(construct, "__func__", None))):
+        return None
+    if not passes("options", post, _constructs_the_same, post):
         return None
     return partial(rebound(post, _quick_options), client, *args, **arguments)
 

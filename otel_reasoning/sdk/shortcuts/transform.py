@@ -30,7 +30,7 @@ class _Declared(TypedDict):
 
 
 def quick_transforms(module: Namespace) -> Namespace:
-    """What is to replace the two transforms in a resource's module. Nothing, if they are not the SDK's own."""
+    """What is to replace the two transforms in a resource's module. Somebody's patch of them is never bypassed."""
     theirs, theirs_async = module["maybe_transform"], module["async_maybe_transform"]
     if not (is_sdk_function(theirs) and is_sdk_function(theirs_async)):
         return {}
@@ -38,10 +38,14 @@ def quick_transforms(module: Namespace) -> Namespace:
     dropped = {type(unset) for unset in _UNSET if not theirs({"name": unset}, _Declared)}
 
     def transform(body: Json, declared: type) -> Any:
+        if not is_sdk_function(theirs.__globals__.get("transform")):
+            return theirs(body, declared)
         plain, rest = _split(body, declared, dropped)
         return _merged(plain, rest, theirs(rest, declared)) if rest else plain
 
     async def transform_async(body: Json, declared: type) -> Any:
+        if not is_sdk_function(theirs_async.__globals__.get("async_transform")):
+            return await theirs_async(body, declared)
         plain, rest = _split(body, declared, dropped)
         return _merged(plain, rest, await theirs_async(rest, declared)) if rest else plain
 
