@@ -31,7 +31,7 @@ class Faults:
 
     def guard(self, place: str) -> _Guard:
         """A context in which an exception is recorded, and goes no further."""
-        return _Guard(self, place)
+        return _Guard((self, place))
 
     def record(self, place: str, error: Exception) -> None:
         raise_if_interrupt(error)
@@ -42,13 +42,10 @@ class Faults:
             self._findings.add(Finding(INTERNAL_ERROR.name, False, self.direction, None, explanation))
 
 
-class _Guard:
-    """The context manager of `Faults.guard`. It is a class because `contextmanager` is slow."""
+class _Guard(tuple[Faults, str]):
+    """The context manager of `Faults.guard`. A call makes a dozen, so it is a tuple: `contextmanager` is slow."""
 
-    __slots__ = ("_faults", "_place")
-
-    def __init__(self, faults: Faults, place: str) -> None:
-        self._faults, self._place = faults, place
+    __slots__ = ()
 
     def __enter__(self) -> None:
         return None
@@ -56,7 +53,8 @@ class _Guard:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if not isinstance(error, Exception):
             return False
-        self._faults.record(self._place, error)
+        faults, place = self
+        faults.record(place, error)
         return True
 
 

@@ -55,7 +55,7 @@ class Conversation:
 
     def keys(self) -> list[str]:
         """Every key to read. Text turns are read on any host, since a rule that wants them may yet be learned."""
-        keys = list(dict.fromkeys(chain(*self._keys.values(), *self._version_1_keys.values())))
+        keys = list(chain(*self._keys.values(), *self._version_1_keys.values()))
         return [*keys, self.sends_blocks_key] if keys and self._takes_blocks_back else keys
 
     def by_position(self, entries: Mapping[str, Entry]) -> dict[int, SavedReasoning]:
@@ -141,10 +141,11 @@ class Conversation:
     def _add_calls(self, position: int, calls: list[Json], answer: str) -> None:
         """The text beside a call does not identify its turn: frameworks drop it, or split it off before the call."""
         turn, random_ids, part = _identify_one(calls[0]) if len(calls) == 1 else _identify(calls)
-        before_text = self._open_text_turns[0][1] if self._open_text_turns else None
-        self._keys[position] = self._prompt.keys_of_calls(turn, random_ids, before_text)
+        before_text = None
         while self._open_text_turns:
-            del self._keys[self._open_text_turns.pop()[0]]
+            text_at, before_text = self._open_text_turns.pop()
+            del self._keys[text_at]
+        self._keys[position] = self._prompt.keys_of_calls(turn, random_ids, before_text)
         if answer:
             self._prompt.add(TEXT_TURN + digest_of_earlier_answer(answer))
         self._prompt.add(part, has_random_id=bool(random_ids))

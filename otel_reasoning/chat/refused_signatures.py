@@ -20,7 +20,7 @@ _LABEL = "refused_signature"
 
 def signatures_by_key(scope: Scope, messages: list[Any]) -> dict[str, str]:
     """The signatures that the caller wrote, each under the memory key that would mark it as refused."""
-    signed = list(maybe_signed(messages))
+    signed = maybe_signed(messages)
     if not signed:
         return {}
     start = utf8(repr((_LABEL, scope.endpoint, scope.model, scope.caller)))

@@ -79,4 +79,6 @@ def normalize_content(draft: Draft) -> None:
     """Hosts disagree on whether nothing is written as null, as empty or not at all, and on lists of text."""
     for rule in filter(draft.rules.__contains__, _NORMALIZERS):
         entries = draft.entries if rule in RULES_FOR_ANY_ROLE else draft.assistants
+        if rule == names.REFUSES_EMPTY_CALL_LIST:
+            entries = [entry for entry in draft.with_calls if not entry.message.get("tool_calls")]
         draft.rewrite(kinds.NORMALIZED_CONTENT, _NORMALIZERS[rule], entries)

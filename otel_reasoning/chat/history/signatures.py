@@ -22,18 +22,19 @@ _IN_ID = "__thought__"
 """LiteLLM keeps Gemini's signature in the call's id, after this."""
 
 
-def maybe_signed(messages: list[Any]) -> Iterator[Json]:
+def maybe_signed(messages: list[Any]) -> list[Json]:
     """The assistant messages that are worth searching. Every request passes here, so it is one flat loop."""
+    found, is_unsigned = [], _SIGNED_FIELDS.isdisjoint
     for message in messages:
-        if not isinstance(message, dict) or message.get("role") != "assistant":
-            continue
-        if not _SIGNED_FIELDS.isdisjoint(message) or type(message.get("content")) is list:
-            yield message
-        elif "tool_calls" in message and type(calls := message["tool_calls"]) is list:
-            for call in calls:
-                if type(call) is dict and (not _SIGNED_FIELDS.isdisjoint(call) or _IN_ID in str(call.get("id"))):
-                    yield message
-                    break
+        if isinstance(message, dict) and message.get("role") == "assistant":
+            if not is_unsigned(message) or type(message.get("content")) is list:
+                found.append(message)
+            elif type(calls := message.get("tool_calls")) is list:
+                for call in calls:
+                    if type(call) is dict and (not is_unsigned(call) or _IN_ID in f"{call.get('id')}"):
+                        found.append(message)
+                        break
+    return found
 
 
 def signatures_of(message: Json) -> set[str]:

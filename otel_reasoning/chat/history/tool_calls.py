@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from operator import attrgetter
+from typing import Any
 
 from ... import kinds
-from ...jsontypes import Json, without
+from ...jsontypes import without
 from ..messages import calls_of, says_something
 from .draft import Draft, Entry
 
@@ -56,15 +57,16 @@ def _is_answered_in_order(draft: Draft) -> bool:
     """A quick test for the usual history, in which each call's result comes next, in the order of the calls."""
     if not draft.with_calls:
         return not any(map(attrgetter("is_result"), draft.entries))
-    waiting: list[Json] = []
+    waiting: list[Any] = []
     for entry in draft.entries:
         if entry.is_result:
-            if not waiting or waiting.pop().get("id") != entry.message.get("tool_call_id"):
+            call = waiting.pop() if waiting else None
+            if type(call) is not dict or call.get("id") != entry.message.get("tool_call_id"):
                 return False
         elif waiting:
             return False
-        elif entry.is_assistant:
-            waiting = calls_of(entry.message)[::-1]
+        elif entry.is_assistant and isinstance(calls := entry.message.get("tool_calls"), list):
+            waiting = calls[::-1]
     return not waiting
 
 

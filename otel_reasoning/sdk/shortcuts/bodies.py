@@ -28,18 +28,22 @@ def build_with_encoded_body(
     build: Callable[..., Any], client: Any, args: tuple[Any, ...], kwargs: Arguments
 ) -> Callable[[], Any] | None:
     """A function that does what `client._build_request(options)` does, or None."""
+    if len(args) != 1 or not _has_long_list((options := args[0]).json_data) or format_at(str(options.url)) is None:
+        return None
     # Azure's client, or a user's subclass, may look into the body.
-    if len(args) != 1 or type(client) not in (openai.OpenAI, openai.AsyncOpenAI) or not IS_PYDANTIC_2:
-        return None
-    options = args[0]
-    if type(body := options.json_data) is not dict or (wire_format := format_at(str(options.url))) is None:
-        return None
-    if type(history := body.get(wire_format.history_field)) is not list or len(history) < LONG_HISTORY:
+    if type(client) not in (openai.OpenAI, openai.AsyncOpenAI) or not IS_PYDANTIC_2:
         return None
     if _is_multipart(client, options) or not passes("bodies", build, _builds_the_same, build, client, options):
         return None
     encoded = _with_encoded_body(options)
     return None if encoded is None else lambda: build(client, encoded, **kwargs)
+
+
+def _has_long_list(body: Any) -> bool:
+    for value in body.values() if type(body) is dict else ():
+        if type(value) is list and len(value) >= LONG_HISTORY:
+            return True
+    return False
 
 
 def _is_multipart(client: Any, options: Any) -> bool:

@@ -42,6 +42,8 @@ class Shortcuts:
     def patch_resources(self) -> None:
         """Patches each resource's `create`, once the caller has made that resource and while it has no mock."""
         for resource in self._unpatched:
+            if resource.path[0] not in vars(self._client):
+                continue
             instance = reduce(_if_made, resource.path, self._client)
             # A shallow copy of a client shares the original's resources.
             if _if_made(instance, "_client") is self._client and "create" not in vars(instance):
