@@ -33,7 +33,7 @@ class Conversation:
     """The keys of a history's turns, and of the reply that will follow it."""
 
     def __init__(self, scope: Scope, body: Json, rules: Rules) -> None:
-        self._scope = scope
+        self._scope = record("scope", scope.endpoint, scope.model)
         self._takes_blocks_back = names.TAKES_BLOCKS_BACK in rules
         self._prompt = Prompt(scope.endpoint, scope.model, scope.caller)
         self._keys: dict[int, list[str]] = {}
@@ -46,12 +46,12 @@ class Conversation:
                     self._add_documents(holder)
             self._add_messages(messages)
             if scope.version_1_credential is not None and self._keys:
-                self._version_1_keys = version_1_keys(self._scope_record(), scope.version_1_credential, messages)
+                self._version_1_keys = version_1_keys(self._scope, scope.version_1_credential, messages)
 
     @property
     def sends_blocks_key(self) -> str:
         """The key that has an entry once this model has answered in thinking blocks."""
-        return sha256(self._scope_record() + record("sends blocks")).hexdigest()
+        return sha256(self._scope + record("sends blocks")).hexdigest()
 
     def keys(self) -> list[str]:
         """Every key to read. Text turns are read on any host, since a rule that wants them may yet be learned."""
@@ -92,9 +92,6 @@ class Conversation:
             if finished.turn.blocks and self._takes_blocks_back:
                 entries[self.sends_blocks_key] = SavedReasoning()
         return entries
-
-    def _scope_record(self) -> bytes:
-        return record("scope", self._scope.endpoint, self._scope.model)
 
     def _add_documents(self, holder: Json) -> None:
         for field in sorted(_DOCUMENT_FIELDS.intersection(holder)):
@@ -140,7 +137,7 @@ class Conversation:
 
     def _add_calls(self, position: int, calls: list[Json], answer: str) -> None:
         """The text beside a call does not identify its turn: frameworks drop it, or split it off before the call."""
-        turn, random_ids, part = _identify_one(calls[0]) if len(calls) == 1 else _identify(calls)
+        turn, random_ids, part = _identify(calls)
         before_text = None
         while self._open_text_turns:
             text_at, before_text = self._open_text_turns.pop()
@@ -153,6 +150,8 @@ class Conversation:
 
 def _identify(calls: list[Json]) -> _Calls:
     """What identifies a turn's calls, their random ids, and what they add to the prompt."""
+    if len(calls) == 1:
+        return _identify_one(calls[0])
     identities, random_ids, parts = zip(*map(_identify_one, calls), strict=True)
     return b"".join(sorted(identities)), tuple(chain(*random_ids)), b"".join(sorted(parts))
 

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Callable
+from functools import wraps
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -20,12 +22,8 @@ _LONG_TEXT = 8192
 _HAS_STRONG_HASH = (
     sys.hash_info.algorithm.startswith("siphash") and sys.hash_info.width >= 64 and not sys.hash_info.cutoff
 )
-_meanings: dict[tuple[int, int], str] = {}
-"""The digest of some arguments' meaning, by the `hash` and length of their spelling."""
 _long_texts: dict[tuple[int, int], tuple[int | None, bytes]] = {}
 """A string's `hash` and digest, by its address and length."""
-_answers: dict[tuple[int, int], bytes] = {}
-"""The digest of an answer, by its `hash` and length."""
 
 
 def digest_of_json(value: Any) -> str:
@@ -35,20 +33,28 @@ def digest_of_json(value: Any) -> str:
     return digest.hexdigest()
 
 
+def _cached(digest: Callable[[Any], T]) -> Callable[[Any], T]:
+    """The same function, with its results for strings kept by their `hash` and length."""
+    results: dict[tuple[int, int], T] = {}
+
+    @wraps(digest)
+    def cached(value: Any) -> T:
+        if type(value) is not str or not _HAS_STRONG_HASH:
+            return digest(value)
+        known_by = hash(value), len(value)
+        return results.get(known_by) or _cache(results, known_by, digest(value))
+
+    return cached
+
+
+@_cached
 def digest_of_arguments(arguments: Any) -> str:
     """Is the same for every spelling of a tool call's arguments, since frameworks parse them and write them again."""
-    if type(arguments) is not str or not _HAS_STRONG_HASH:
-        return _digest_of_meaning(arguments)
-    known_by = hash(arguments), len(arguments)
-    return _meanings.get(known_by) or _cache(_meanings, known_by, _digest_of_meaning(arguments))
+    return sha256(utf8(canonical_arguments(arguments))).hexdigest()
 
 
-def digest_of_earlier_answer(text: str) -> bytes:
-    """What `digest_of_answer` gives, for an answer that comes again and again."""
-    if type(text) is not str or not _HAS_STRONG_HASH:
-        return digest_of_answer(text)
-    known_by = hash(text), len(text)
-    return _answers.get(known_by) or _cache(_answers, known_by, digest_of_answer(text))
+digest_of_earlier_answer = _cached(digest_of_answer)
+"""What `digest_of_answer` gives, for an answer that comes again and again."""
 
 
 def canonical_arguments(arguments: Any) -> str:
@@ -59,10 +65,6 @@ def canonical_arguments(arguments: Any) -> str:
         except (ValueError, RecursionError):
             return str(arguments)
     return canonical_json({} if arguments is None else arguments)
-
-
-def _digest_of_meaning(arguments: Any) -> str:
-    return sha256(utf8(canonical_arguments(arguments))).hexdigest()
 
 
 def _digest_of_text(text: str) -> bytes:

@@ -20,7 +20,7 @@ class When:
     in_path: str = ""
     """Part of the base URL's path."""
     parameter: str = ""
-    """A field of the request, or `field.inner`. It must have one of the values in `is_one_of`, or else be set."""
+    """A dotted name in the request. It must have one of the values in `is_one_of`, or else be set."""
     is_one_of: tuple[object, ...] = ()
     is_none_of: tuple[object, ...] = ()
     add: tuple[str, ...] = ()
@@ -33,10 +33,9 @@ class When:
                 return False
         if not self.parameter:
             return self.in_path in path
-        outer, _, inner = self.parameter.partition(".")
-        value = body.get(outer)
-        if inner and value is not None:
-            value = value.get(inner) if isinstance(value, Mapping) else None
+        value: Any = body
+        for name in self.parameter.split("."):
+            value = value.get(name) if isinstance(value, Mapping) else None
         matches = value in self.is_one_of if self.is_one_of else bool(value) and value not in self.is_none_of
         return matches and self.in_path in path
 

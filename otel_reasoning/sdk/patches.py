@@ -69,10 +69,10 @@ class _Method(FunctionWrapper):  # type: ignore[type-arg]
         super().__init__(getattr(patch.owner, patch.name), lambda _, __, args, kwargs: around(patch, args, kwargs))
         self._self_patch = patch
 
-    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: object) -> Any:
         method = self._self_patch.earlier
         if type(method) is MethodType:
-            return getattr, (method.__self__, method.__name__)
+            return method.__reduce__()
         return getattr, (self._self_patch.owner, self._self_patch.name)
 
     def __copy__(self) -> _Method:

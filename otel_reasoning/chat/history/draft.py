@@ -108,7 +108,7 @@ class Draft:
         return True
 
     def report_all(self, kind: Kind, entries: list[Entry]) -> None:
-        """The same for many messages at once, none of which has lost anything to this kind."""
+        """Counts a kind that is known to be on, for many messages at once. None of them has lost anything to it."""
         self._found.update(dict.fromkeys(zip(repeat(kind), map(_POSITION, entries)), False))
 
     def result(self) -> RepairedHistory:

@@ -41,12 +41,12 @@ class _QuickOptions:
     """What `post` takes for the class of request options."""
 
     def __init__(self, real: Any) -> None:
-        self._real, self._blank = real, real.construct(method="", url="")
-        self._dicts = [name for name, default in vars(self._blank).items() if isinstance(default, dict)]
+        self._real, self.blank = real, real.construct(method="", url="")
+        self._dicts = [name for name, default in vars(self.blank).items() if isinstance(default, dict)]
 
     def construct(self, **values: Any) -> Any:
         try:
-            if values.keys() <= vars(self._blank).keys():
+            if values.keys() <= vars(self.blank).keys():
                 return self._filled_in(values)
         except Exception as error:
             log_fault(error)
@@ -56,7 +56,7 @@ class _QuickOptions:
         for name, value in values.items():
             if type(value) not in SCALARS and isinstance(value, (dict, Mapping)):
                 values[name] = {key: item for key, item in value.items() if not isinstance(item, openai.NotGiven)}
-        options = changed_copy(self._blank, **values)
+        options = changed_copy(self.blank, **values)
         for name in self._dicts:
             if name not in values:
                 vars(options)[name] = dict(vars(options)[name])
@@ -67,7 +67,7 @@ def _constructs_the_same(post: Callable[..., Any]) -> bool:
     """The self-check. The other defaults are shared between calls, so none may be mutable."""
     real = post.__globals__[_CLASS]
     quick = _QuickOptions(real)
-    defaults = vars(real.construct(method="", url="")).values()
+    defaults = vars(quick.blank).values()
     shared = (each for default in defaults for each in (default.values() if type(default) is dict else [default]))
     return all(type(each) in {*SCALARS, openai.NotGiven} for each in shared) and all(
         anatomy(quick.construct(**probe)) == anatomy(real.construct(**probe)) for probe in probes.options()
