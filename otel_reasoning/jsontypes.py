@@ -8,6 +8,8 @@ from operator import getitem
 from typing import Any
 
 Json = dict[str, Any]
+ABSENT: Any = object()
+"""Among changes to an object, the value of a field that is to go."""
 
 
 def as_object(value: object) -> Json:
@@ -26,3 +28,8 @@ def value_at(value: Any, *path: Any) -> Any:
 def without(holder: Json, fields: Container[str]) -> Json:
     """A copy of an object that lacks these fields."""
     return {field: value for field, value in holder.items() if field not in fields}
+
+
+def changed(holder: Json, changes: Json) -> Json:
+    """A copy of an object with these fields set, or left out where they are `ABSENT`."""
+    return {field: value for field, value in {**holder, **changes}.items() if value is not ABSENT}

@@ -95,6 +95,12 @@ PAIRED_TOOL_CALLS = _kind(
     lossy=True,
     opt_in=True,
 )
+ADJUSTED_PARAMETER = _kind(
+    "adjusted_parameter", "outgoing", "The model refuses a parameter, which is renamed, lowered, moved or left out."
+)
+NORMALIZED_TOOL_SCHEMA = _kind(
+    "normalized_tool_schema", "outgoing", "The provider refuses a tool's schema, which is rewritten to an equivalent."
+)
 RESTORED_ITEM_ID = _kind(
     "restored_item_id", "outgoing", "The item's id was dropped, and the reasoning before it is refused without it."
 )

@@ -120,6 +120,12 @@ class Reply(Protocol):
         """What is worth remembering, if it is new since the last time of asking."""
 
 
+def openai_error(status: int, code: str, message: str) -> Json:
+    """An error's body in OpenAI's shape."""
+    kind = "invalid_request_error" if status < 500 else "server_error"
+    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+
+
 @dataclass(frozen=True, eq=False)
 class WireFormat:
     """One of OpenAI's APIs for generating a turn."""
@@ -138,6 +144,12 @@ class WireFormat:
     """The unstreamed reply that a stream's events amount to; None if they are not this format's."""
     as_events: Callable[[Json], Sequence[Json]] | None = None
     """The events of a stream that says what an unstreamed reply does; none if it is not this format's."""
+    event_name: Callable[[Any], str | None] = lambda value: None
+    """The name of the event that holds this JSON, where events have names."""
+    ends_with_done: bool = False
+    """A stream's last event is `[DONE]`."""
+    error_body: Callable[[int, str, str], Json] = openai_error
+    """The body of an error of the proxy's own, from its status, code and message."""
     doubtful_statuses: tuple[int, ...] = (500,)
     """The statuses that are a refusal only if the error's body points at the history."""
 

@@ -89,4 +89,4 @@ class _Constructors:
             sdk.attach(client, settings)
             self._clients.add(client)
         except Exception as error:
-            settings.record_fault("wrapping a new client", error)
+            settings.record_internal_error("wrapping a new client", error)

@@ -11,7 +11,7 @@ PACKAGE = ROOT / "otel_reasoning"
 # Each may import only from the layers before it.
 LAYERS = [
     {"version", "jsontypes", "kinds", "models"},
-    {"findings", "reasoning", "rules", "framing"},
+    {"findings", "reasoning", "rules", "sse"},
     {"memory"},
     {"wire_format"},
     {"chat", "responses"},

@@ -8,15 +8,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .. import kinds
 from ..findings import Finding, RepairedHistory
+from ..jsontypes import Json
 from ..rules.fallbacks import refusal_by_fallback
 from ..rules.names import Rules
 from ..rules.other_errors import is_about_size, is_from_template
-from ..wire_format import Cure, Diagnosis, History
+from ..wire_format import Cure, Diagnosis, History, WireFormat
 
 MAX_CURES = 3
 RESUMED = Cure(label="resumed_repairs")
@@ -29,8 +31,8 @@ _ANOMALIES = frozenset(name for name, kind in kinds.KINDS.items() if kind.anomal
 class Attempt(NamedTuple):
     """One request to make."""
 
-    history: list[Any] | None
-    """What to send in the format's `history_field`; None for the caller's own."""
+    changes: Json
+    """The body's fields that differ from the caller's. One whose value is `ABSENT` is left out."""
     key_suffix: str = ""
     """To append to any idempotency key: under the first key, a server would repeat its first error."""
 
@@ -45,6 +47,8 @@ class Failure(NamedTuple):
     body: str = ""
     unsent: bool = False
     """The adapter could not encode a history that we changed, so nothing went out."""
+    headers: Mapping[str, str] = {}
+    """The reply's headers, in a mapping that ignores case."""
 
     def is_about_size(self) -> bool:
         return self.status == 413 or is_about_size(self.body)
@@ -91,7 +95,7 @@ class Attempts:
         held: frozenset[kinds.Kind],
         *,
         observing: bool,
-        doubtful_statuses: tuple[int, ...],
+        wire_format: WireFormat,
     ) -> None:
         """`held` are the kinds that are suspended."""
         self.history, self.rules, self.off, self.held, self.observing = history, rules, off, held, observing
@@ -104,7 +108,7 @@ class Attempts:
         """The latest attempt is the history as the caller wrote it, after a refusal."""
         self._may_resend = not observing and kinds.REPAIR_REJECTED not in off
         self.may_cure = self._may_resend and kinds.CURED_REFUSAL not in off
-        self._doubtful_statuses = doubtful_statuses
+        self._field, self._doubtful_statuses = wire_format.history_field, wire_format.doubtful_statuses
         self._useless: set[Cure] = set()
 
     def due(self) -> Version:
@@ -114,7 +118,7 @@ class Attempts:
     def attempt(self) -> Attempt:
         """The latest version, as a request to make."""
         suffix = "-unrepaired" if self.fell_back else f"-cure-{len(self.tried) - 1}" if len(self.tried) > 1 else ""
-        return Attempt(self.latest.history.messages if self.latest.repairs() else None, suffix)
+        return Attempt({self._field: self.latest.history.messages} if self.latest.repairs() else {}, suffix)
 
     def after(self, failure: Failure) -> Attempt | Failure:
         """The next attempt; or, when there is none, the failure that the caller is to get."""

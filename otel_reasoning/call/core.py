@@ -32,7 +32,7 @@ from ..wire_format import Cure, Reply
 from . import outcome
 from .attempts import Attempt, Attempts, Failure
 from .caller import Credentials, scope_of
-from .faults import Faults
+from .internal_errors import InternalErrors
 from .learning import Learning
 from .log import CallLog
 from .refused_requests import document_of
@@ -62,8 +62,9 @@ class Call:
         telemetry = CallTelemetry(settings.telemetry, request.format, provider, model, host, port)
         self._log = CallLog(host, model, telemetry.trace_id)
         self.findings = Findings(settings.off, self._notify if settings.on_finding else None)
-        self.faults = Faults(self.findings, self._log)
-        self._reporting = Reporting(telemetry, self.faults)
+        self.internal_errors = InternalErrors(self.findings, self._log)
+        self.guard = self.internal_errors.guard
+        self._reporting = Reporting(telemetry, self.internal_errors)
         self._request, self._provider = request, provider
         self._history = request.format.history(body, scope, rules)
         self._learning = Learning(self._history, scope, rules)
@@ -91,8 +92,8 @@ class Call:
     def start(self, recalled: Recalled) -> Attempt:
         """The first attempt: the history, repaired by the rules that are known or learned."""
         if recalled.fault is not None:
-            self.faults.record("the memory", recalled.fault)
-        with self.faults.guard("a history repair"):
+            self.internal_errors.record("the memory", recalled.fault)
+        with self.guard("a history repair"):
             self._history.recall(recalled.entries)
             self._learning.learned.recall(recalled.entries)
             self._attempts = Attempts(
@@ -101,16 +102,16 @@ class Call:
                 self.settings.off,
                 self._learning.held_back() if kinds.REPAIR_REJECTED not in self.settings.off else frozenset(),
                 observing=not self.changes_data,
-                doubtful_statuses=self._request.format.doubtful_statuses,
+                wire_format=self._request.format,
             )
-        return self._sending(self._attempts.attempt() if self._attempts else Attempt(None))
+        return self._sending(self._attempts.attempt() if self._attempts else Attempt({}))
 
     def refused(self, failure: Failure) -> Attempt | Failure:
         """The next attempt; or, when there is none, the failure that the caller is to get."""
         step: Attempt | Failure = failure
         if (attempts := self._attempts) is None:
             return step
-        with self.faults.guard("reading an error"):
+        with self.guard("reading an error"):
             step = attempts.after(failure)
             if isinstance(step, Attempt):
                 self._extra_requests += not failure.unsent
@@ -122,17 +123,17 @@ class Call:
     def accepted(self) -> None:
         """Notes that the provider took the latest attempt, and learns from that. Only the first time counts."""
         if self._awaits_acceptance and (attempts := self._attempts) is not None:
-            with self.faults.guard("learning"):
+            with self.guard("learning"):
                 if self.changes_data:
                     self.unsaved.update(self._learning.accepted(attempts))
                 outcome.report_accepted(attempts, self.findings, self._log, self._learning.learned)
                 self._cures = attempts.latest.cures
                 if attempts.latest.rules is not self._known_rules:
                     self._reply = self._reply_under(attempts.latest.rules)
-        self._awaits_acceptance, self.faults.direction = False, "incoming"
+        self._awaits_acceptance, self.internal_errors.direction = False, "incoming"
 
     def _sending(self, attempt: Attempt) -> Attempt:
-        self._reporting.see_history(self._history.written if attempt.history is None else attempt.history)
+        self._reporting.see_history(attempt.changes.get(self._request.format.history_field, self._history.written))
         return attempt
 
     def _fail(self, attempts: Attempts, failure: Failure) -> None:
@@ -151,7 +152,7 @@ class Call:
         try:
             events = self._reply.feed(event)
         except Exception as error:
-            self.faults.record("a reply repair", error)
+            self.internal_errors.record("a reply repair", error)
             return self._give_up(event)
         if self._awaits_output and self._reply.has_output:
             self._reporting.see_first_output()
@@ -168,7 +169,7 @@ class Call:
         """Ends a stream that has run to its end, or has failed. Returns the events that were held back."""
         if self._repairing:
             self._repairing = False
-            with self.faults.guard("a reply repair"):
+            with self.guard("a reply repair"):
                 events = self._reply.finish(complete=failure is None)
                 if failure is None:
                     self._remember()
@@ -181,7 +182,7 @@ class Call:
         """An unstreamed reply, repaired: the same object if there is nothing to change."""
         self.accepted()
         self._repairing = False
-        with self.faults.guard("a reply repair"):
+        with self.guard("a reply repair"):
             repaired = self._reply.repair_body(body)
             self._remember()
             self._note_early_error(None)
@@ -213,7 +214,7 @@ class Call:
 
     def _record(self, error: BaseException | None) -> None:
         if self._repairing:
-            with self.faults.guard("a reply repair"):
+            with self.guard("a reply repair"):
                 self._reply.report_anomalies(complete=False)
         self._reporting.record(self._summary(error))
         for kind, advice in self.findings.advice.items():
@@ -243,18 +244,18 @@ class Call:
         self._history.release()
 
     def _remember(self) -> None:
-        with self.faults.guard("the memory"):
+        with self.guard("the memory"):
             if turns := self._reply.take_turns():
                 self.unsaved.update(self._history.entries_for(turns))
 
     def _give_up(self, event: Any) -> Sequence[Any]:
         """Stops repairing, since after a fault the state cannot be trusted. What was held back goes out first."""
         self._repairing = False
-        with self.faults.guard("a reply repair"):
+        with self.guard("a reply repair"):
             return self._reply.give_up(event) if self.changes_data else (event,)
         return (event,)
 
     def _notify(self, finding: Finding) -> None:
-        with self.faults.guard("on_finding"):
+        with self.guard("on_finding"):
             if self.settings.on_finding is not None:
                 self.settings.on_finding(finding)

@@ -20,7 +20,7 @@ def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T
     """Returns what `request` gave for the attempt that was accepted. If none was, ends the call and raises."""
     with call:
         recalled = _NOTHING
-        with call.faults.guard("the memory"):
+        with call.guard("the memory"):
             recalled = call.memory.read(call.memory_keys())
         step: Attempt | Failure = call.start(recalled)
         while isinstance(step, Attempt):
@@ -43,7 +43,7 @@ def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T
 async def send_async(call: Call, request: Callable[[Attempt], Awaitable[T]], translate: Translate) -> T:
     with call:
         recalled = _NOTHING
-        with call.faults.guard("the memory"):
+        with call.guard("the memory"):
             recalled = await call.memory.read_async(call.memory_keys())
         step: Attempt | Failure = call.start(recalled)
         while isinstance(step, Attempt):
@@ -60,7 +60,7 @@ async def send_async(call: Call, request: Callable[[Attempt], Awaitable[T]], tra
                 return result
         await save_async(call)
         if call.refused_request is not None:
-            with call.faults.guard("save_refused"):
+            with call.guard("save_refused"):
                 await asyncio.to_thread(_save_refused, call)
         raise step.error
 
@@ -97,18 +97,18 @@ def save(call: Call) -> None:
     """Writes what the call has for the memory. An adapter needs it only after a `repair_body` outside `send`."""
     entries, call.unsaved = call.unsaved, {}
     if entries:
-        with call.faults.guard("the memory"):
+        with call.guard("the memory"):
             call.memory.write(entries)
 
 
 async def save_async(call: Call) -> None:
     entries, call.unsaved = call.unsaved, {}
     if entries:
-        with call.faults.guard("the memory"):
+        with call.guard("the memory"):
             await call.memory.write_async(entries)
 
 
 def _save_refused(call: Call) -> None:
     if call.refused_request is not None and call.settings.refused_requests is not None:
-        with call.faults.guard("save_refused"):
+        with call.guard("save_refused"):
             call.settings.refused_requests.save(call.refused_request)

@@ -11,11 +11,10 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
-from ..framing import DONE, Event, EventReader, event_of, is_done, json_objects
 from ..jsontypes import Json
 from ..kinds import EXCEEDED_LIMIT, NORMALIZED_FRAMING
+from ..sse import DONE, Event, EventReader, event_of, is_done, json_objects
 from ..wire_format import WireFormat
 from .core import Call
 
@@ -67,7 +66,7 @@ class StreamFraming:
             self._has_data = True
             self._call.findings.report(EXCEEDED_LIMIT, None)
         elif self._is_mending:
-            with self._call.faults.guard(PLACE):
+            with self._call.guard(PLACE):
                 mended = self._mended(event, is_last)
                 if mended is not None:
                     self._call.findings.report(NORMALIZED_FRAMING, None)
@@ -100,7 +99,7 @@ class StreamFraming:
         if (is_last or has_glued_done or may_be_whole) and (documents := json_objects(data)):
             events = self._events_of_reply(documents[0]) if len(documents) == 1 else []
             if events or is_last or has_glued_done:
-                events = events or [_event_with(document, event.name) for document in documents]
+                events = events or [self._event_with(document, event.name) for document in documents]
                 return [*events, event_of(DONE)] if has_glued_done else events
         # The SDK loses the line that a BOM is on, and once it has seen an id it trips on a spare blank line.
         is_misread = event.raw.startswith(BOM_UTF8 + b"data") or (self._has_id and event.raw[0] in b"\r\n")
@@ -133,31 +132,23 @@ class StreamFraming:
             self._unfinished.clear()
         events = []
         for document in documents:
-            events += [_event_with(error)] if (error := as_error(document)) else self._events_of_reply(document)
+            events += [self._event_with(error)] if (error := as_error(document)) else self._events_of_reply(document)
         return events
 
     def _events_of_reply(self, document: Json) -> list[Event]:
         # After other events, a whole reply is a closing copy, which would double the text.
         values = self._format.as_events(document) if self._format.as_events and not self._has_data else ()
         if values:
-            # A chat stream ends in `[DONE]`, and a stream of named events does not.
-            self._has_data, self._owes_done = True, name_of(values[-1]) is None
-        return [_event_with(value) for value in values]
+            self._has_data, self._owes_done = True, self._format.ends_with_done
+        return [self._event_with(value) for value in values]
 
-
-def name_of(value: Any) -> str | None:
-    """The name of the event that holds this JSON. The Responses API names each after its type; chat names none."""
-    kind = value.get("type") if isinstance(value, dict) else None
-    return kind if isinstance(kind, str) and kind.startswith("response.") and kind.isprintable() else None
+    def _event_with(self, value: Json, name: str | None = None) -> Event:
+        return event_of(json.dumps(value).encode(), self._format.event_name(value) or name)
 
 
 def is_keep_alive(name: str | None, data: bytes) -> bool:
     """Whether an event's data only keeps the connection open. A ping that holds an object can be read, and stays."""
     return bool(_KEEP_ALIVE_DATA.fullmatch(data.strip()) or (name and _PING.fullmatch(name) and b"{" not in data))
-
-
-def _event_with(value: Json, name: str | None = None) -> Event:
-    return event_of(json.dumps(value).encode(), name_of(value) or name)
 
 
 def as_error(document: Json) -> Json | None:

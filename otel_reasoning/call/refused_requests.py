@@ -25,7 +25,7 @@ _SHORTEST_SECRET = 8
 _REDACTED = "[redacted]"
 
 
-class RefusedRequests:
+class RefusalFolder:
     """A folder that holds the newest files, within `MAX_FILES` and `MAX_BYTES`. Only their owner can read them."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..jsontypes import Json
 from ..telemetry import CallTelemetry, Summary
-from .faults import Faults
+from .internal_errors import InternalErrors
 
 Run = Callable[[Callable[[], None]], object]
 """Runs the work of ending a call, here or on another thread."""
@@ -18,7 +18,7 @@ Run = Callable[[Callable[[], None]], object]
 class Reporting:
     """One call's span and metrics, which end once."""
 
-    def __init__(self, telemetry: CallTelemetry, faults: Faults) -> None:
+    def __init__(self, telemetry: CallTelemetry, faults: InternalErrors) -> None:
         self._telemetry, self._faults = telemetry, faults
         self._process = os.getpid()
         self._unended = threading.Lock()

@@ -26,6 +26,8 @@ class Request(NamedTuple):
     credentials: Callable[[], Credentials]
     is_azure: bool = False
     """The client is an Azure one, whatever its host."""
+    user_agent: str | None = None
+    """What the client calls itself, if it is in another process."""
 
     @property
     def model(self) -> str:

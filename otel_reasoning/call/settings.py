@@ -16,9 +16,9 @@ from ..memory.base import Memory
 from ..memory.urls import SHARED_MEMORY, memory_at
 from ..rules.config import Config, Given, load_config, naming
 from ..telemetry import Telemetry
-from .faults import describe_fault, raise_if_interrupt
+from .internal_errors import describe_internal_error, raise_if_interrupt
 from .log import warn
-from .refused_requests import RefusedRequests
+from .refused_requests import RefusalFolder
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,17 @@ class Settings:
     mode: str
     off: frozenset[Kind]
     memory: Memory | None
-    refused_requests: RefusedRequests | None
+    refused_requests: RefusalFolder | None
     on_finding: Callable[[Finding], object] | None
     telemetry: Telemetry
 
-    def record_fault(self, place: str, error: Exception | None) -> None:
+    def record_internal_error(self, place: str, error: Exception | None) -> None:
         """Counts and logs a fault outside any call. With no `error`, it has been logged already."""
         if error is not None:
             raise_if_interrupt(error)
         if INTERNAL_ERROR not in self.off:
             if error is not None:
-                warn(describe_fault(place, error))
+                warn(describe_internal_error(place, error))
             with suppress(Exception):
                 self.telemetry.count_internal_error()
 
@@ -100,8 +100,8 @@ def _memory(given: Given | None) -> Memory | None:
         return memory_at(given.value)
 
 
-def _refused_requests(given: Given | None) -> RefusedRequests | None:
+def _refused_requests(given: Given | None) -> RefusalFolder | None:
     if given is None:
         return None
     with naming(given.place):
-        return RefusedRequests(given.value)
+        return RefusalFolder(given.value)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ..framing import EventReader, is_done, json_objects
 from ..jsontypes import Json
 from ..kinds import NORMALIZED_FRAMING
+from ..sse import EventReader, is_done, json_objects
 from ..wire_format import WireFormat
 from .attempts import Failure
 from .core import Call
@@ -20,7 +20,7 @@ def repair_unreadable_body(call: Call, wire_format: WireFormat, body: bytes) -> 
     Returns the repaired reply, or None if the body is to pass as it is.
     """
     if NORMALIZED_FRAMING not in call.findings.off:
-        with call.faults.guard(PLACE):
+        with call.guard(PLACE):
             if (reply := _repaired_reply(call, wire_format, body)) is not None:
                 call.findings.report(NORMALIZED_FRAMING, None)
                 return reply if call.changes_data else None

@@ -16,5 +16,12 @@ def _reply(body: Json, rules: Rules, findings: Findings, remember_up_to: int) ->
 
 
 CHAT = WireFormat(
-    "chat_completions", "chat/completions", "messages", ChatHistory, _reply, add_up=add_up, as_events=as_chunks
+    "chat_completions",
+    "chat/completions",
+    "messages",
+    ChatHistory,
+    _reply,
+    add_up=add_up,
+    as_events=as_chunks,
+    ends_with_done=True,
 )

@@ -15,7 +15,7 @@ from ..rules import names
 from ..rules.names import Rules
 from ..wire_format import REFUSED, Cure, Diagnosis, Scope
 from .history import may_need_repair, repair_history
-from .history.diagnosis import RefusedRequest
+from .history.diagnosis import Diagnoser
 from .keys import Conversation
 from .messages import calls_of, name_and_arguments, text_of
 from .refused_signatures import signature_cures, signatures_by_key
@@ -61,7 +61,7 @@ class ChatHistory:
 
         for_signatures = partial(signature_cures, sent, self._signatures, self._recalled, self._conversation.keys_of)
         is_strict = bool(rules.refused_fields - self._known_rules.refused_fields)
-        return RefusedRequest(self._body, sent, cured, for_signatures, is_strict=is_strict).diagnose(error)
+        return Diagnoser(self._body, sent, cured, for_signatures, is_strict=is_strict).diagnose(error)
 
     def opening(self) -> str:
         """The first question and its answer, since many conversations start with the same question."""

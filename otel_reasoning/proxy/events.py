@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Iterable, Sequence
 from typing import Any
 
 from ..call import Call, Failure, driver
-from ..call.framing import StreamFraming, name_of
-from ..framing import Event, event_of, is_done
+from ..call.framing import StreamFraming
+from ..sse import Event, event_of, is_done
 from ..wire_format import WireFormat
 from .bodies import MAX_EVENT_BYTES, from_json, to_json
 
@@ -25,7 +25,7 @@ class EventRelay:
         self.error: Exception | None = None
         self._is_over = False
         """Whatever follows `[DONE]` or an error event passes untouched."""
-        self._call = call
+        self._call, self._name_of = call, wire_format.event_name
         self._framing = StreamFraming(call, wire_format, MAX_EVENT_BYTES)
 
     def feed(self, piece: bytes) -> Awaitable[bytes]:
@@ -64,8 +64,9 @@ class EventRelay:
     def _written(self, values: Sequence[Any], original: Any = None, event: Event | None = None) -> bytes:
         """The bytes of `values`, which take the place of `event`. Its own go out if they cannot be written."""
         raw, name = (event.raw, event.name) if event else (b"", None)
-        with self._call.faults.guard("writing an event"):
+        with self._call.guard("writing an event"):
             return b"".join(
-                raw if value is original else event_of(to_json(value), name_of(value) or name).raw for value in values
+                raw if value is original else event_of(to_json(value), self._name_of(value) or name).raw
+                for value in values
             )
         return raw

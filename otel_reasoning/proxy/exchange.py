@@ -8,7 +8,7 @@ from opentelemetry import context, propagate
 from yarl import URL
 
 from ..call import Attempt, Call, Credentials, Failure, Request, Settings, driver
-from ..jsontypes import Json
+from ..jsontypes import Json, changed
 from ..wire_format import WireFormat
 from . import headers
 from .bodies import MAX_REPLY_BYTES, to_json
@@ -39,7 +39,8 @@ class Exchange:
         headers.accept_only_readable(sent)
         path = url.raw_path.rstrip("/").removesuffix(wire_format.path)
         endpoint = f"{url.scheme}://{url.raw_authority}{path}"
-        call_request = Request(wire_format, body, endpoint, lambda: Credentials([*sent.items(), *url.query.items()]))
+        named, agent = [*sent.items(), *url.query.items()], sent.get("user-agent", "")
+        call_request = Request(wire_format, body, endpoint, lambda: Credentials(named), user_agent=agent)
         self.model = call_request.model
         # A call's span starts under whatever context is current when the call is made.
         token = context.attach(propagate.extract(sent))
@@ -70,9 +71,9 @@ class Exchange:
         sent, data = self._headers, self._raw
         if attempt.key_suffix:
             sent = headers.with_new_idempotency_key(sent, attempt.key_suffix)
-        if attempt.history is not None:
-            with self.call.faults.guard("writing a request"):
-                data = to_json({**self._body, self._format.history_field: attempt.history})
+        if attempt.changes:
+            with self.call.guard("writing a request"):
+                data = to_json(changed(self._body, attempt.changes))
                 sent = headers.mark_changed(sent.copy())
         reply = await upstream.send("POST", self._url, sent, data, decode=True)
         if 200 <= reply.status < 300:
@@ -102,5 +103,5 @@ def _forget_frames(error: BaseException | None) -> None:
 def _failure_of(error: Exception) -> Failure | None:
     _forget_frames(error)
     if isinstance(error, StatusError):
-        return Failure(error, error.reply.status, error.body.decode(errors="replace"))
+        return Failure(error, error.reply.status, error.body.decode(errors="replace"), headers=error.reply.headers)
     return Failure(error) if isinstance(error, UpstreamError) else None

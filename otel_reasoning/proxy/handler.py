@@ -70,7 +70,7 @@ class Proxy:
         try:
             return Exchange(self.settings, request, url, wire_format, plain, body)
         except Exception as error:
-            self.settings.record_fault("the proxy", error)
+            self.settings.record_internal_error("the proxy", error)
             return None
 
     async def _pass_through(

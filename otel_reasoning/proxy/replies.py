@@ -99,7 +99,7 @@ def _repaired(call: Call, wire_format: WireFormat, body: bytes) -> bytes | None:
     value = from_json(body)
     repaired = repair_unreadable_body(call, wire_format, body) if value is None else call.repair_body(value)
     if repaired is not value:
-        with call.faults.guard("writing a reply"):
+        with call.guard("writing a reply"):
             return to_json(repaired)
     return None
 

@@ -24,7 +24,7 @@ def attach(candidate: Client, settings: Settings) -> None:
     # Even with the mode off there is a hook, which only passes that on to copies: zero-code would wrap them.
     if settings.mode != "off" and (missing := missing_internals(client)):
         _warn_once(f"This version of openai lacks {', '.join(missing)}, so its calls are not repaired or traced.")
-        settings.record_fault("wrap", None)
+        settings.record_internal_error("wrap", None)
     else:
         install(client, settings, with_shortcuts=with_shortcuts)
 

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from ..call import Credentials
-from ..call.faults import raise_if_interrupt
+from ..call.internal_errors import raise_if_interrupt
 from .internals import is_sdk_function
 from .key_sources import describe_hook, describe_source
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from ..call import Call
 from ..call.framing import StreamFraming
-from ..framing import Event
 from ..kinds import NORMALIZED_FRAMING
+from ..sse import Event
 from ..wire_format import WireFormat
 from .internals import is_sdk_function
 

@@ -8,7 +8,7 @@ import traceback
 import openai
 
 from ..call import Failure
-from ..call.faults import raise_if_interrupt
+from ..call.internal_errors import raise_if_interrupt
 
 
 def failure_of(error: Exception) -> Failure | None:
@@ -16,7 +16,7 @@ def failure_of(error: Exception) -> Failure | None:
     if isinstance(error, openai.APIConnectionError):
         return Failure(error)
     if isinstance(error, openai.APIStatusError):
-        return Failure(error, error.status_code, _whole_body(error))
+        return Failure(error, error.status_code, _whole_body(error), headers=error.response.headers)
     # A plain APIError is what the SDK makes of an error event in a stream.
     return Failure(error, 200, json.dumps(error.body, default=str)) if type(error) is openai.APIError else None
 

@@ -8,7 +8,7 @@ from typing import Any
 from ..call import Attempt, Call, Failure, Request, driver
 from ..models import changed_copy
 from .errors import failure_of, is_unencodable
-from .requests import with_history, with_new_idempotency_key
+from .requests import with_body_changes, with_new_idempotency_key
 from .results import Result
 
 
@@ -17,9 +17,8 @@ class Exchange:
 
     def __init__(self, client: Any, call: Call, request: Request, options: Any, *, streamed: bool) -> None:
         self._client, self._call, self._options = client, call, options
-        self._history_field = request.format.history_field
         self._result = Result(client, call, options.post_parser, streamed, request.format)
-        self._sends_our_history = False
+        self._sends_our_changes = False
 
     def send(self, send: Callable[[Any], Any]) -> Any:
         def request(attempt: Attempt) -> Any:
@@ -36,17 +35,17 @@ class Exchange:
             return await driver.send_async(self._call, request, self._failure_of)
 
     def _failure_of(self, error: Exception) -> Failure | None:
-        if self._sends_our_history and is_unencodable(error):
+        if self._sends_our_changes and is_unencodable(error):
             return Failure(error, unsent=True)
         return failure_of(error)
 
     def _options_for(self, attempt: Attempt) -> Any:
         """The caller's options, with the attempt's history and our parser, which sees the result before any other."""
         changes: dict[str, Any] = {}
-        self._sends_our_history = attempt.history is not None
-        with self._call.faults.guard("the SDK hook"):
-            if attempt.history is not None:
-                changes.update(with_history(self._options, self._history_field, attempt.history))
+        self._sends_our_changes = bool(attempt.changes)
+        with self._call.guard("the SDK hook"):
+            if attempt.changes:
+                changes.update(with_body_changes(self._options, attempt.changes))
             if attempt.key_suffix:
                 changes.update(with_new_idempotency_key(self._client, self._options, attempt.key_suffix))
         return changed_copy(self._options, post_parser=self._result.parse, **changes)

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
-from ..call.faults import raise_if_interrupt
+from ..call.internal_errors import raise_if_interrupt
 
 _PATIENCE_SECONDS = 0.1
 _pending: deque[Callable[[], object]] = deque()

@@ -76,7 +76,7 @@ class Hook:
             if not self._is_removed and (client := real_client(copy)) is not None:
                 install(client, self.settings, with_shortcuts=self._with_shortcuts)
         except Exception as error:
-            self.settings.record_fault("wrapping a copy", error)
+            self.settings.record_internal_error("wrapping a copy", error)
         return copy
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -107,7 +107,7 @@ class Hook:
             call = Call(self.settings, request)
             return Exchange(self.client, call, request, options, streamed=bool(kwargs.get("stream")))
         except Exception as error:
-            self.settings.record_fault("the SDK hook", error)
+            self.settings.record_internal_error("the SDK hook", error)
             return None
 
     def _copy(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
@@ -117,7 +117,7 @@ class Hook:
         return wrapping_copies(reduce_bare(patch, args, kwargs), self.wrap_copy)
 
     def _shortcut_failed(self, error: Exception) -> None:
-        self.settings.record_fault("a shortcut", error)
+        self.settings.record_internal_error("a shortcut", error)
 
 
 def _show_response(patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:

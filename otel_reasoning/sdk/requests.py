@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from ..call import Request, format_at
+from ..jsontypes import Json, changed
 from ..models import plain_messages
 from .clients import is_azure
 from .credentials import credentials_of
@@ -34,10 +35,14 @@ def read_request(client: Any, options: Any) -> Request | None:
     return Request(wire_format, body, endpoint, partial(credentials_of, client, options), is_azure(client))
 
 
-def with_history(options: Any, field: str, history: list[Any]) -> dict[str, Any]:
-    """The changes that send this history. `extra_body` overrides the body, which instrumentors read, so both get it."""
-    holders = {name: getattr(options, name) for name in ("json_data", "extra_json")}
-    return {name: {**held, field: history} for name, held in holders.items() if held and field in held}
+def with_body_changes(options: Any, changes: Json) -> dict[str, Any]:
+    """The options that send a changed body. `extra_body` overrides the body, which instrumentors read: both change."""
+    extra = options.extra_json
+    overridden = {field: value for field, value in changes.items() if field in (extra or ())}
+    return {
+        "json_data": changed(dict(options.json_data or {}), changes),
+        "extra_json": changed(dict(extra), overridden) if overridden else extra,
+    }
 
 
 def with_new_idempotency_key(client: Any, options: Any, suffix: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import openai
 
 from ..call import Call
-from ..call.faults import raise_if_interrupt
+from ..call.internal_errors import raise_if_interrupt
 from ..call.unreadable_body import repair_unreadable_body
 from ..jsontypes import Json
 from ..wire_format import WireFormat
@@ -56,7 +56,7 @@ class Result:
 
     def receive(self, response: Any) -> None:
         """Repairs a body that has been read, so that its JSON is parsed once and its model is built once."""
-        with self._call.faults.guard("the SDK hook"):
+        with self._call.guard("the SDK hook"):
             if not (self._streamed or self._is_seen) and response.is_closed:
                 reply = self._see_body(response)
                 if reply is not None and "json" not in vars(response):
@@ -67,14 +67,14 @@ class Result:
         """The SDK's `post_parser`: it runs before the caller's own, such as the one behind `.parse()`."""
         if self._error is not None:
             raise self._error
-        with self._call.faults.guard("the SDK hook"):
+        with self._call.guard("the SDK hook"):
             parsed = self._repaired_stream(parsed) if self._streamed else self._repaired_reply(parsed)
         return self._their_parser(parsed) if callable(self._their_parser) else parsed
 
     def follow(self, result: Any) -> Any:
         """Returns the result. A raw response may never be parsed, and its call must still be counted and ended."""
         if not self._is_seen:
-            with self._call.faults.guard("the SDK hook"):
+            with self._call.guard("the SDK hook"):
                 self._follow_raw(result)
         return result
 
@@ -106,7 +106,7 @@ class Result:
         return self._repaired if isinstance(parsed, dict) else parsed
 
     def _see_late_body(self, response: Any) -> None:
-        with self._call.faults.guard("the SDK hook"):
+        with self._call.guard("the SDK hook"):
             self._see_body(response)
 
     def _see_body(self, response: Any) -> Any:

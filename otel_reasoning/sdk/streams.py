@@ -9,7 +9,7 @@ from typing import Any
 import openai
 
 from ..call import Call, Failure, driver
-from ..call.faults import raise_if_interrupt
+from ..call.internal_errors import raise_if_interrupt
 from ..wire_format import WireFormat
 from .decoding import mend_framing
 from .errors import failure_of
@@ -108,13 +108,13 @@ class _Events:
         except Exception as error:
             raise_if_interrupt(error)
             model = self._build(unrepaired)
-            self._call.faults.record("building a chunk", error)
+            self._call.internal_errors.record("building a chunk", error)
             return [model]
 
     def _end(self, held: Sequence[Any], error: Exception | None = None) -> list[Any]:
         """Ends the call. Returns the models that were held back, which go before any error."""
         models = []
-        with self._call.faults.guard("building a chunk"):
+        with self._call.guard("building a chunk"):
             models = list(map(self._build, held))
         self._lifetime.end(error)
         return models

@@ -2,7 +2,7 @@
 
 import json
 
-from otel_reasoning.framing import EventReader
+from otel_reasoning.sse import EventReader
 from tests.support import wire
 from tests.support.proxy import proxying
 from tests.support.rig import eventually

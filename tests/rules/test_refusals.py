@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from otel_reasoning.rules.other_errors import is_about_size
-from otel_reasoning.rules.refusals import FAULTS
+from otel_reasoning.rules.refusals import PATTERNS
 from tests.support.rig import Rig
 from tests.support.wire import assistant, call, calling, completion, detail, refusal, result, text_part, user
 
@@ -124,4 +124,4 @@ def test_size_is_told_from_an_id_that_is_too_long_and_from_an_echo():
 
 
 def test_each_fault_has_a_source():
-    assert all(fault.source for fault in FAULTS)
+    assert all(fault.source for fault in PATTERNS)

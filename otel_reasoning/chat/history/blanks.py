@@ -5,7 +5,7 @@ from __future__ import annotations
 from ... import kinds
 from ...rules import names
 from ..messages import REASONING_FIELDS, has_reasoning
-from .draft import Draft, Entry
+from .draft import Draft, DraftMessage
 
 
 def drop_empty_reasoning(draft: Draft) -> None:
@@ -21,7 +21,7 @@ def drop_empty_reasoning(draft: Draft) -> None:
 
 def drop_empty_messages(draft: Draft) -> None:
     """Where it is accepted, a lone blank message stays: some chat templates demand alternating roles."""
-    dropped: set[Entry] = set()
+    dropped: set[DraftMessage] = set()
     follows_assistant = False
     for index, entry in draft.silent():
         before = draft.assistant_at(index - 1)
@@ -51,14 +51,14 @@ def remove_stranded_reasoning(draft: Draft) -> None:
     )
 
 
-def _is_empty_reasoning(entry: Entry) -> bool:
+def _is_empty_reasoning(entry: DraftMessage) -> bool:
     return _has_reasoning_field(entry) and not has_reasoning(entry.message)
 
 
-def _has_reasoning_field(entry: Entry) -> bool:
+def _has_reasoning_field(entry: DraftMessage) -> bool:
     return any(field in entry.message for field in REASONING_FIELDS)
 
 
-def _is_refused(draft: Draft, entry: Entry) -> bool:
+def _is_refused(draft: Draft, entry: DraftMessage) -> bool:
     is_null = entry.message.get("content") is None
     return names.REFUSES_BLANK_MESSAGES in draft.rules or (is_null and names.REFUSES_NULL_MESSAGES in draft.rules)

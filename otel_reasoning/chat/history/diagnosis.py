@@ -11,7 +11,7 @@ from ...findings import RepairedHistory
 from ...jsontypes import Json
 from ...rules import refusals
 from ...rules.error_text import fields_in, plain_error, position_in
-from ...rules.refusals import Fault
+from ...rules.refusals import RefusalPattern
 from ...wire_format import Cure, Diagnosis
 from ..messages import TEXT_FIELDS, calls_of, field_reasoning, is_assistant, name_and_arguments, text_of
 from .fields import removable_fields
@@ -29,7 +29,7 @@ _INCURABLE_ADVICE = (
 _SIGNATURE_ADVICE = "The provider refuses a signature in the history. It may come from another model or account."
 
 
-class RefusedRequest:
+class Diagnoser:
     """A history as it was sent, and the means to try out cures on it."""
 
     def __init__(
@@ -61,7 +61,7 @@ class RefusedRequest:
         ordered = [_combined(effective), *alternatives] if len(effective) > 1 else alternatives
         return Diagnosis(tuple(dict.fromkeys(ordered)), self._culprit(named, effective), _advice(found, effective))
 
-    def _confirmed(self, faults: dict[Fault, bool], text: str, named: int | None) -> dict[str, list[Cure]]:
+    def _confirmed(self, faults: dict[RefusalPattern, bool], text: str, named: int | None) -> dict[str, list[Cure]]:
         """The cures of each fault that is certain, or that the history has."""
         found = {}
         for fault, is_certain in faults.items():
@@ -70,7 +70,7 @@ class RefusedRequest:
                 found[fault.name] = cures
         return found
 
-    def _cures_for(self, fault: Fault, text: str, named: int | None) -> list[Cure]:
+    def _cures_for(self, fault: RefusalPattern, text: str, named: int | None) -> list[Cure]:
         if fault.name == refusals.REFUSED_FIELD:
             return self._field_cures(text)
         if fault.name == refusals.REFUSED_SIGNATURE:
@@ -79,7 +79,7 @@ class RefusedRequest:
             return []
         return [Cure(rules) for rules in fault.cures]
 
-    def _has(self, fault: Fault, cures: list[Cure]) -> bool:
+    def _has(self, fault: RefusalPattern, cures: list[Cure]) -> bool:
         return bool(self._unpaired()) if fault.name == refusals.UNPAIRED_CALL else any(map(self._changed_by, cures))
 
     def _field_cures(self, text: str) -> list[Cure]:

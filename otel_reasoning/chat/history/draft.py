@@ -17,7 +17,7 @@ from ..messages import has_reasoning, says_something
 _IS_ASSISTANT, _MESSAGE, _POSITION = attrgetter("is_assistant"), attrgetter("message"), attrgetter("position")
 
 
-class Entry:
+class DraftMessage:
     """One message of a draft, with its position in the caller's history."""
 
     __slots__ = ("is_assistant", "is_result", "message", "position", "restored", "role")
@@ -47,13 +47,13 @@ class Draft:
         self.recalled = recalled
         self.refused_signatures = refused_signatures
         self._found: dict[tuple[Kind, int], bool] = {}
-        self.replace(list(map(Entry, range(len(messages)), messages)))
+        self.replace(list(map(DraftMessage, range(len(messages)), messages)))
 
-    def replace(self, entries: list[Entry]) -> None:
+    def replace(self, entries: list[DraftMessage]) -> None:
         """Takes these entries, and notes what lets most steps pass most histories by."""
         self.entries = entries
-        self.assistants: list[Entry] = []
-        self.with_calls: list[Entry] = []
+        self.assistants: list[DraftMessage] = []
+        self.with_calls: list[DraftMessage] = []
         """The assistant messages that have a `tool_calls` field."""
         self.has_parts = False
         """Whether any assistant message's content is a list."""
@@ -74,12 +74,12 @@ class Draft:
                 if not message.get("tool_calls") and not says_something(message):
                     self._silent.append(index)
 
-    def drop(self, dropped: Collection[Entry]) -> None:
+    def drop(self, dropped: Collection[DraftMessage]) -> None:
         if dropped:
             gone = set(dropped)
             self.replace([entry for entry in self.entries if entry not in gone])
 
-    def drop_emptied(self, trimmed: list[Entry]) -> None:
+    def drop_emptied(self, trimmed: list[DraftMessage]) -> None:
         """Drops those of the entries that a removal has left blank: we must not make a blank message ourselves."""
         self.drop(
             [
@@ -90,7 +90,7 @@ class Draft:
             ]
         )
 
-    def rewrite(self, kind: Kind, change: Callable[[Json], Json], entries: list[Entry]) -> list[Entry]:
+    def rewrite(self, kind: Kind, change: Callable[[Json], Json], entries: list[DraftMessage]) -> list[DraftMessage]:
         """Puts each entry's message through a function that returns it or a new one. Returns those that changed."""
         changed = []
         for entry in entries:
@@ -99,7 +99,7 @@ class Draft:
                 changed.append(entry)
         return changed
 
-    def report(self, kind: Kind, entry: Entry, *, lossy: bool = False) -> bool:
+    def report(self, kind: Kind, entry: DraftMessage, *, lossy: bool = False) -> bool:
         """Counts a kind once per message. False means that it is off: do not make the repair."""
         if kind in self.off:
             return False
@@ -107,7 +107,7 @@ class Draft:
         self._found[key] = lossy or self._found.get(key, False)
         return True
 
-    def report_all(self, kind: Kind, entries: list[Entry]) -> None:
+    def report_all(self, kind: Kind, entries: list[DraftMessage]) -> None:
         """Counts a kind that is known to be on, for many messages at once. None of them has lost anything to it."""
         self._found.update(dict.fromkeys(zip(repeat(kind), map(_POSITION, entries)), False))
 
@@ -116,14 +116,14 @@ class Draft:
         found.sort(key=_POSITION)
         return RepairedHistory(list(map(_MESSAGE, self.entries)), found, list(map(_POSITION, self.entries)))
 
-    def silent(self) -> Iterator[tuple[int, Entry]]:
+    def silent(self) -> Iterator[tuple[int, DraftMessage]]:
         """Assistant messages that hold at most reasoning, with their index. A prefill is meant to be so."""
         for index in self._silent:
             if not self.is_prefill(entry := self.entries[index]):
                 yield index, entry
 
-    def assistant_at(self, index: int) -> Entry | None:
+    def assistant_at(self, index: int) -> DraftMessage | None:
         return self.entries[index] if 0 <= index < len(self.entries) and self.entries[index].is_assistant else None
 
-    def is_prefill(self, entry: Entry) -> bool:
+    def is_prefill(self, entry: DraftMessage) -> bool:
         return entry is self.entries[-1] and bool(entry.message.get("prefix") or entry.message.get("partial"))

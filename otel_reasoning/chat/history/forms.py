@@ -23,7 +23,7 @@ from ..messages import (
     text_of,
     text_of_blocks,
 )
-from .draft import Draft, Entry
+from .draft import Draft, DraftMessage
 
 
 def join_reasoning_details(draft: Draft) -> None:
@@ -94,7 +94,7 @@ def _is_listed(block: Json) -> bool:
     return block["type"] == "thinking" and isinstance(block.get("thinking"), list)
 
 
-def _convert(draft: Draft, entries: list[Entry]) -> None:
+def _convert(draft: Draft, entries: list[DraftMessage]) -> None:
     rules, refused, trimmed = draft.rules, draft.rules.refused_fields & FIELDS_OF_REASONING, []
     foreign = refused.union(REASONING_FIELDS) - {rules.reads}
     for entry in entries:
@@ -108,7 +108,7 @@ def _convert(draft: Draft, entries: list[Entry]) -> None:
     draft.drop_emptied(trimmed)
 
 
-def _move(draft: Draft, entry: Entry, form: str) -> bool:
+def _move(draft: Draft, entry: DraftMessage, form: str) -> bool:
     """Moves reasoning into a form. False if there is some and the repair is off: it must then not be removed."""
     message = entry.message
     if _is_in_form(message, form):
@@ -130,7 +130,7 @@ def _move(draft: Draft, entry: Entry, form: str) -> bool:
     return True
 
 
-def _remove_refused(draft: Draft, entry: Entry, refused: frozenset[str]) -> bool:
+def _remove_refused(draft: Draft, entry: DraftMessage, refused: frozenset[str]) -> bool:
     message, rules = entry.message, draft.rules
     blocks = _refused_blocks(message, rules)
     kept = without(message, refused)
@@ -146,7 +146,7 @@ def _remove_refused(draft: Draft, entry: Entry, refused: frozenset[str]) -> bool
     return allowed
 
 
-def _report_conversion(draft: Draft, entry: Entry) -> bool:
+def _report_conversion(draft: Draft, entry: DraftMessage) -> bool:
     """Restoring reasoning in the host's form is one repair, not two."""
     return entry.restored or draft.report(kinds.CONVERTED_REASONING, entry)
 

@@ -8,7 +8,7 @@ from ... import kinds
 from ...jsontypes import Json, as_object
 from ...reasoning.details import seal_of
 from ...rules import names
-from .draft import Draft, Entry
+from .draft import Draft, DraftMessage
 
 PAD = " "
 """Never words: models copy a worded placeholder and stop thinking."""
@@ -69,7 +69,7 @@ def _may_be_geminis_signature(detail: object) -> bool:
     return bool(seal_of(detail)) and (is_geminis_detail(detail) or as_object(detail).get("format") in (None, "unknown"))
 
 
-def _current_steps(draft: Draft) -> Iterator[tuple[Entry, list[Json]]]:
+def _current_steps(draft: Draft) -> Iterator[tuple[DraftMessage, list[Json]]]:
     """The messages with calls since the last user message, each with its calls."""
     for entry in reversed(draft.entries):
         if entry.role == "user":

@@ -26,7 +26,7 @@ from ..messages import (
     text_of,
     text_of_blocks,
 )
-from .draft import Draft, Entry
+from .draft import Draft, DraftMessage
 from .fragments import is_last_fragment
 from .placeholders import has_real_signature
 
@@ -69,7 +69,7 @@ def return_unknown_content(draft: Draft) -> None:
             entry.message = message
 
 
-def _convert_echo(draft: Draft, entry: Entry, turn: SavedReasoning) -> None:
+def _convert_echo(draft: Draft, entry: DraftMessage, turn: SavedReasoning) -> None:
     """The caller sent back the `reasoning_content` that we made out of tags or blocks, or the end of it."""
     if not (turn.blocks or turn.tagged) or _has_inline(entry.message, turn):
         return

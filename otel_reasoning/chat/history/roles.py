@@ -8,7 +8,7 @@ from ... import kinds
 from ...reasoning.details import join_details
 from ...rules import names
 from ..messages import calls_of
-from .draft import Draft, Entry
+from .draft import Draft, DraftMessage
 from .merging import is_mergeable, joined_content, merged_fields
 
 RULES = (names.REFUSES_DEVELOPER_ROLE, names.DEMANDS_ONE_SYSTEM_MESSAGE, names.DEMANDS_ALTERNATING_ROLES)
@@ -52,17 +52,17 @@ def join_neighbours(draft: Draft) -> None:
         draft.replace(entries)
 
 
-def _is_instruction(entry: Entry) -> bool:
+def _is_instruction(entry: DraftMessage) -> bool:
     return entry.role in _SYSTEM_ROLES and is_mergeable(entry.message)
 
 
-def _run_of(entry: Entry) -> object:
+def _run_of(entry: DraftMessage) -> object:
     """Equal for neighbours that can be joined."""
     can_join = entry.role in ("user", "assistant", *_SYSTEM_ROLES) and is_mergeable(entry.message)
     return entry.role if can_join and not any(map(entry.message.get, _UNJOINABLE)) else entry
 
 
-def _join(entries: list[Entry]) -> Entry:
+def _join(entries: list[DraftMessage]) -> DraftMessage:
     """The first entry, holding what all of them held."""
     first, messages = entries[0], [entry.message for entry in entries]
     if len(entries) > 1:

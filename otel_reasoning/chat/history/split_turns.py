@@ -21,7 +21,7 @@ from ..messages import (
     is_blank_content,
     says_something,
 )
-from .draft import Draft, Entry
+from .draft import Draft, DraftMessage
 from .merging import distinct_reasoning, is_mergeable, joined_content, joined_reasoning, merged_fields, reasoning_of
 
 
@@ -98,14 +98,14 @@ def merge_text_into_calls(draft: Draft) -> None:
     draft.drop([draft.entries[index] for index in movable])
 
 
-def _runs(draft: Draft, indexes: set[int]) -> Iterator[tuple[list[Entry], Entry]]:
+def _runs(draft: Draft, indexes: set[int]) -> Iterator[tuple[list[DraftMessage], DraftMessage]]:
     """Each run of consecutive entries, with the entry after it."""
     for _, run in groupby(enumerate(sorted(indexes)), key=lambda pair: pair[1] - pair[0]):
         members = [index for _, index in run]
         yield [draft.entries[index] for index in members], draft.entries[members[-1] + 1]
 
 
-def _same_speaker(entry: Entry, after: Entry | None) -> bool:
+def _same_speaker(entry: DraftMessage, after: DraftMessage | None) -> bool:
     return after is not None and entry.message.get("name") in (None, "", after.message.get("name"))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from ... import kinds
 from ...jsontypes import without
 from ..messages import calls_of, says_something
-from .draft import Draft, Entry
+from .draft import Draft, DraftMessage
 
 
 class _Step:
@@ -17,7 +17,7 @@ class _Step:
     __slots__ = ("interrupted", "results", "unanswered")
 
     def __init__(self) -> None:
-        self.results: list[Entry] = []
+        self.results: list[DraftMessage] = []
         self.unanswered: dict[str | None, int] = {}
         self.interrupted = False
 
@@ -29,7 +29,7 @@ def pair_tool_calls(draft: Draft) -> None:
     steps, orphans = _match(draft)
     for orphan in orphans:
         draft.report(kinds.PAIRED_TOOL_CALLS, orphan)
-    paired: list[Entry] = []
+    paired: list[DraftMessage] = []
     for entry in draft.entries:
         step = steps.get(entry)
         if step is None:
@@ -70,11 +70,11 @@ def _is_answered_in_order(draft: Draft) -> bool:
     return not waiting
 
 
-def _match(draft: Draft) -> tuple[dict[Entry, _Step], list[Entry]]:
+def _match(draft: Draft) -> tuple[dict[DraftMessage, _Step], list[DraftMessage]]:
     """Servers reuse ids, so a result belongs to the latest call with its id."""
-    steps: dict[Entry, _Step] = {}
+    steps: dict[DraftMessage, _Step] = {}
     waiting: dict[str | None, _Step] = {}
-    orphans: list[Entry] = []
+    orphans: list[DraftMessage] = []
     adjacent: _Step | None = None
     for entry in draft.entries:
         if entry.is_result:
@@ -96,7 +96,7 @@ def _match(draft: Draft) -> tuple[dict[Entry, _Step], list[Entry]]:
     return steps, orphans
 
 
-def _drop_unanswered(entry: Entry, step: _Step) -> None:
+def _drop_unanswered(entry: DraftMessage, step: _Step) -> None:
     calls = [call for call in reversed(calls_of(entry.message)) if not _take(step.unanswered, _id(call.get("id")))]
     entry.message = {**entry.message, "tool_calls": calls[::-1]} if calls else without(entry.message, ["tool_calls"])
 

@@ -12,22 +12,30 @@ import re
 from ..error_text import matches
 from ..other_errors import FILTERS_AND_BAD_REPLIES, PARAMETERS, SIZE, TIMEOUTS
 from . import calls, content, order, reasoning
-from .fault import REFUSED_FIELD, REFUSED_SIGNATURE, UNPAIRED_CALL, Fault
 from .guesses import ECHOED_REQUEST_OR_TEMPLATE, GUESSES
+from .pattern import REFUSED_FIELD, REFUSED_SIGNATURE, UNPAIRED_CALL, RefusalPattern
 
-__all__ = ["FAULTS", "REFUSED_FIELD", "REFUSED_SIGNATURE", "UNPAIRED_CALL", "Fault", "faults_in", "guesses_in"]
+__all__ = [
+    "PATTERNS",
+    "REFUSED_FIELD",
+    "REFUSED_SIGNATURE",
+    "UNPAIRED_CALL",
+    "RefusalPattern",
+    "faults_in",
+    "guesses_in",
+]
 
-FAULTS = (*reasoning.FAULTS, *content.FAULTS, *calls.FAULTS, *order.FAULTS)
+PATTERNS = (*reasoning.PATTERNS, *content.PATTERNS, *calls.PATTERNS, *order.PATTERNS)
 
 
-def faults_in(text: str, table: tuple[Fault, ...] = FAULTS) -> dict[Fault, bool]:
+def faults_in(text: str, table: tuple[RefusalPattern, ...] = PATTERNS) -> dict[RefusalPattern, bool]:
     """The faults that a plain error names, each with whether its wording can mean nothing else."""
     if matches(FILTERS_AND_BAD_REPLIES, text):
         return {}
     # A gateway may list its other upstreams' failures beside a refusal, so these rule out only the hints.
     is_about_parameters = matches(PARAMETERS, text) and not re.search(r"messages\.\d", text)
     takes_hints = not (is_about_parameters or matches((*SIZE, *TIMEOUTS), text))
-    found: dict[str, tuple[Fault, bool]] = {}
+    found: dict[str, tuple[RefusalPattern, bool]] = {}
     for fault in table:
         if fault.name not in found and re.search(fault.only_with, text):
             is_certain = matches(fault.wordings, text)
@@ -36,6 +44,6 @@ def faults_in(text: str, table: tuple[Fault, ...] = FAULTS) -> dict[Fault, bool]
     return dict(found.values())
 
 
-def guesses_in(text: str) -> dict[Fault, bool]:
+def guesses_in(text: str) -> dict[RefusalPattern, bool]:
     """The faults that a plain error may be naming, in the form that `faults_in` gives."""
     return {} if re.search(ECHOED_REQUEST_OR_TEMPLATE, text) else faults_in(text, GUESSES)

@@ -2,10 +2,10 @@
 
 from .. import names
 from ..error_text import PATH
-from .fault import CALL_ID, Fault
+from .pattern import CALL_ID, RefusalPattern
 
-FAULTS = (
-    Fault(
+PATTERNS = (
+    RefusalPattern(
         "arguments",
         source="MetaFARS/codex-relay#57; justrach/codegraff#752; HKUDS/nanobot#1487; xuzhougeng/wisp-science#775; "
         "huggingface/physics-intern#6; OpenHands/software-agent-sdk#2887; bytedance/deer-flow#4445",
@@ -23,13 +23,13 @@ FAULTS = (
         ),
         cures=((names.DEMANDS_JSON_ARGUMENTS,),),
     ),
-    Fault(
+    RefusalPattern(
         "id_shape",
         source="jackmpcollins/magentic#276; langchain-ai/langchain#29021",
         wordings=(rf"{CALL_ID}.{{0,200}}(?:length (?:of )?9\b|\b(?:9|nine) (?:alphanumeric )?char|\]\{{9\}})",),
         cures=((names.DEMANDS_NINE_CHARACTER_IDS, names.DEMANDS_UNIQUE_IDS),),
     ),
-    Fault(
+    RefusalPattern(
         "id_characters",
         source="farion1231/cc-switch#1181",
         wordings=(
@@ -38,7 +38,7 @@ FAULTS = (
         ),
         cures=((names.DEMANDS_PLAIN_IDS,), (names.DEMANDS_PLAIN_IDS, names.DEMANDS_SHORT_IDS)),
     ),
-    Fault(
+    RefusalPattern(
         "id_length",
         source="BerriAI/litellm#11392; vercel/ai#5171",
         wordings=(
@@ -47,7 +47,7 @@ FAULTS = (
         ),
         cures=((names.DEMANDS_SHORT_IDS,),),
     ),
-    Fault(
+    RefusalPattern(
         "repeated_id",
         source="anthropics/claude-code#21317; bvcyber/Cyber-AutoAgent-ng#72; agno-agi/agno#5116; "
         "openclaw/openclaw#47136",

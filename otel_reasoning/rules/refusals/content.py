@@ -2,14 +2,14 @@
 
 from .. import names
 from ..error_text import PATH
-from .fault import EMPTY, MISSING, Fault
+from .pattern import EMPTY, MISSING, RefusalPattern
 
 _CONTENT = r"\bcontent(?:\.str)?\b(?!\.\d|[ -](?:type|length|block|part))"
 _NO_EMPTY_TEXT = (names.REFUSES_EMPTY_TEXT_PARTS, names.REFUSES_EMPTY_TEXT_WITH_CALLS)
 _ONLY_STRINGS = (names.DEMANDS_STRING_CONTENT, names.REFUSES_NULL_CONTENT)
 
-FAULTS = (
-    Fault(
+PATTERNS = (
+    RefusalPattern(
         "empty_text",
         source="miurla/morphic#83; OpenHands/OpenHands#5339; BerriAI/litellm#42186; "
         "nick1udwig/kibitz#87; vercel/ai#14618",
@@ -23,7 +23,7 @@ FAULTS = (
         ),
         cures=((names.REFUSES_EMPTY_TEXT_PARTS,), _NO_EMPTY_TEXT, (*_NO_EMPTY_TEXT, names.REFUSES_BLANK_MESSAGES)),
     ),
-    Fault(
+    RefusalPattern(
         "empty_call_list",
         source="NousResearch/hermes-agent#83312; smallmain/vscode-unify-chat-provider#65",
         wordings=(r"empty tool_calls|tool_calls: empty array",),
@@ -34,13 +34,13 @@ FAULTS = (
         ),
         cures=((names.REFUSES_EMPTY_CALL_LIST,),),
     ),
-    Fault(
+    RefusalPattern(
         "content",
         source="anomalyco/opencode#30381; decolua/9router#4180",
         wordings=(rf"type mismatch of /{PATH}\.content|required properties at /{PATH} are role, ?content",),
         cures=(_ONLY_STRINGS, (*_ONLY_STRINGS, names.REFUSES_BLOCKS)),
     ),
-    Fault(
+    RefusalPattern(
         "content",
         source="AstrBotDevs/AstrBot#7200 and #6551; solbrowse/extension#16; anthropics/claude-code#6774; "
         "JailbrokenAI/wallbreaker#33; Portkey-AI/gateway#995; XiaomiMiMo/MiMo-Code#407; vercel/ai#3775; "
@@ -69,7 +69,7 @@ FAULTS = (
             (names.REFUSES_NULL_CONTENT,),
         ),
     ),
-    Fault(
+    RefusalPattern(
         "content",
         source="langchain-ai/langchainjs#4153; Dicklesworthstone/pi_agent_rust#45",
         wordings=(
@@ -83,7 +83,7 @@ FAULTS = (
         ),
         cures=((names.REFUSES_NULL_CONTENT,), (names.REFUSES_BLANK_MESSAGES,)),
     ),
-    Fault(
+    RefusalPattern(
         "content",
         source="pig-mesh/deepseek4j#41; common/chat.cpp in ggml-org/llama.cpp",
         wordings=(r"missing field content\b|expected content or tool_calls|must contain (?:either )?content\b",),
@@ -96,7 +96,7 @@ FAULTS = (
         ),
         cures=((names.DEMANDS_CONTENT,), (names.REFUSES_NULL_CONTENT,), (names.REFUSES_BLANK_MESSAGES,)),
     ),
-    Fault(
+    RefusalPattern(
         "content",
         source="huggingface/smolagents#1158; danny-avila/LibreChat#3111; cline/cline#363; "
         "nextcloud/integration_openai#236; tbphp/gpt-load#743; brontoguana/krasis#10",
@@ -121,14 +121,14 @@ FAULTS = (
             (*_ONLY_STRINGS, names.REFUSES_BLOCKS),
         ),
     ),
-    Fault(
+    RefusalPattern(
         "content",
         source="Any other complaint about a message's content as a whole",
         hints=(r"messages\.\d{1,9}(?:\.[a-z]{1,16})?\.content:", r"any variant of untagged enum \w{0,64}content"),
         only_with=r"^(?!.*(?:image|audio|video|file|tool_?(?:use|result)|too long))",
         cures=((names.DEMANDS_STRING_CONTENT,), (names.REFUSES_NULL_CONTENT,), (names.REFUSES_BLANK_MESSAGES,)),
     ),
-    Fault(
+    RefusalPattern(
         "null_reasoning",
         source="llama.cpp, build 9222",
         hints=(r"type must be string, but is null|reasoning(?:_content)?\b.{0,40}(?:null\b|valid string|be a string)",),

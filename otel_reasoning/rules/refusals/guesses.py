@@ -7,7 +7,7 @@ change the history, and like any cure it teaches nothing unless the host accepts
 from __future__ import annotations
 
 from .. import names
-from .fault import CALL_ID, MISSING_REASONING, REFUSED_SIGNATURE, Fault
+from .pattern import CALL_ID, MISSING_REASONING, REFUSED_SIGNATURE, RefusalPattern
 from .reasoning import REASONING_CURES
 
 _SOURCE = "A guess"
@@ -15,7 +15,7 @@ ECHOED_REQUEST_OR_TEMPLATE = r"role: user|\{[%{]"
 """These hold every subject, whatever is wrong."""
 
 GUESSES = (
-    Fault(
+    RefusalPattern(
         MISSING_REASONING,
         _SOURCE,
         only_with="reasoning_content",
@@ -25,20 +25,20 @@ GUESSES = (
         ),
         cures=REASONING_CURES,
     ),
-    Fault(
+    RefusalPattern(
         "refused_reasoning",
         _SOURCE,
         only_with="reasoning_content",
         hints=(r"forbid|prohibit|disallow|only (?:allowed|supported)|no (?:such )?field|not (?:a )?valid|不允许|不能",),
         cures=((names.refuses_field("reasoning_content"),),),
     ),
-    Fault(
+    RefusalPattern(
         REFUSED_SIGNATURE,
         _SOURCE,
         only_with=r"thinking|thought|reasoning|encrypted_content",
         hints=(r"signature|encrypted|redacted_thinking\.data|\brs_\w",),
     ),
-    Fault(
+    RefusalPattern(
         "call_id",
         _SOURCE,
         only_with=CALL_ID,
@@ -49,21 +49,21 @@ GUESSES = (
             (names.DEMANDS_NINE_CHARACTER_IDS, names.DEMANDS_UNIQUE_IDS),
         ),
     ),
-    Fault(
+    RefusalPattern(
         "misplaced_system_message",
         _SOURCE,
         only_with=r"\bsystem ?(?:message|role|角色|消息)",
         hints=(r"index 0|follow|\bafter\b|middle|mid-conversation|between|开始|位置|最前",),
         cures=((names.DEMANDS_ONE_SYSTEM_MESSAGE,),),
     ),
-    Fault(
+    RefusalPattern(
         "developer_role",
         _SOURCE,
         only_with=r"\bdeveloper\b",
         hints=(r"\benum\b|(?:received|got|found) developer|角色",),
         cures=((names.REFUSES_DEVELOPER_ROLE,),),
     ),
-    Fault(
+    RefusalPattern(
         "repeated_role",
         _SOURCE,
         only_with=r"\broles?\b|角色",

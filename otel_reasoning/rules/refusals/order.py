@@ -2,13 +2,13 @@
 
 from .. import names
 from ..error_text import NOT_TAKEN
-from .fault import CALL_ID, UNPAIRED_CALL, Fault
+from .pattern import CALL_ID, UNPAIRED_CALL, RefusalPattern
 
 _WRONG = r"(?:invalid|unknown|unsupported|unexpected|incorrect)"
 _STRICT_TURNS = (names.DEMANDS_ALTERNATING_ROLES, names.DEMANDS_ONE_SYSTEM_MESSAGE)
 
-FAULTS = (
-    Fault(
+PATTERNS = (
+    RefusalPattern(
         "developer_role",
         source="decolua/9router#773; QuantumNous/new-api#5330; maotoumao/Cebian#46; peonist-ai/halogen-server#3; "
         "dev2k6/command-code-proxy-server#8",
@@ -26,7 +26,7 @@ FAULTS = (
         ),
         cures=((names.REFUSES_DEVELOPER_ROLE,),),
     ),
-    Fault(
+    RefusalPattern(
         "misplaced_system_message",
         source="ollama/ollama#18241; vllm-project/vllm#41114; QwenLM/Qwen#956; anthropics/claude-code#73821",
         wordings=(
@@ -42,7 +42,7 @@ FAULTS = (
         ),
         cures=((names.DEMANDS_ONE_SYSTEM_MESSAGE,), (names.DEMANDS_ONE_SYSTEM_MESSAGE, names.REFUSES_DEVELOPER_ROLE)),
     ),
-    Fault(
+    RefusalPattern(
         "repeated_role",
         source="modelcontextprotocol/quickstart-resources#20; xerrors/Yuxi#126; suitenumerique/conversations#197",
         wordings=(
@@ -57,7 +57,7 @@ FAULTS = (
         ),
         cures=((names.DEMANDS_ALTERNATING_ROLES,), _STRICT_TURNS),
     ),
-    Fault(
+    RefusalPattern(
         UNPAIRED_CALL,
         source="jxxghp/MoviePilot#5426; HKUDS/nanobot#2007; github/copilot-cli#330; editor-code-assistant/eca#209; "
         "MiniMax-AI/MiniMax-M2#76; microsoft/vscode#299295; charmbracelet/crush#279; can1357/oh-my-pi#2055",
@@ -79,7 +79,7 @@ FAULTS = (
         # A host that pairs by id alone takes a repeated id for a stray.
         cures=((names.DEMANDS_UNIQUE_IDS,),),
     ),
-    Fault(
+    RefusalPattern(
         "order",
         source="lbjlaq/Antigravity-Manager#139; avante-corp/avante.nvim#2562; ChatGPTNextWeb/NextChat#6343; "
         "quarkiverse/quarkus-langchain4j#1983; the templates that come with llama.cpp",

@@ -2,7 +2,7 @@
 
 from .. import names
 from ..error_text import NOT_TAKEN
-from .fault import EMPTY, MISSING, MISSING_REASONING, REFUSED_FIELD, REFUSED_SIGNATURE, Fault
+from .pattern import EMPTY, MISSING, MISSING_REASONING, REFUSED_FIELD, REFUSED_SIGNATURE, RefusalPattern
 
 _SIGNATURE = r"thought[ _]?signatures?"
 _NO_SIGNATURE = (
@@ -13,14 +13,14 @@ _ON_CALLS = (names.READS_REASONING_CONTENT, names.DEMANDS_REASONING_ON_CALLS)
 _ON_TEXT = (names.WANTS_TEXT_TURNS, names.DEMANDS_REASONING_ON_TEXT)
 REASONING_CURES = ((*_ON_CALLS, *_ON_TEXT), (*_ON_CALLS, *_ON_TEXT, names.REFUSES_EMPTY_REASONING))
 
-FAULTS = (
-    Fault(
+PATTERNS = (
+    RefusalPattern(
         MISSING_REASONING,
         source="QuantumNous/new-api#4408",
         wordings=(r"reasoning_content.{0,20}(?:missing|required).{0,40}tool[ _]call",),
         cures=((*_ON_CALLS, names.REFUSES_EMPTY_REASONING), (*_ON_CALLS, *_ON_TEXT, names.REFUSES_EMPTY_REASONING)),
     ),
-    Fault(
+    RefusalPattern(
         MISSING_REASONING,
         source="HKUDS/nanobot#194; suyiiyii/AutoGLM-GUI#396; OnesoftQwQ/opencode-go-copilot#84",
         wordings=(
@@ -32,26 +32,26 @@ FAULTS = (
         ),
         cures=REASONING_CURES,
     ),
-    Fault(
+    RefusalPattern(
         "missing_signature",
         source="massgen/MassGen#624",
         wordings=(r"reasoning[ _]details (?:to|must) be preserved",),
         cures=((names.DEMANDS_SIGNATURE_DETAIL,), (names.DEMANDS_CALL_SIGNATURE,)),
     ),
-    Fault(
+    RefusalPattern(
         "missing_signature",
         source="As the next row, in OpenRouter's envelope",
         wordings=_NO_SIGNATURE,
         only_with=r"openrouter|provider_name:",
         cures=((names.DEMANDS_SIGNATURE_DETAIL, names.DEMANDS_CALL_SIGNATURE),),
     ),
-    Fault(
+    RefusalPattern(
         "missing_signature",
         source="manthanabc/paws#103",
         wordings=_NO_SIGNATURE,
         cures=((names.DEMANDS_CALL_SIGNATURE,), (names.DEMANDS_SIGNATURE_DETAIL,)),
     ),
-    Fault(
+    RefusalPattern(
         REFUSED_SIGNATURE,
         source="tombii/better-ccflare#52; anomalyco/opencode#4832; openai/codex#8145; openclaw/openclaw#107221; "
         "lbjlaq/Antigravity-Manager#3342",
@@ -72,13 +72,13 @@ FAULTS = (
             r"encrypted content.{0,40}different",
         ),
     ),
-    Fault(
+    RefusalPattern(
         "unsigned_reasoning",
         source="lbjlaq/Antigravity-Manager#1650",
         wordings=(r"(?:thinking|reasoningtext)\.signature.{0,12}required",),
         cures=((names.REFUSES_UNSIGNED_DETAILS,), (names.refuses_field("thinking_blocks"),), (names.REFUSES_BLOCKS,)),
     ),
-    Fault(
+    RefusalPattern(
         REFUSED_FIELD,
         source="Kilo-Org/kilocode#10375; BerriAI/litellm#30884 and #36931; earendil-works/pi#4514; vercel/ai#8056; "
         "NousResearch/hermes-agent#138; gera2ld/ai.nvim#13",
@@ -90,7 +90,7 @@ FAULTS = (
             r"duplicate field",
         ),
     ),
-    Fault(
+    RefusalPattern(
         "thinking_blocks_in_content",
         source="The templates that come with llama.cpp; the validator in mistral-common",
         hints=(
@@ -101,7 +101,7 @@ FAULTS = (
         ),
         cures=((names.REFUSES_BLOCKS,),),
     ),
-    Fault(
+    RefusalPattern(
         "reasoning_for_a_model_without_it",
         source="suitenumerique/conversations#402",
         hints=(r"reasoning input is not enabled",),

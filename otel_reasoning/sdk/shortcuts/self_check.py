@@ -8,7 +8,7 @@ from typing import Any
 
 import pydantic
 
-from ...call.faults import describe_fault, raise_if_interrupt
+from ...call.internal_errors import describe_internal_error, raise_if_interrupt
 from ...call.log import logger, warn
 
 _verdicts: dict[Hashable, bool] = {}
@@ -36,7 +36,7 @@ def passes(shortcut: str, subject: Hashable, agrees: Callable[..., bool], *argum
 def log_fault(error: Exception) -> None:
     """Logs a fault in a stand-in that all clients share, which then leaves the work to the SDK."""
     raise_if_interrupt(error)
-    warn(describe_fault("a shortcut", error))
+    warn(describe_internal_error("a shortcut", error))
 
 
 def anatomy(value: Any) -> Any:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otel_reasoning.framing import EventReader, event_of, json_objects
+from otel_reasoning.sse import EventReader, event_of, json_objects
 
 FRAGMENTS = [
     b"data: ",

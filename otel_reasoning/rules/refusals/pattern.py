@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, eq=False)
-class Fault:
+class RefusalPattern:
     """One row of the table: something that a host can find wrong with a history."""
 
     name: str

@@ -21,7 +21,7 @@ _WHAT_TO_DO = {
 _REPORT_IT = "This is a bug in otel_reasoning; OTEL_REASONING_MODE=off switches it off."
 
 
-class Faults:
+class InternalErrors:
     """The failures of our own code in one call. Each place counts once, however often it fails."""
 
     def __init__(self, findings: Findings, log: CallLog) -> None:
@@ -37,13 +37,13 @@ class Faults:
         raise_if_interrupt(error)
         if place not in self._places and INTERNAL_ERROR not in self._findings.off:
             self._places.add(place)
-            self._log.warn(describe_fault(place, error))
+            self._log.warn(describe_internal_error(place, error))
             explanation = f"There was a fault in {place}; the data passed through."
             self._findings.add(Finding(INTERNAL_ERROR.name, False, self.direction, None, explanation))
 
 
-class _Guard(tuple[Faults, str]):
-    """The context manager of `Faults.guard`. A call makes a dozen, so it is a tuple: `contextmanager` is slow."""
+class _Guard(tuple[InternalErrors, str]):
+    """The context manager of `guard`. A call makes a dozen, so it is a tuple: `contextmanager` is slow."""
 
     __slots__ = ()
 
@@ -58,7 +58,7 @@ class _Guard(tuple[Faults, str]):
         return True
 
 
-def describe_fault(place: str, error: BaseException) -> str:
+def describe_internal_error(place: str, error: BaseException) -> str:
     """A line for the log. The exception's message is left out, since it can quote a prompt or a Redis password."""
     frames = list(traceback.walk_tb(error.__traceback__))
     origin = f"{frames[-1][0].f_code.co_filename}:{frames[-1][1]}" if frames else "an unknown line"

@@ -28,7 +28,7 @@ def fail(*arguments, **options):
     "target",
     [
         "sdk.hook.read_request",
-        "sdk.exchange.with_history",
+        "sdk.exchange.with_body_changes",
         "chat.request.repair_history",
         "chat.format.Expectations",
         "call.learning.Learning.accepted",
