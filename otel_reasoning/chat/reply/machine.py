@@ -16,7 +16,6 @@ from .expectations import Expectations
 from .finish_reasons import reports_failure
 from .labels import Labels
 from .limits import MAX_CHOICES
-from .plain import plain_turns
 
 _PLAIN_CHOICE = frozenset({"index", "delta", "finish_reason", "logprobs"})
 
@@ -40,8 +39,6 @@ class ReplyRepair:
         self._ended_with_usage = False
         self._labels = Labels(self._choices)
         self._closing = Closing(self._choices)
-        self._plain_turns: list[FinishedTurn] | None = None
-        """Set in the place of any choice, if the reply is a plain answer."""
 
     def feed(self, chunk: Any) -> Sequence[Any]:
         if (plain := self._feed_plain(chunk)) is not None:
@@ -73,11 +70,6 @@ class ReplyRepair:
         return released
 
     def repair_body(self, completion: Any) -> Any:
-        self._plain_turns = plain_turns(completion, self._remember_up_to)
-        if self._plain_turns is not None:
-            self._read_envelope(completion)
-            self.has_output = True
-            return completion
         if not isinstance(completion, dict):
             self._findings.report(kinds.UNKNOWN_CONTENT, None)
             return completion
@@ -109,15 +101,10 @@ class ReplyRepair:
         return (*self._closing.chunks(self.envelope, held), chunk)
 
     def finish_reasons(self) -> list[str]:
-        if self._plain_turns is not None:
-            return ["stop"]
         return [reason for _, choice in sorted(self._choices.items()) if (reason := choice.ending.reason)]
 
     def take_turns(self) -> list[FinishedTurn]:
-        """What is worth remembering of the choices that finished, if it is new since the last time of asking."""
-        if turns := self._plain_turns:
-            self._plain_turns = []
-            return turns
+        """The turn of each choice that finished, with or without reasoning, if it is new since the last time."""
         return [turn for choice in self._choices.values() if (turn := choice.take_turn())]
 
     def _feed_plain(self, chunk: Any) -> Json | None:

@@ -105,7 +105,7 @@ class Recorder:
         self._extracted_markup = markup
 
     def take(self, answer_digest: bytes, tags: tuple[str, str] | None, *, duplicated: bool) -> FinishedTurn | None:
-        """The turn, if it holds anything to remember and has changed since it was last taken.
+        """The turn, if it has changed since it was last taken. That it had no reasoning is worth remembering too.
 
         `tags` is what stood before and after a think block, or None for a channel. `duplicated` says that a field only
         repeated the content.
@@ -125,8 +125,6 @@ class Recorder:
             fields.update(copy.deepcopy(self._other_fields()))
         signed = [copy.deepcopy({"id": call.id, **call.fields}) for call in self._calls.values() if call.fields]
         blocks = copy.deepcopy(self._blocks["content"].joined()) if "content" in self._blocks else []
-        if not (fields or signed or blocks or tagged):
-            return None
         calls = [
             {"id": call.id, "function": {"name": call.name, "arguments": call.arguments.text()}}
             for call in self._calls.values()

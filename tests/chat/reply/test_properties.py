@@ -6,13 +6,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from otel_reasoning.chat.reply import Expectations, ReplyRepair
-from otel_reasoning.chat.reply.mentions import MARKUP
-from otel_reasoning.chat.reply.plain import plain_turns
 from otel_reasoning.findings import Findings
 from otel_reasoning.kinds import switched_off
-from otel_reasoning.reasoning.channels import ANSWER_ENDINGS, ANSWER_HEADERS, BETWEEN_MESSAGES, THOUGHT_HEADERS
 from otel_reasoning.reasoning.tags import CLOSING
-from otel_reasoning.rules.names import DEMANDS_REASONING_ON_TEXT, WANTS_EMPTY_DETAILS, Rules
+from otel_reasoning.rules.names import Rules
 from tests.support import strategies, wire
 from tests.support.rig import Rig, read
 from tests.support.strategies import cut, plain_text, tagged_text, tricky_text
@@ -212,47 +209,3 @@ def test_the_fast_path_changes_nothing(pair):
         fast = outcome()
         patch.setattr(ReplyRepair, "_feed_plain", lambda self, chunk: None)
         assert outcome() == fast
-
-
-PLAIN_ANSWER = wire.completion(wire.assistant("42", reasoning="Hm.", refusal=None, annotations=[]), usage=wire.USAGE)
-# Every tag, token and header that a rule looks for, in each place that matters to one.
-MARKED_TEXTS = [
-    text
-    for marker in sorted({*MARKUP.all, *THOUGHT_HEADERS, *ANSWER_HEADERS, *ANSWER_ENDINGS, *BETWEEN_MESSAGES})
-    for text in (marker, f"{marker}42", f"42{marker}")
-]
-
-
-def assert_no_rule_is_passed_by(completion, room=10_000):
-    def outcome():
-        findings = Findings(switched_off(enable=["extracted_tool_call"]))
-        rules = Rules({DEMANDS_REASONING_ON_TEXT, WANTS_EMPTY_DETAILS})
-        machine = ReplyRepair(Expectations({"tools": wire.TOOLS}, rules), findings, remember_up_to=room)
-        repaired, turns = machine.repair_body(completion), [machine.take_turns(), machine.take_turns()]
-        state = (machine.envelope, machine.usage, machine.has_output, machine.failed, machine.finish_reasons())
-        return repaired, repaired is completion, turns, state, findings.counts
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("otel_reasoning.chat.reply.tool_calls.new_id", lambda: "invented")
-        fast = outcome()
-        patch.setattr("otel_reasoning.chat.reply.machine.plain_turns", lambda *_: None)
-        assert outcome() == fast
-
-
-@given(replies().map(lambda pair: pair[0]) | strategies.mutated(PLAIN_ANSWER), st.sampled_from([0, 2, 3, 10_000]))
-def test_the_fast_path_for_a_plain_answer_changes_nothing(completion, room):
-    assert_no_rule_is_passed_by(completion, room)
-
-
-@pytest.mark.parametrize(
-    "fields",
-    [{}, {"reasoning_content": "Hm."}, {"reasoning_content": ""}, {"reasoning": "Hm.", "reasoning_content": "Hm."}],
-)
-def test_nor_does_it_for_any_markup(fields):
-    for text in ("42", "", " ", " 42", *MARKED_TEXTS):
-        assert_no_rule_is_passed_by(wire.completion(wire.assistant(text, **fields)))
-
-
-def test_a_plain_answer_takes_that_path():
-    (finished,) = plain_turns(PLAIN_ANSWER, 100)
-    assert finished.turn.fields == {"reasoning": "Hm."}
