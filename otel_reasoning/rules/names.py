@@ -66,6 +66,9 @@ REFUSES_NULL_CONTENT = _rule("refuses_null_content", "It refuses `content` that 
 REFUSES_EMPTY_TEXT_PARTS = _rule("refuses_empty_text_parts", "It refuses a text part that is blank.")
 REFUSES_EMPTY_TEXT_WITH_CALLS = _rule("refuses_empty_text_with_calls", "It refuses a blank string beside calls.")
 REFUSES_EMPTY_CALL_LIST = _rule("refuses_empty_call_list", "It refuses `tool_calls` that is empty or null.")
+REFUSES_EMPTY_FIELDS = _rule(
+    "refuses_empty_fields", "It refuses a needless null or empty field, or an assistant message that has no other."
+)
 DEMANDS_JSON_ARGUMENTS = _rule("demands_json_arguments", "A call's arguments must be the text of a JSON object.")
 
 DEMANDS_SHORT_IDS = _rule("demands_short_ids", "A call id has at most 40 characters.")
@@ -73,6 +76,12 @@ DEMANDS_PLAIN_IDS = _rule("demands_plain_ids", "A call id has only letters, digi
 DEMANDS_NINE_CHARACTER_IDS = _rule("demands_nine_character_ids", "A call id is nine letters and digits.")
 DEMANDS_UNIQUE_IDS = _rule("demands_unique_ids", "No two calls in a history share an id.")
 
+DEMANDS_PAIRED_CALLS = _rule("demands_paired_calls", "Each call has its result next, and each result its call before.")
+DEMANDS_USER_FIRST = _rule("demands_user_first", "The first message after the system's must be the user's.")
+REFUSES_USER_AFTER_RESULT = _rule(
+    "refuses_user_after_result", "The assistant must speak between a result and the user."
+)
+REFUSES_SPLIT_SYSTEM_PROMPT = _rule("refuses_split_system_prompt", "It refuses several system messages at the start.")
 DEMANDS_ALTERNATING_ROLES = _rule("demands_alternating_roles", "No user or assistant message follows one of its role.")
 DEMANDS_ONE_SYSTEM_MESSAGE = _rule("demands_one_system_message", "Only the first message may be a system message.")
 REFUSES_DEVELOPER_ROLE = _rule("refuses_developer_role", "It does not know the `developer` role.")
@@ -93,6 +102,52 @@ DEMANDS_TEXT_BEFORE_CALLS = _rule(
 )
 REFUSES_FOREIGN_ITEMS = _rule("refuses_foreign_items", "It refuses another provider's reasoning items and item ids.")
 REFUSES_DUPLICATE_ITEMS = _rule("refuses_duplicate_items", "It refuses two items with one id.")
+
+TIDY = (
+    DEMANDS_PAIRED_CALLS,
+    DEMANDS_UNIQUE_IDS,
+    REFUSES_EMPTY_TEXT_PARTS,
+    REFUSES_EMPTY_FIELDS,
+    REFUSES_SPLIT_SYSTEM_PROMPT,
+    DEMANDS_REASONING_SUMMARY,
+    REFUSES_DUPLICATE_ITEMS,
+)
+"""The history's part of the tidy form. These mend only what can be seen in a request, and lose nothing."""
+
+_HARMLESS = frozenset(
+    {
+        READS_REASONING_CONTENT,
+        READS_REASONING,
+        WANTS_TEXT_TURNS,
+        WANTS_EMPTY_DETAILS,
+        DEMANDS_REASONING_ON_CALLS,
+        DEMANDS_REASONING_ON_TEXT,
+        DEMANDS_CALL_SIGNATURE,
+        DEMANDS_SIGNATURE_DETAIL,
+        DEMANDS_THINKING_LISTS,
+        REFUSES_EMPTY_REASONING,
+        REFUSES_NULL_REASONING,
+        DEMANDS_CONTENT,
+        DEMANDS_CONTENT_OR_CALLS,
+        REFUSES_NULL_CONTENT,
+        REFUSES_EMPTY_TEXT_WITH_CALLS,
+        REFUSES_EMPTY_CALL_LIST,
+        DEMANDS_SHORT_IDS,
+        DEMANDS_PLAIN_IDS,
+        DEMANDS_NINE_CHARACTER_IDS,
+        DEMANDS_UNIQUE_IDS,
+        DEMANDS_USER_FIRST,
+        REFUSES_USER_AFTER_RESULT,
+        REFUSES_DEVELOPER_ROLE,
+        DEMANDS_REASONING_SUMMARY,
+        DEMANDS_REASONING_TEXT,
+    }
+)
+
+
+def is_harmless(rule: str) -> bool:
+    """Whether a rule is known only to add or respell, so that one caller's refusal may teach it for everybody."""
+    return rule in _HARMLESS
 
 
 def refuses_field(field: str) -> str:
