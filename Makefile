@@ -1,77 +1,90 @@
-# Each target makes the virtual environment that it needs.
+# Each target makes the virtual environment that it needs, with uv, which is installed into one of its own.
 PYTHON ?= python3
+VENV ?= .venv
+# Requirements that hold the dependencies of a new $(VENV) below their newest releases.
+PINS ?=
 SERVERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/otel-reasoning/servers
+UV = .venv-uv/bin/uv
+EVERY_EXTRA = --editable ".[redis,otlp,prometheus,instrument,serve]"
+OUTER = test-servers test-gateway test-frameworks test-node test-peers test-install soak lint-workflow
 
-.PHONY: demo serve check test lint lint-workflow test-gateway test-node test-servers test-frameworks test-peers test-install bench soak dashboard
+# Trust the certificates that pip does.
+export UV_SYSTEM_CERTS ?= true
+# uv compiles nothing as it installs, and many tests start a process, which would compile the SDK each time.
+unexport PYTHONDONTWRITEBYTECODE
 
-demo: .venv/.installed
-	.venv/bin/otel-reasoning demo $(ARGS)
+.PHONY: demo serve check test lint outer $(OUTER) bench dashboard uv
 
-serve: .venv/.serve
-	.venv/bin/otel-reasoning serve $(ARGS)
+demo: $(VENV)/.installed
+	$(VENV)/bin/otel-reasoning demo $(ARGS)
+
+serve: $(VENV)/.serve
+	$(VENV)/bin/otel-reasoning serve $(ARGS)
+
+test: $(VENV)/.test
+	$(VENV)/bin/pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy --strict
 
 check:
-	.ci/run --what-it-can
+	.ci/run --recordings-optional
 
-test: .venv/.dev
-	.venv/bin/pytest $(ARGS)
+outer:
+	$(MAKE) --keep-going $(OUTER)
 
-lint: .venv/.dev
-	.venv/bin/ruff check
-	.venv/bin/ruff format --check
-	.venv/bin/mypy
+test-servers: .venv-servers/.group
+	tests/servers/install "$(SERVERS)" .venv-servers/bin/python
+	SERVERS="$(SERVERS)" .venv-servers/bin/pytest tests/servers $(ARGS)
+
+test-gateway test-frameworks test-peers: test-%: .venv-%/.group
+	.venv-$*/bin/pytest tests/$* $(ARGS)
+
+test-node: $(VENV)/.test
+	tests/node/install "$(SERVERS)"
+	SERVERS="$(SERVERS)" $(VENV)/bin/pytest tests/node $(ARGS)
+
+test-install: $(VENV)/.dev
+	$(VENV)/bin/pytest tests/install $(ARGS)
+
+soak: $(VENV)/.test
+	$(VENV)/bin/python -m bench.soak
+	$(VENV)/bin/python -m bench.proxy.soak
 
 lint-workflow:
 	test -x "$(SERVERS)/actionlint/bin/actionlint" || micromamba create --quiet --yes --prefix "$(SERVERS)/actionlint" --override-channels --channel conda-forge actionlint
 	"$(SERVERS)/actionlint/bin/actionlint" .github/workflows/*.yml
 
-test-install: .venv/.dev
-	.venv/bin/pytest tests/install $(ARGS)
-
-test-servers: .venv-servers/.installed
-	tests/servers/install "$(SERVERS)" .venv-servers/bin/python
-	SERVERS="$(SERVERS)" .venv-servers/bin/pytest tests/servers $(ARGS)
-
-test-frameworks: .venv-frameworks/.installed
-	.venv-frameworks/bin/pytest tests/frameworks $(ARGS)
-
-test-gateway: .venv-gateway/.installed
-	.venv-gateway/bin/pytest tests/gateway $(ARGS)
-
-test-node: .venv/.dev
-	tests/node/install "$(SERVERS)"
-	SERVERS="$(SERVERS)" .venv/bin/pytest tests/node $(ARGS)
-
-test-peers: .venv-peers/.installed
-	.venv-peers/bin/pytest tests/peers $(ARGS)
-
-bench: .venv-peers/.installed .venv-gateway/.installed
+bench: .venv-peers/.group .venv-gateway/.group
 	.venv-peers/bin/python -m bench $(ARGS)
 
-soak: .venv/.dev
-	.venv/bin/python -m bench.soak
-	.venv/bin/python -m bench.proxy.soak
+dashboard: $(VENV)/.test
+	$(VENV)/bin/python examples/stack/grafana/build_dashboard.py > $(VENV)/dashboard.json
+	mv $(VENV)/dashboard.json examples/stack/grafana/dashboards/otel-reasoning.json
 
-dashboard: .venv/.dev
-	.venv/bin/python examples/stack/grafana/build_dashboard.py > .venv/dashboard.json
-	mv .venv/dashboard.json examples/stack/grafana/dashboards/otel-reasoning.json
+uv: $(UV)
 
-.venv/.installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --editable .
-	touch $@
+$(UV):
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/python -m pip install --quiet uv
 
-.venv/.serve: .venv/.installed
-	.venv/bin/python -m pip install --quiet --editable ".[serve,otlp,prometheus]"
-	touch $@
+# Usage: $(call install,ARGUMENTS), in the rule of a marker file at the top of an environment.
+define install
+test -x $(@D)/bin/python || $(PYTHON) -m venv --without-pip $(@D)
+$(UV) pip install --quiet --python $(@D) $(1)
+touch $@
+endef
 
-.venv/.dev: .venv/.installed
-	.venv/bin/python -m pip install --quiet "pip>=25.1"
-	.venv/bin/python -m pip install --quiet --editable ".[redis,otlp,prometheus,instrument,serve]" --group dev
-	touch $@
+$(VENV)/.installed: pyproject.toml | $(UV)
+	$(call install,--editable . $(PINS))
 
-.venv-%/.installed: pyproject.toml
-	$(PYTHON) -m venv .venv-$*
-	.venv-$*/bin/python -m pip install --quiet "pip>=25.1"
-	.venv-$*/bin/python -m pip install --quiet --editable ".[redis,otlp,prometheus,instrument,serve]" --group $*
-	touch $@
+$(VENV)/.serve: pyproject.toml | $(UV)
+	$(call install,--editable ".[serve,otlp,prometheus]" $(PINS))
+
+$(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(UV)
+	$(call install,$(EVERY_EXTRA) --group $* $(PINS))
+
+.venv-%/.group: pyproject.toml | $(UV)
+	$(call install,$(EVERY_EXTRA) --group $*)
