@@ -42,9 +42,9 @@ test-servers: .venv-servers/.group
 test-gateway test-frameworks test-peers: test-%: .venv-%/.group
 	.venv-$*/bin/pytest tests/$* $(ARGS)
 
-test-node: $(VENV)/.test
+test-node: .venv-node/.group
 	tests/node/install "$(SERVERS)"
-	SERVERS="$(SERVERS)" $(VENV)/bin/pytest tests/node $(ARGS)
+	SERVERS="$(SERVERS)" .venv-node/bin/pytest tests/node $(ARGS)
 
 test-install: $(VENV)/.dev
 	$(VENV)/bin/pytest tests/install $(ARGS)
