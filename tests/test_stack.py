@@ -24,7 +24,14 @@ def test_tags_are_pinned_ports_are_on_loopback_and_mounted_files_exist(name):
         else (ROOT / service["build"]["dockerfile"]).is_file()
     )
     assert all(port.startswith("127.0.0.1:") for port in service.get("ports", ()))
-    assert all((ROOT / volume.split(":")[0]).exists() for volume in service.get("volumes", ()))
+    sources = re.findall(r"\./[\w./-]+", str(service.get("volumes")))
+    assert [source for source in sources if not (ROOT / source).exists()] == []
+
+
+def test_the_proxy_is_given_every_setting_that_applies_to_it():
+    settings = set(re.findall(r"OTEL_REASONING_[A-Z_]+", (ROOT / "docs/settings.md").read_text(encoding="utf-8")))
+    assert settings - set(services()["proxy"]["environment"]) <= {"OTEL_REASONING_SHORTCUTS"}
+    assert "OTEL_REASONING_SAVE_REFUSED" in settings
 
 
 def test_each_file_that_a_service_is_told_to_read_is_mounted_there():
@@ -79,5 +86,6 @@ def test_the_kinds_in_queries_exist():
 def test_each_alert_says_what_to_do_and_is_in_the_runbook(name):
     annotations = alerts()[name]["annotations"]
     assert annotations["action"]
+    assert {"job", "gen_ai_provider_name", "gen_ai_request_model"} <= set(re.findall(r"\w+", annotations["summary"]))
     assert annotations["runbook"] == f"docs/on-call.md#{name.lower()}"
     assert f"\n### {name}\n" in (ROOT / "docs/on-call.md").read_text()

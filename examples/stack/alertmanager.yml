@@ -1,6 +1,6 @@
 route:
   receiver: team
-  group_by: [alertname, job]
+  group_by: [alertname, job, gen_ai_provider_name, gen_ai_request_model]
   # Well under the five minutes for which a single fault keeps its alert firing.
   group_wait: 10s
   group_interval: 1m

@@ -1,11 +1,10 @@
 import json
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from tests.support.processes import python
 from tests.support.rig import eventually
-from tests.support.stack import panels
+from tests.support.stack import search_behind
 
 from .programs import get, jaeger
 
@@ -27,5 +26,4 @@ def test_a_span_is_found_by_a_repair_attribute(search):
 
 
 def test_the_dashboards_link_finds_the_traces_of_its_kind(search):
-    (link,) = panels()["Merged reasoning items"]["fieldConfig"]["defaults"]["links"]
-    assert len(search(parse_qs(urlsplit(link["url"]).query)["tags"][0])) == 6
+    assert len(search(search_behind("Merged reasoning items", {"job": SERVICE})["tags"])) == 6

@@ -1,6 +1,8 @@
 """The files of the viewing stack."""
 
 import json
+import re
+from urllib.parse import parse_qsl, quote, urlsplit
 
 import yaml
 
@@ -20,6 +22,15 @@ def services():
 
 def panels():
     return {panel["title"]: panel for panel in json.loads(DASHBOARD.read_text(encoding="utf-8"))["panels"]}
+
+
+def search_behind(title, labels):
+    """What a click on a panel's series with these labels asks of Jaeger."""
+    (link,) = panels()[title]["fieldConfig"]["defaults"]["links"]
+    url = re.sub(
+        r"\$\{__field\.labels\.(\w+):percentencode\}", lambda name: quote(labels[name[1]], safe=""), link["url"]
+    )
+    return {name: value for name, value in parse_qsl(urlsplit(url).query) if name in ("service", "tags")}
 
 
 def alerts():

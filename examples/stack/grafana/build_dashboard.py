@@ -1,6 +1,7 @@
 """Prints dashboards/otel-reasoning.json. Run `make dashboard` after changing this file."""
 
 import json
+import re
 from itertools import count
 from urllib.parse import quote
 
@@ -14,9 +15,11 @@ from otel_reasoning import kinds
 
 PROMETHEUS = common_models.DataSourceRef(type_val="prometheus", uid="prometheus")
 KIND, PROVIDER, MODEL = "otel_reasoning_kind", "gen_ai_provider_name", "gen_ai_request_model"
+CAUSE, ERROR = "otel_reasoning_cause", "error_type"
 FILTERS = f'job=~"$service", {PROVIDER}=~"$provider", {MODEL}=~"$model"'
 NOT_TIDYING = f'{KIND}!~"{"|".join(name for name, kind in kinds.KINDS.items() if kind.tidy)}"'
 LOSSY, LOSSLESS = 'otel_reasoning_lossy="true"', 'otel_reasoning_lossy="false"'
+FAILED = 'otel_reasoning_outcome="failed"'
 CURED, NOT_CURED = (f'{KIND}{operator}"{kinds.CURED_REFUSAL.name}"' for operator in ("=", "!="))
 panel_ids = count(1)
 
@@ -33,8 +36,22 @@ def percentile(histogram, share):
     return f"histogram_quantile({share}, sum by (le, {MODEL}) ({buckets}))"
 
 
-def traces(service, kind):
-    tags = quote(f'{{"otel_reasoning.has.{kind}":"true"}}', safe="").replace(quote(kind, safe=""), kind)
+def variable(name):
+    return f"${{{name}:percentencode}}"
+
+
+def label(name):
+    return variable(f"__field.labels.{name}")
+
+
+def has(kind_or_cause):
+    return {f"otel_reasoning.has.{kind_or_cause}": "true"}
+
+
+def traces(service, attributes):
+    """A link to the spans with these attributes. Grafana's variables in them are left for it to fill in and encode."""
+    pieces = re.split(r"(\$\{.*?\})", json.dumps(attributes, separators=(",", ":")))
+    tags = "".join(piece if piece.startswith("$") else quote(piece, safe="") for piece in pieces)
     url = f"${{jaeger:raw}}/search?service={service}&start=${{__from}}000&end=${{__to}}000&lookback=custom&tags={tags}"
     return dashboard.DashboardLink("Matching traces in Jaeger").url(url).target_blank(True)
 
@@ -57,23 +74,26 @@ def number(title, description, expression, colour):
     )
 
 
-def graph(title, description, width, queries, unit="short"):
+def graph(title, description, queries, unit="short"):
     legend = common.VizLegendOptions().show_legend(True).placement(common_models.LegendPlacement.BOTTOM)
-    builder = panel(timeseries.Panel(), title, description, width).unit(unit).min(0).legend(legend)
-    for reference, (label, expression) in zip("AB", queries.items(), strict=False):
-        builder.with_target(prometheus.Dataquery().ref_id(reference).expr(expression).legend_format(label).range())
+    builder = panel(timeseries.Panel(), title, description, 8).unit(unit).min(0).legend(legend)
+    for reference, (name, expression) in zip("AB", queries.items(), strict=False):
+        builder.with_target(prometheus.Dataquery().ref_id(reference).expr(expression).legend_format(name).range())
     return builder
 
 
+def by_label(title, description, name, attributes, counter, *matchers):
+    """One line for each service and value of a label, linked to the spans with these attributes."""
+    queries = {f"{{{{{name}}}}} in {{{{job}}}}": counted(counter, *matchers, by=("job", name))}
+    return graph(title, description, queries).data_links([traces(label("job"), attributes)])
+
+
 def by_kind(title, description, counter, *matchers):
-    queries = {f"{{{{{KIND}}}}} in {{{{job}}}}": counted(counter, *matchers, by=("job", KIND))}
-    link = traces("${__field.labels.job}", f"${{__field.labels.{KIND}}}")
-    return graph(title, description, 12, queries).data_links([link])
+    return by_label(title, description, KIND, has(label(KIND)), counter, *matchers)
 
 
 def one_kind(title, kind):
-    queries = {f"{{{{{MODEL}}}}} in {{{{job}}}}": counted("repairs", f'{KIND}="{kind.name}"', by=("job", MODEL))}
-    return graph(title, kind.explanation, 8, queries).data_links([traces("${__field.labels.job}", kind.name)])
+    return by_label(title, kind.explanation, MODEL, has(kind.name), "repairs", f'{KIND}="{kind.name}"')
 
 
 def breakdown(title, counter, *matchers):
@@ -88,17 +108,17 @@ def breakdown(title, counter, *matchers):
         panel(table.Panel(), title, "Over the whole time range. Each row links to its traces.", 12)
         .with_target(prometheus.Dataquery().ref_id("A").expr(expression).instant().format(PromQueryFormat.TABLE))
         .with_transformation(models.DataTransformerConfig(id_val="organize", options=columns))
-        .data_links([traces("${__data.fields.Service}", "${__data.fields.Kind}")])
+        .data_links([traces(variable("__data.fields.Service"), has(variable("__data.fields.Kind")))])
         .decimals(0)
     )
 
 
-def filter_on(name, label):
+def filter_on(name, source):
     return (
         dashboard.QueryVariable(name)
         .label(name.title())
         .datasource(PROMETHEUS)
-        .query(f"label_values(otel_reasoning_calls_total, {label})")
+        .query(f"label_values(otel_reasoning_calls_total, {source})")
         .refresh(models.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .current(models.VariableOption(text="All", value="$__all"))
         .multi(True)
@@ -109,7 +129,7 @@ def filter_on(name, label):
 
 def latency(title, histogram):
     queries = {f"{name} {{{{{MODEL}}}}}": percentile(histogram, share) for name, share in (("p50", 0.5), ("p95", 0.95))}
-    return graph(title, "From the GenAI conventions' histogram, over five minutes.", 8, queries, "s")
+    return graph(title, "From the GenAI conventions' histogram, over five minutes.", queries, "s")
 
 
 def rows():
@@ -124,7 +144,7 @@ def rows():
                 "Lossy repairs", f"Reasoning was padded or left out. {recently}", counted("repairs", LOSSY), "orange"
             ),
             number("Repaired calls", recently, counted("calls", 'otel_reasoning_outcome="repaired"'), "blue"),
-            number("Failed calls", recently, counted("calls", 'otel_reasoning_outcome="failed"'), "red"),
+            number("Failed calls", recently, counted("calls", FAILED), "red"),
             number(
                 "Rescued calls",
                 f"Refused, and then accepted with a cure. {recently}",
@@ -135,8 +155,10 @@ def rows():
             graph(
                 "Calls by outcome",
                 "Per five minutes.",
-                12,
                 {"{{otel_reasoning_outcome}}": counted("calls", by=("otel_reasoning_outcome",))},
+            ),
+            by_label(
+                "Failed calls by error type", "Per five minutes.", ERROR, {"error.type": label(ERROR)}, "calls", FAILED
             ),
             by_kind("Anomalies by kind", "Per five minutes.", "anomalies"),
         ],
@@ -159,6 +181,15 @@ def rows():
                 NOT_TIDYING,
             ),
             by_kind("Lost", "Lossy repairs per five minutes.", "repairs", LOSSY),
+            by_label(
+                "Lost, by cause",
+                "Why reasoning could not be restored, per five minutes. A trace names the line that made the call.",
+                CAUSE,
+                has(label(CAUSE)),
+                "repairs",
+                LOSSY,
+                f'{CAUSE}!=""',
+            ),
             one_kind("Merged reasoning items", kinds.MERGED_REASONING_ITEM),
             one_kind("Dropped empty reasoning", kinds.DROPPED_EMPTY_REASONING),
             one_kind("Unpacked array deltas", kinds.UNPACKED_ARRAY_DELTA),
@@ -172,7 +203,6 @@ def rows():
             graph(
                 "Reasoning tokens",
                 "Per five minutes.",
-                8,
                 {f"{{{{{MODEL}}}}}": counted("reasoning_tokens", by=(MODEL,))},
             ),
         ],
