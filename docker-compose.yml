@@ -70,12 +70,24 @@ services:
     command: [serve, --host, 0.0.0.0, --upstream, "${UPSTREAM:-}"]
     environment:
       <<: *exporting
+      OTEL_REASONING_CONFIG: /etc/otel-reasoning.toml
       # Passed on if they are set.
       OTEL_REASONING_PROVIDER:
       OTEL_REASONING_MODE:
       OTEL_REASONING_MEMORY:
       OTEL_REASONING_ENABLE:
       OTEL_REASONING_DISABLE:
+      OTEL_REASONING_SAVE_REFUSED:
+      OTEL_REASONING_LOG:
+      OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT:
+    volumes:
+      # Saved requests and an SQLite memory outlive the container under /var/tmp, which is its working directory.
+      - proxy-files:/var/tmp
+      - type: bind
+        source: ${OTEL_REASONING_CONFIG:-./examples/stack/settings.toml}
+        target: /etc/otel-reasoning.toml
+        read_only: true
+        bind: {create_host_path: false}
     ports:
       - 127.0.0.1:8787:8787
     healthcheck:
@@ -83,3 +95,6 @@ services:
     # Longer than the proxy waits for open streams.
     stop_grace_period: 11m
     depends_on: [prometheus, jaeger]
+
+volumes:
+  proxy-files:
