@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from .patches import Arguments, Patch, patch_in
+from .patches import Arguments, Patch, WatchedAttributes, patch_in
 
 HOOK_ATTRIBUTE = "_otel_reasoning_hook"
 _DEEPEST_STATE = 4
@@ -22,10 +22,7 @@ def reduce_bare(patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
 
 def wrapping_copies(reduced: Any, wrap_copy: Callable[[Any], Any]) -> Any:
     """Changes the result of `__reduce_ex__` so that `copy` and `deepcopy` give their new object to `wrap_copy`."""
-    if not isinstance(reduced, tuple):
-        return reduced
-    state = reduced[2] if len(reduced) > 2 else None
-    return _Constructor(reduced[0], lambda copy: wrap_copy(_with_own_chat(copy, state))), *reduced[1:]
+    return (_Constructor(reduced[0], wrap_copy), *reduced[1:]) if isinstance(reduced, tuple) else reduced
 
 
 def drop_inherited(client: object) -> None:
@@ -64,19 +61,12 @@ class _Constructor:
         return partial, (self._construct,)
 
 
-def _with_own_chat(copy: Any, state: Any) -> Any:
-    """The original's `chat` would send with the original's key. `state` is about to be given to the copy."""
-    if type(state) is dict and type(state.get("chat")).__module__.startswith("openai."):
-        vars(copy)["chat"] = type(state.pop("chat"))(copy)
-    return copy
-
-
 def _without_patches(value: Any, depth: int) -> Any:
     """Looks for an instance's attributes wherever the class has put them. The same object if there are none."""
     if depth and type(value) is tuple:
         items = tuple(_without_patches(item, depth - 1) for item in value)
         return value if all(new is old for new, old in zip(items, value, strict=True)) else items
-    if depth and type(value) is dict:
+    if depth and type(value) in (dict, WatchedAttributes):
         kept = {}
         for name, item in value.items():
             if patch := patch_in(item):

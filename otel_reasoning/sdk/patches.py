@@ -69,6 +69,12 @@ class _Method(FunctionWrapper):  # type: ignore[type-arg]
         super().__init__(getattr(patch.owner, patch.name), lambda _, __, args, kwargs: around(patch, args, kwargs))
         self._self_patch = patch
 
+    def __getattr__(self, name: str) -> Any:
+        """Asks what is below now, so that a mock on the class can be asserted on through the instance."""
+        if name == "_self_patch":
+            raise AttributeError(name)
+        return getattr(self._self_patch.below(), name)
+
     def __reduce_ex__(self, protocol: object) -> Any:
         method = self._self_patch.earlier
         if type(method) is MethodType:
@@ -82,14 +88,23 @@ class _Method(FunctionWrapper):  # type: ignore[type-arg]
         method = self._self_patch.earlier
         return copy.deepcopy(method, memo) if type(method) is MethodType else self
 
-    @property
-    def otel_reasoning_patch(self) -> Patch:
-        return self._self_patch
+
+class WatchedAttributes(dict[str, Any]):
+    """An instance's `__dict__` that shows `see` each value that a `cached_property` is about to keep in it."""
+
+    see: Callable[[str, Any], None]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.see(name, value)
+        super().__setitem__(name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (), None, None, iter(self.items())
 
 
 def patch_in(attribute: object) -> Patch | None:
     """The patch that put this value on an instance, if one of ours did."""
-    return attribute.otel_reasoning_patch if type(attribute) is _Method else None
+    return attribute._self_patch if type(attribute) is _Method else None
 
 
 def _class_attribute(instance: object, name: str) -> Any:

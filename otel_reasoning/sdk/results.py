@@ -11,7 +11,7 @@ from ..call.internal_errors import raise_if_interrupt
 from ..call.unreadable_body import repair_unreadable_body
 from ..jsontypes import Json
 from ..wire_format import WireFormat
-from .clients import is_async
+from .internals import is_async
 from .lifetime import Lifetime
 from .streams import is_repairable, repaired_stream
 
@@ -94,8 +94,9 @@ class Result:
         # A second stream, from `parse(to=...)`, would feed the same events to the same state.
         if self._is_seen or not is_repairable(stream):
             return stream
+        repaired = repaired_stream(stream, self._call, self._format, self._lifetime_of(stream.response))
         self._is_seen = True
-        return repaired_stream(stream, self._call, self._format, self._lifetime_of(stream.response))
+        return repaired
 
     def _repaired_reply(self, parsed: Any) -> Any:
         """A raw response is parsed from the provider's own JSON, so its model is built again."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,9 +15,9 @@ from ..wire_format import WireFormat
 from .decoding import mend_framing
 from .errors import failure_of
 from .lifetime import Lifetime
-from .shortcuts.replies import chunk_builder
+from .validation import chunk_builder
 
-_STREAMS = (openai.Stream, openai.AsyncStream)
+_STREAMS: tuple[Any, ...] = (openai.Stream, openai.AsyncStream)
 
 
 def repaired_stream(stream: Any, call: Call, wire_format: WireFormat, lifetime: Lifetime) -> Any:
@@ -24,27 +25,22 @@ def repaired_stream(stream: Any, call: Call, wire_format: WireFormat, lifetime: 
 
     The original may be in a reference cycle with its generator. The copy is not, so dropping it ends the call at once.
     """
+    inspect.getattr_static(stream, "_iterator")  # A release without it fails here, while the stream is still whole.
     events = _Events(call, lifetime, chunk_builder(stream._client, stream._cast_to, stream.response))
     outer = copy.copy(stream)
     lifetime.owned_by(outer)
     mend_framing(stream, call, wire_format)
-    source = _raw_source(stream)
+    # Its generator has not started, so it has not looked at its client yet, and will yield dicts.
+    stream._client = _RawData(stream._client)
+    source, stream._iterator = stream._iterator, None
     is_async = isinstance(stream, openai.AsyncStream)
     outer._iterator = events.read_async(source, stream.response) if is_async else events.read(source)
     return outer
 
 
-def is_repairable(stream: object) -> bool:
+def is_repairable(stream: Any) -> bool:
     """Whether this is one of the SDK's streams. A subclass that reads its own way would get dicts for models."""
-    reader = getattr(type(stream), "__stream__", None)
-    return any(isinstance(stream, base) and reader == getattr(base, "__stream__", None) for base in _STREAMS)
-
-
-def _raw_source(stream: Any) -> Any:
-    """The stream's own generator, made to yield dicts. It has not started, so it has not looked at its client yet."""
-    stream._client = _RawData(stream._client)
-    source, stream._iterator = stream._iterator, None
-    return source
+    return any(isinstance(stream, base) and type(stream).__stream__ == base.__stream__ for base in _STREAMS)
 
 
 class _RawData:

@@ -7,8 +7,10 @@ from unittest import mock
 
 import openai
 import pytest
+import wrapt
 from openai.types.chat import ChatCompletionMessage
 
+from otel_reasoning import unwrap
 from tests.support import wire
 from tests.support.processes import python
 from tests.support.rig import read
@@ -60,6 +62,37 @@ def test_a_mock_that_is_set_after_wrap_gets_the_same_calls(as_bare, owner, name)
         return replies, bodies, read(client, **REQUEST)
 
     as_bare(scenario)
+
+
+@pytest.fixture(params=["chat", "responses"])
+def resource_of(request, rig):
+    if not hasattr(rig.bare(), request.param):
+        pytest.skip("this release has no Responses API")
+    return lambda client: client.chat.completions if request.param == "chat" else client.responses
+
+
+@pytest.mark.parametrize("shortcuts", ["on", "off"])
+@pytest.mark.parametrize("made_before", [False, True])
+def test_create_is_patched_on_the_instance_from_wrap_until_unwrap(
+    rig, way, monkeypatch, resource_of, shortcuts, made_before
+):
+    monkeypatch.setenv("OTEL_REASONING_SHORTCUTS", shortcuts)
+    client = rig.bare(way=way)
+    if made_before:
+        resource_of(client)
+    for wrapped in (rig.wrap(client), client.with_options(timeout=1)):
+        assert type(resource_of(wrapped)) is type(resource_of(rig.bare(way=way)))
+        assert isinstance(vars(resource_of(wrapped))["create"], wrapt.FunctionWrapper)
+        assert vars(resource_of(unwrap(wrapped))).keys() == vars(resource_of(rig.bare(way=way))).keys()
+        assert type(vars(wrapped)) is dict
+    assert "create" not in vars(resource_of(unwrap(rig.client(way=way))))
+
+
+def test_a_mock_on_the_class_can_be_asserted_on_through_the_instance(rig, resource_of):
+    client = rig.client()
+    with mock.patch.object(type(resource_of(client)), "create") as mocked:
+        assert resource_of(client).create(model="m") is mocked.return_value
+        resource_of(client).create.assert_called_once_with(model="m")
 
 
 def test_a_mock_on_post_stops_the_request(rig, way):

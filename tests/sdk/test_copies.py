@@ -1,4 +1,4 @@
-"""A client pickles and copies as it does bare. A copy is wrapped, and a client of its own; a pickle is bare."""
+"""A client pickles and copies as it does bare. A copy is wrapped; a pickle is bare."""
 
 import copy
 import copyreg
@@ -133,15 +133,35 @@ def test_its_bound_create_pickles_too(rig, make):
         *((kind, copier) for kind in (*PICKLABLE, ByHand) for copier in (copy.copy, copy.deepcopy)),
     ],
 )
-def test_a_copy_is_wrapped_and_sends_its_own_key(rig, make, kind, copier):
+def test_a_copy_is_wrapped_and_sends_the_key_that_a_bare_copy_sends(rig, make, kind, copier):
     original = make(kind, rig.wrap)
     twin, bare_twin = copier(original), copier(make(kind, lambda client: client))
     twin.api_key = bare_twin.api_key = "another"
-    # These two decide for themselves what a copy shares.
-    key = key_and_history(rig, bare_twin)[0] if kind in (ByHand, ByNestedAttributes) else "Bearer another"
+    key = key_and_history(rig, bare_twin)[0]
     assert [key_and_history(rig, twin) for _ in range(2)] == [(key, MERGED_HISTORY)] * 2
     unwrap(twin)
     assert (key_and_history(rig, original), rig.anomalies) == (("Bearer key", MERGED_HISTORY), {})
+
+
+@pytest.mark.parametrize("used", [False, True])
+def test_a_shallow_copy_treats_all_resources_as_a_bare_one_does(rig, used):
+    def use(client):
+        client.chat.completions.create(model="m", messages=SPLIT_HISTORY)
+        client.models.retrieve("m")
+        if hasattr(client, "responses"):
+            client.responses.create(model="m", input="When?")
+
+    def keys(original):
+        if used:
+            use(original)
+        twin = copy.copy(original)
+        twin.api_key = "another"
+        rig.requests.clear()
+        use(twin)
+        return {request.headers["authorization"] for request in rig.requests}
+
+    theirs = keys(rig.bare())
+    assert (keys(rig.client()), len(theirs)) == (theirs, 1)
 
 
 @pytest.mark.parametrize("attempt", [pickle.dumps, copy.deepcopy])

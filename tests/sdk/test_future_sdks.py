@@ -29,12 +29,16 @@ print(sum("otel_reasoning" in str(each.message) for each in caught), rig.anomali
 @pytest.mark.parametrize(
     ("name", "warnings_and_errors"),
     [
-        *[(name, "1 2") for name in ("_process_response_data", "post_parser", "json_data", "_iterator")],
-        # Only the shortcuts use these.
-        *[(name, "0 0") for name in ("_prepare_url", "_post")],
+        *[(name, "1 2") for name in ("_process_response_data", "post_parser", "json_data")],
+        # Only the two streams go unrepaired.
+        ("_iterator", "0 2"),
+        # Only a shortcut uses this.
+        ("_post", "0 0"),
+        # This only tells who is asking.
+        ("_custom_headers", "0 0"),
     ],
 )
-def test_wrap_warns_once_and_calls_still_work(tmp_path, name, warnings_and_errors):
+def test_calls_still_work(tmp_path, name, warnings_and_errors):
     installed = Path(openai.__file__).parent
     shutil.copytree(installed, tmp_path / "openai")
     for path in (tmp_path / "openai").rglob("*.py"):

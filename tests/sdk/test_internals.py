@@ -4,17 +4,15 @@ import ast
 import re
 import warnings
 
-import openai
 import pytest
 
-from otel_reasoning.sdk import attaching, internals
+from otel_reasoning.sdk import hook, internals
 from tests.support import wire
 from tests.support.processes import ROOT
 
-GROUPS = internals.REQUIRED + internals.OPTIONAL
-LISTED = {name for group in GROUPS for name in (*group.names, *group.holder.split("."))}
+LISTED = {*" ".join(internals.REQUIRED.values()).split(), *internals.OPTIONAL.split()}
 PRIVATE = re.compile(r"_[a-z][a-z_0-9]*|__stream__")
-NOT_THE_SDKS = {"_otel_reasoning_hook", "_replace", "_asdict", "_local"}
+NOT_THE_SDKS = {"_otel_reasoning_hook", "_self_patch", "_replace", "_asdict", "_local"}
 
 
 def names_used(source):
@@ -36,30 +34,31 @@ def test_the_scan_finds_each_way_to_use_a_name():
 
 
 def test_the_list_is_what_the_code_uses():
-    files = [path for path in (ROOT / "otel_reasoning/sdk").rglob("*.py") if path.name != "internals.py"]
+    # What tells who is asking is read only if it is there.
+    files = [path for path in (ROOT / "otel_reasoning/sdk").glob("*.py") if path.name != "credentials.py"]
     used = {name for path in files for name in names_used(path.read_text(encoding="utf-8"))} - NOT_THE_SDKS
     assert used - LISTED == set()
-    assert {name for group in GROUPS for name in group.names if PRIVATE.fullmatch(name)} - used == set()
+    assert set(filter(PRIVATE.fullmatch, LISTED)) - used == set()
 
 
-@pytest.mark.parametrize("sdk", ["OpenAI", "AsyncOpenAI", "AzureOpenAI", "AsyncAzureOpenAI"])
-def test_the_installed_release_has_them_all(rig, sdk):
-    azure = {"api_version": "1"} if "Azure" in sdk else {}
-    client = rig.bare(way="async" if "Async" in sdk else "sync", sdk=getattr(openai, sdk), **azure)
-    assert internals.missing_internals(client, GROUPS) == []
+def test_the_installed_release_has_them_all(rig):
+    client = rig.bare()
+    rig.reply(wire.stream("Soon."))
+    with client.chat.completions.create(model="m", messages=[], stream=True) as stream:
+        held = {*dir(client), *dir(client.chat.completions), *dir(stream)}
+    assert (internals.missing_internals(), set(internals.OPTIONAL.split()) - held) == ([], set())
 
 
-@pytest.mark.parametrize(
-    "holder", [*sorted({group.holder for group in GROUPS} - {"Azure client"}), "openai._gone.Gone"]
-)
-def test_a_name_that_is_gone_is_noticed(rig, holder):
-    needed = (internals.Names(holder, ("_gone",)), internals.Names(holder, ("_to_come",), since=(99, 0)))
-    assert internals.missing_internals(rig.bare(), needed) == [f"{holder}._gone"]
+@pytest.mark.parametrize("holder", [*internals.REQUIRED, "openai._gone.Gone"])
+def test_a_name_that_is_gone_is_noticed(monkeypatch, holder):
+    monkeypatch.setattr(internals, "REQUIRED", {holder: "_gone"})
+    assert internals.missing_internals.__wrapped__() == [f"{holder}._gone"]
 
 
 @pytest.fixture
 def lacking(monkeypatch):
-    monkeypatch.setattr(attaching, "missing_internals", lambda client: ["Stream._gone"])
+    monkeypatch.setattr(hook, "missing_internals", lambda: ["Stream._gone"])
+    monkeypatch.setattr(hook, "_warned", set())
 
 
 @pytest.mark.usefixtures("lacking")

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otel_reasoning.sdk.shortcuts import self_check
-from otel_reasoning.sdk.shortcuts.replies import chunk_builder
+from otel_reasoning.sdk import internals
+from otel_reasoning.sdk.validation import anatomy, chunk_builder
 from tests.support import strategies, wire
 from tests.support.differential import needs_pydantic_2, outcome
 from tests.support.rig import Rig
@@ -117,15 +117,14 @@ def test_the_bytes_on_the_wire_are_the_sdks_own(items, way):
 def test_events_are_the_sdks_own(data):
     ours = outcome(lambda: chunk_builder(WRAPPED, types.ResponseStreamEvent, None)(data))
     theirs = outcome(lambda: BARE._process_response_data(data=data, cast_to=types.ResponseStreamEvent, response=None))
-    assert self_check.anatomy(ours) == self_check.anatomy(theirs)
+    assert anatomy(ours) == anatomy(theirs)
 
 
 def test_the_self_checks_pass_on_the_installed_release(rig, way, monkeypatch):
-    monkeypatch.setattr(self_check, "_verdicts", {})
+    monkeypatch.setattr(internals, "_verdicts", {})
     client = rig.client(way=way)
     rig.reply(REPLY)
-    for _ in range(2):
-        done(client.responses.create(model="m", input=SOUND))
+    done(client.responses.create(model="m", input=SOUND, tools=[]))
     list(map(chunk_builder(client, types.ResponseStreamEvent, None), DELTAS))
-    assert "parameters" in {name for name, _ in self_check._verdicts}
-    assert all(self_check._verdicts.values())
+    assert {"input", "tools"} <= {name for name, _ in internals._verdicts}
+    assert all(internals._verdicts.values())

@@ -16,25 +16,24 @@ from openai.resources.chat.completions import Completions
 from openai.types.chat import ChatCompletionUserMessageParam
 
 from otel_reasoning.models import IS_PYDANTIC_2
-from otel_reasoning.sdk.shortcuts import options, rebinding, self_check, transform
+from otel_reasoning.sdk import internals
 from tests.support import wire
 from tests.support.differential import needs_pydantic_2
 from tests.support.rig import read
 
 RESOURCE = sys.modules[Completions.__module__]
 REQUEST = {"model": "m", "messages": [wire.user()]}
-ALL = {"parameters", "urls", *(("completions", "chunks", "options") if IS_PYDANTIC_2 else ())}
+ALL = {"parameters", *(("completions", "chunks") if IS_PYDANTIC_2 else ())}
 
 
 @pytest.fixture(autouse=True)
 def unchecked(monkeypatch):
-    monkeypatch.setattr(self_check, "_verdicts", {})
-    monkeypatch.setattr(rebinding, "_copies", {})
+    monkeypatch.setattr(internals, "_verdicts", {})
 
 
 def taken(rig, client):
-    """The shortcuts that a client takes once it is warm, told by the work that the SDK is spared."""
-    left = set()
+    """The shortcuts that a client takes on its next calls, told by the work that the SDK is spared."""
+    left, way = set(), "async" if isinstance(client, openai.AsyncOpenAI) else "sync"
 
     def watch(frame, event, _):
         name, arguments = frame.f_code.co_name, frame.f_locals
@@ -42,28 +41,25 @@ def taken(rig, client):
             return
         if name.endswith("transform_typeddict") and "role" in arguments["data"]:
             left.add("parameters")
-        elif name == "construct" and "url" in arguments.get("values", ()):
-            left.add("options")
-        elif name == "_prepare_url":
-            left.add("urls")
         elif name == "_process_response_data":
             left.add("chunks" if "delta" in arguments["data"]["choices"][0] else "completions")
 
-    for profiler in (None, watch):
+    # Another client has the self-checks run first.
+    for caller, profiler in ((rig.client(way=way), None), (client, watch)):
         rig.reply(wire.completion(), wire.stream("Done."))
         sys.setprofile(profiler)
         try:
-            read(client, **REQUEST)
-            read(client, **REQUEST, stream=True)
+            read(caller, **REQUEST)
+            read(caller, **REQUEST, stream=True)
         finally:
             sys.setprofile(None)
-    return {"parameters", "urls", "completions", "chunks", "options"} - left
+    return {"parameters", "completions", "chunks"} - left
 
 
 def test_all_pass_on_the_installed_release_and_send_nothing(rig, way):
     assert taken(rig, rig.bare(way=way)) == set()
     assert taken(rig, rig.client(way=way)) == ALL
-    assert (len(rig.spans), rig.anomalies) == (4, {})
+    assert (len(rig.spans), rig.anomalies) == (6, {})
 
 
 def test_the_variable_turns_all_off_for_copies_too(rig, monkeypatch):
@@ -92,7 +88,7 @@ def test_a_transform_that_changes_messages_turns_its_shortcut_off(rig, monkeypat
     client = rig.client()
     with caplog.at_level(logging.INFO):
         assert taken(rig, client) == ALL - {"parameters"}
-    assert caplog.text.count("The shortcut for parameters is off") == 1
+    assert caplog.text.count("The shortcut for messages is off") == 1
     rig.ask(client, [{**wire.user(), "name": None}])
     assert (rig.sent, rig.anomalies) == ([[wire.user()]], {})
 
@@ -122,7 +118,7 @@ def test_strict_validation_is_left_to_the_sdk(rig):
 
 @pytest.mark.parametrize("on_the_class", [False, True])
 @pytest.mark.parametrize("warm", [False, True])
-@pytest.mark.parametrize(("method", "calls"), [("_process_response_data", 2), ("_prepare_url", 1), ("post", 1)])
+@pytest.mark.parametrize(("method", "calls"), [("_process_response_data", 2), ("post", 1)])
 def test_a_spy_sees_each_real_call_and_no_probe(rig, method, calls, warm, on_the_class):
     def seen(client):
         if warm:
@@ -160,48 +156,28 @@ def test_threads_may_all_come_first(rig):
 def test_a_fault_in_a_shortcut_is_counted_and_the_sdk_does_the_work(rig, way, monkeypatch):
     client = rig.client(way=way)
     taken(rig, client)
-    monkeypatch.setattr("otel_reasoning.sdk.shortcuts.parameters.rebound", None)
+    monkeypatch.setattr("otel_reasoning.sdk.handover._plain_items", None)
     rig.ask(client, wire.SPLIT_HISTORY)
     assert (rig.sent, rig.anomalies) == ([wire.MERGED_HISTORY], {"internal_error": 1})
 
 
-@pytest.mark.parametrize(
-    ("module", "name"), [(transform, "_split_items"), pytest.param(options, "changed_copy", marks=needs_pydantic_2)]
-)
-def test_a_fault_in_a_stand_in_is_logged_and_the_sdk_does_the_work(rig, way, monkeypatch, caplog, module, name):
-    client = rig.client(way=way)
-    taken(rig, client)
-    monkeypatch.setattr(module, name, None)
-    rig.ask(client, wire.SPLIT_HISTORY)
-    assert rig.sent == [wire.MERGED_HISTORY]
-    assert "internal_error in a shortcut" in caplog.text
-
-
 @pytest.mark.parametrize("warm", [False, True])
-@pytest.mark.parametrize(
-    ("owner", "name"),
-    [
-        (RESOURCE, "maybe_transform"),
-        (RESOURCE, "make_request_options"),
-        (_transform, "transform"),
-        (_base_client.FinalRequestOptions, "construct"),
-    ],
-)
-def test_a_patch_inside_the_sdk_holds_for_as_long_as_it_is_there(rig, owner, name, warm):
+@pytest.mark.parametrize(("owner", "name"), [(RESOURCE, "maybe_transform"), (_transform, "transform")])
+def test_a_patch_of_the_transform_sees_the_history_for_as_long_as_it_is_there(rig, owner, name, warm):
     client = rig.client()
     if warm:
         assert taken(rig, client) == ALL
     with mock.patch.object(owner, name, side_effect=getattr(owner, name)) as spy:
-        for _ in range(3):
-            spy.reset_mock()
-            read(client, **REQUEST)
-    assert (taken(rig, client), spy.call_count) == (ALL, 1)
+        read(client, **REQUEST)
+    assert ([call.args[0]["messages"] for call in spy.call_args_list], taken(rig, client)) == ([[wire.user()]], ALL)
 
 
-@needs_pydantic_2
-def test_a_default_that_calls_could_share_turns_the_options_shortcut_off(rig, monkeypatch):
-    monkeypatch.setattr(_base_client.FinalRequestOptions.model_fields["files"], "default", [])
-    assert taken(rig, rig.client()) == ALL - {"options"}
+@pytest.mark.skipif(not hasattr(_base_client, "openapi_dumps"), reason="this release leaves the encoding to httpx")
+def test_a_patch_of_the_encoder_sees_a_long_history(rig):
+    encode = _base_client.openapi_dumps
+    with mock.patch.object(_base_client, "openapi_dumps", lambda body: encode(body).replace(b"4111", b"****")):
+        rig.ask(rig.client(), [wire.user("4111"), wire.assistant("a")] * 50)
+    assert rig.sent == [[wire.user("****"), wire.assistant("a")] * 50]
 
 
 def test_a_time_limit_during_a_check_reaches_the_caller_and_decides_nothing(rig, monkeypatch):
@@ -209,11 +185,10 @@ def test_a_time_limit_during_a_check_reaches_the_caller_and_decides_nothing(rig,
         raise TimeoutError
 
     client = rig.client()
-    read(client, **REQUEST)
     earlier = signal.signal(signal.SIGUSR1, time_is_up)
     try:
         with monkeypatch.context() as patch:
-            patch.setattr(_transform, "transform", lambda *_: signal.raise_signal(signal.SIGUSR1))
+            patch.setattr(_transform, "_transform_recursive", lambda *_, **__: signal.raise_signal(signal.SIGUSR1))
             with pytest.raises(TimeoutError):
                 read(client, **REQUEST)
     finally:

@@ -1,8 +1,8 @@
 """Each shortcut equals the SDK's own path on the installed version, on far more inputs than its self-check tries."""
 
-import sys
 from datetime import date
 from http import HTTPStatus
+from types import MappingProxyType
 
 import openai
 import pytest
@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openai.types.chat import ChatCompletionMessage
 
-from otel_reasoning.sdk.shortcuts.bodies import LONG_HISTORY
+from otel_reasoning.sdk.validation import anatomy
 from tests.support import strategies, wire
 from tests.support.differential import assert_same_bytes, assert_same_chunk, assert_same_completion, needs_pydantic_2
 from tests.support.rig import read
@@ -115,19 +115,45 @@ def test_a_missing_argument_gets_the_sdks_own_error(rig, way):
 
 
 @pytest.mark.parametrize("per_call", [False, True])
-def test_a_long_history_that_is_sent_as_a_form_is_left_to_the_sdk(rig, per_call):
+def test_a_history_that_is_sent_as_a_form_is_the_same(rig, per_call):
     headers = {"Content-Type": "multipart/form-data; boundary=b"}
     settings, arguments = ({}, {"extra_headers": headers}) if per_call else ({"default_headers": headers}, {})
     for client in (rig.bare(**settings), rig.wrap(rig.bare(**settings))):
-        read(client, model="m", messages=[wire.user()] * LONG_HISTORY, **arguments)
+        read(client, model="m", messages=[wire.user()], **arguments)
     theirs, ours = (request.content for request in rig.requests)
     assert ours == theirs
     assert ours.startswith(b"--b")
 
 
-@given(strategies.json_values | st.text(), st.dictionaries(st.sampled_from(["model", "top_k"]), strategies.json_values))
-def test_a_long_history_is_encoded_as_the_sdk_encodes_it(value, extra):
-    assert_same_bytes({"model": "m", "messages": [wire.user(value)] * LONG_HISTORY, "extra_body": extra})
+@given(st.dictionaries(st.sampled_from(["model", "top_k", "messages", "tools"]), strategies.json_values))
+def test_the_callers_extra_body_wins_and_is_not_changed(extra):
+    before = repr(extra)
+    assert_same_bytes({"model": "m", "messages": [wire.user()], "tools": wire.TOOLS, "extra_body": extra})
+    assert repr(extra) == before
+
+
+@pytest.mark.parametrize(
+    "extra", [{"tools": openai.Omit()}, {"messages": openai.NOT_GIVEN}, MappingProxyType({"a": 1})]
+)
+def test_so_does_an_odd_one(extra):
+    assert_same_bytes({"model": "m", "messages": [wire.user()], "tools": wire.TOOLS, "extra_body": extra})
+
+
+@pytest.mark.parametrize("sequence", [iter, tuple])
+def test_a_history_or_a_part_that_is_no_list_is_read_once(rig, way, sequence):
+    client, parts = rig.client(way=way), [wire.text_part("a")]
+    read(client, model="m", messages=sequence([wire.user(parts)]))
+    read(client, model="m", messages=[wire.user(sequence(parts))])
+    assert rig.sent == [[wire.user(parts)]] * 2
+
+
+def test_an_edit_during_the_call_does_not_reach_its_retry(rig):
+    history = [wire.user([wire.text_part("a")])]
+    client = rig.wrap(rig.bare(max_retries=1))
+    client._client.event_hooks["response"].append(lambda _: history[0]["content"][0].update(text="b"))
+    client._calculate_retry_timeout = lambda *_, **__: 0
+    rig.ask(client, history, {"status": 500, "body": {}}, wire.completion())
+    assert rig.sent == [[wire.user([wire.text_part("a")])]] * 2
 
 
 @pytest.mark.parametrize(
@@ -135,30 +161,25 @@ def test_a_long_history_is_encoded_as_the_sdk_encodes_it(value, extra):
     [1e-5, float("nan"), "\ud83d", 10**30, b"a", {1: "a"}, {"a"}, date(2026, 1, 1), HTTPStatus.OK, openai.NOT_GIVEN],
     ids=repr,
 )
-def test_so_is_one_with_an_odd_value_in_it_or_beside_it(value):
-    history = [wire.user()] * LONG_HISTORY
+def test_an_odd_value_in_the_history_or_beside_it_is_encoded_by_the_sdk(value):
+    history = [wire.user()]
     for extra in ({"messages": [*history, wire.user(value)]}, {"other": value}):
         assert_same_bytes({"model": "m", "messages": history, "extra_body": extra})
+    assert_same_bytes({"model": "m", "messages": [wire.user(value)]})
 
 
-def test_what_is_kept_between_calls_belongs_to_no_client(rig):
-    class Tenant(openai.OpenAI):
-        def _prepare_options(self, options):
-            options.params["tenant"] = "a"
-            return super()._prepare_options(options)
+@pytest.mark.parametrize("extra", [None, {"a": 1}])
+def test_what_lies_below_request_sees_the_options_of_a_bare_client(rig, extra):
+    seen = []
 
-    tenant, moved = rig.wrap(rig.bare(sdk=Tenant)), rig.client()
-    for client in (tenant, tenant, moved, moved):
-        read(client, model="m", messages=[wire.user()])
-    moved.base_url = "http://127.0.0.1:8/v2"
-    read(moved, model="m", messages=[wire.user()])
-    assert [str(request.url).removeprefix("http://127.0.0.1") for request in rig.requests] == [
-        ":9/v1/chat/completions?tenant=a",
-        ":9/v1/chat/completions?tenant=a",
-        ":9/v1/chat/completions",
-        ":9/v1/chat/completions",
-        ":8/v2/chat/completions",
-    ]
+    class Watching(openai.OpenAI):
+        def request(self, cast_to, options, **arguments):
+            seen.append(anatomy([options.json_data, options.extra_json]))
+            return super().request(cast_to, options, **arguments)
+
+    for client in (rig.bare(sdk=Watching), rig.wrap(rig.bare(sdk=Watching))):
+        read(client, model="m", messages=[wire.user()], tools=wire.TOOLS, extra_body=extra)
+    assert seen[1] == seen[0]
 
 
 def test_a_subclass_that_overrides_post_sees_every_call(rig):
@@ -172,19 +193,3 @@ def test_a_subclass_that_overrides_post_sees_every_call(rig):
     for client in (rig.client(), rig.wrap(rig.bare(sdk=Watching))):
         read(client, model="m", messages=[wire.user()])
     assert seen == [[wire.user()]]
-
-
-@pytest.mark.parametrize("keep", [lambda items: items, lambda items: items[:]])
-def test_a_transform_that_is_switched_off_after_the_self_check_loses_no_message(rig, monkeypatch, keep):
-    client, history = rig.client(), [wire.user()]
-    for _ in range(2):
-        rig.ask(client, history)
-    module = sys.modules[type(client.chat.completions).__module__]
-    real = module.maybe_transform
-    monkeypatch.setattr(
-        module,
-        "maybe_transform",
-        lambda body, kind: {**real({**body, "messages": []}, kind), "messages": keep(body["messages"])},
-    )
-    rig.ask(client, history)
-    assert rig.sent == [history]

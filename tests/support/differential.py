@@ -4,8 +4,7 @@ import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from otel_reasoning.models import IS_PYDANTIC_2
-from otel_reasoning.sdk.shortcuts.replies import chunk_builder
-from otel_reasoning.sdk.shortcuts.self_check import anatomy
+from otel_reasoning.sdk.validation import anatomy, chunk_builder
 
 from .rig import Rig, read
 
@@ -45,6 +44,4 @@ def assert_same_bytes(request, way="sync"):
         return failure, [(each.url, each.headers, each.content) for each in rig.requests]
 
     rig = Rig()
-    client, theirs = rig.client(way=way, mode="observe"), sent(rig.bare(way=way))
-    # A client's first call makes the resource whose `create` takes the shortcut from then on.
-    assert [sent(client), sent(client)] == [theirs, theirs]
+    assert sent(rig.client(way=way, mode="observe")) == sent(rig.bare(way=way))
