@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal
 
 from .kinds import Direction, Kind
 
+Cause = Literal["none_sent", "other_model", "history_changed", "unknown_caller", "not_remembered"]
 MAX_POSITIONS = 32
 _KIND_AND_LOSS = attrgetter("kind", "lossy")
 
@@ -26,12 +27,14 @@ class Finding:
     position: int | None
     """The message's index in the caller's history, the choice's index in the reply, or None for the whole call."""
     explanation: str
+    cause: Cause | None = None
+    """Why reasoning could not be restored, where that is the reason for this finding."""
 
 
 @lru_cache(maxsize=4096)
-def finding_of(kind: Kind, position: int | None, lossy: bool) -> Finding:
+def finding_of(kind: Kind, position: int | None, lossy: bool, cause: Cause | None = None) -> Finding:
     """The finding of a kind at a position. It is cached: histories are resent, and a frozen record is slow to make."""
-    return Finding(kind.name, kind.lossy or lossy, kind.direction, position, kind.explanation)
+    return Finding(kind.name, kind.lossy or lossy, kind.direction, position, kind.explanation, cause)
 
 
 @dataclass(frozen=True)

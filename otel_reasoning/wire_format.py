@@ -10,23 +10,12 @@ from .findings import Findings, RepairedHistory
 from .jsontypes import Json, as_object
 from .kinds import Kind
 from .memory.base import Entry
+from .memory.conversation import Conversation
+from .memory.conversation import Scope as Scope
 from .rules.names import Rules
 
 REFUSED: Json = {"refused": True}
 """The entry that is kept under each of a cure's `refused` keys, once that cure has worked."""
-
-
-class Scope(NamedTuple):
-    """Who is talking to which model. Memory keys are made within it."""
-
-    endpoint: str
-    model: str
-    caller: str | None
-    """All that says who is asking; None if that cannot be read. It holds secrets, and is only ever hashed."""
-    keeps_reasoning: bool
-    """Whether the memory keeps turns. With `memory=None` it keeps only what was learned from refusals."""
-    version_1_credential: str | None = None
-    """What the first release made its keys from. It is set only where the memory may hold such entries."""
 
 
 class Cure(NamedTuple):
@@ -58,10 +47,10 @@ class History(Protocol):
     """The messages or items, as the caller wrote them."""
 
     def memory_keys(self) -> list[str]:
-        """The keys of all that any attempt may need, since the memory is read only once."""
+        """The keys that mark its parts as refused. Its turns are the `Conversation`'s."""
 
     def recall(self, entries: Mapping[str, Entry]) -> None:
-        """Takes what the memory had under those keys."""
+        """Takes what the memory had under those keys, once the conversation has recalled its turns."""
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
         """The history as these rules would have it, without the parts whose keys are in `refused`.
@@ -72,14 +61,8 @@ class History(Protocol):
     def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
         """Reads the body of an error. None if that is not about the history."""
 
-    def opening(self) -> str:
-        """The text that the conversation starts with, which tells it from most others as it grows."""
-
     def release(self) -> None:
-        """Drops all but what `entries_for` needs: a long stream must not keep a large request alive."""
-
-    def entries_for(self, turns: Sequence[Any]) -> Mapping[str, Entry]:
-        """What to write to the memory, given the reply's `take_turns`."""
+        """Drops the request: a long stream must not keep a large one alive."""
 
 
 class Reply(Protocol):
@@ -136,16 +119,22 @@ class WireFormat:
     """Where it is served, under the base URL."""
     history_field: str
     """The request's field that holds the history."""
-    history: Callable[[Json, Scope, Rules], History]
-    """Makes a request's `History` from its body, and the rules that are known before the memory is read."""
+    conversation: Callable[[Json, Scope, Rules], Conversation]
+    """Finds the turns in a request's body. The rules are those that are known before the memory is read."""
+    history: Callable[[Json, Any, Rules], History]
+    """Makes a request's `History` from its body and that conversation."""
     reply: Callable[[Json, Rules, Findings, int], Reply]
     """Makes the `Reply` to a request's body. The number is how many characters of a turn to collect for the memory."""
     add_up: Callable[[Sequence[Any]], Json | None] | None = None
     """The unstreamed reply that a stream's events amount to; None if they are not this format's."""
     as_events: Callable[[Json], Sequence[Json]] | None = None
     """The events of a stream that says what an unstreamed reply does; none if it is not this format's."""
+    is_at: Callable[[str], bool] = lambda path: True
+    """Whether it is served at a path that ends in its own, since another API may have the same ending."""
     event_name: Callable[[Any], str | None] = lambda value: None
     """The name of the event that holds this JSON, where events have names."""
+    status_events: tuple[str, ...] = ()
+    """The names of the events that only say that a reply is under way, so nothing is lost if one is cut off."""
     ends_with_done: bool = False
     """A stream's last event is `[DONE]`."""
     error_body: Callable[[int, str, str], Json] = openai_error

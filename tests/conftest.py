@@ -21,7 +21,6 @@ def clean_environment(monkeypatch):
         if name.upper().startswith(("OTEL_", "OPENAI_API", "OPENAI_BASE")) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
     monkeypatch.setattr("otel_reasoning.call.log._quiet_until", {})
-    monkeypatch.setattr("otel_reasoning.sdk.attaching._warned", set())
 
 
 @pytest.fixture

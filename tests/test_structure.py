@@ -10,16 +10,17 @@ from tests.support.processes import ROOT, python
 PACKAGE = ROOT / "otel_reasoning"
 # Each may import only from the layers before it.
 LAYERS = [
-    {"version", "jsontypes", "kinds", "models"},
-    {"findings", "reasoning", "rules", "sse"},
+    {"version", "jsontypes", "kinds", "models", "pairing"},
+    {"findings", "reasoning", "rules", "sse", "conventions"},
     {"memory"},
     {"wire_format"},
-    {"chat", "responses"},
+    {"chat", "responses", "messages"},
+    {"formats"},
     {"telemetry"},
     {"call"},
     {"sdk", "proxy"},
     {"api"},
-    {"__init__", "cli", "zero_code"},
+    {"__init__", "cli", "zero_code", "testing"},
     {"__main__"},
 ]
 THIRD_PARTY = {

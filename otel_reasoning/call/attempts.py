@@ -8,9 +8,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import kinds
 from ..findings import Finding, RepairedHistory
@@ -49,6 +49,8 @@ class Failure(NamedTuple):
     """The adapter could not encode a history that we changed, so nothing went out."""
     headers: Mapping[str, str] = {}
     """The reply's headers, in a mapping that ignores case."""
+    sent: Sequence[tuple[Any, Any]] = ()
+    """The headers and query parameters that really went out, where they may differ from what was foreseen."""
 
     def is_about_size(self) -> bool:
         return self.status == 413 or is_about_size(self.body)

@@ -1,7 +1,7 @@
-"""Who is asking. One caller must never be given another's reasoning.
+"""Who is asking, and what they ask. One caller must never be given another's reasoning.
 
-Headers, parameters and body fields count by their names, since many others change with every request. Cookies count
-unless they are known to be a load balancer's, since a session's cookie can have any name.
+Everything counts, but for what is listed here as harmless: all that goes out beside the body is the caller, and every
+field of the body is the prompt, unless it names a user.
 """
 
 from __future__ import annotations
@@ -10,18 +10,44 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
-from itertools import compress
+from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from ..jsontypes import Json
+from ..jsontypes import Json, as_object
 from ..memory.base import Memory
-from ..memory.digests import digest_of_json
-from ..wire_format import Scope
+from ..memory.conversation import Scope
+from ..memory.digests import digest, digest_of_json
 
-_NAME = itemgetter(0)
-# These are matched against a name in lower case, with hyphens between its words.
+Named = tuple[Any, Any]
+"""A header or a query parameter."""
+
+# These are matched against a whole name in lower case, with hyphens between its words.
+_TRACING = (
+    r"(.*-)?((request|trace|span|correlation|invocation|message|observation|generation|run|call)-?(id|name)"
+    r"|traceparent|tracestate|trace(-context|-bin)?|baggage|timestamp|nonce|idempotency(-.*)?"
+    r"|(retry|attempt)(-count)?|session-(path|name))|(x-)?(b3|datadog|ot-tracer|instana)(-.*)?|newrelic|sw8(-.*)?"
+)
+_PER_REQUEST = re.compile(
+    rf"{_TRACING}|x-stainless-.*|user-agent|host|date|connection|accept(-encoding)?|transfer-encoding"
+    r"|content-(length|type|encoding|md5|digest)"
+)
+_GIVES_NO_TEXT = re.compile(
+    rf"{_TRACING}|model|stream(-options)?|temperature|(top|min|typical)-[pka]|seed|n|stop(-sequences)?|.*-penalty"
+    r"|logit-bias|(top-)?logprobs|(max|min)-(.*-)?(tokens|tool-calls)|reasoning(-effort|-format|-split)?|verbosity"
+    r"|(enable-)?thinking(-budget)?|include(-reasoning)?|tool-choice|parallel-tool-calls|store|service-tier|background"
+    r"|cache-control|prompt-cache-retention|usage"
+)
+_NAMES_USER = re.compile(r"(end-)?user(-?id)?|safety-identifier")
+_TELLS_CALLERS_APART = re.compile(
+    r".*(metadata|headers|user|tenant|customer|account|organi[sz]ation|workspace|project|session|salt|key|token"
+    r"|safety-identifier)(-?id)?"
+)
+"""Body fields that are counted with the caller. Any other is counted with the prompt, which is as safe."""
+_ROUTING_COOKIE = re.compile(
+    r"_{1,2}cf|cf_|AWS[AE]LB|ARRAffinity|ApplicationGatewayAffinity|ASLBSA|GCI?LB|INGRESSCOOKIE|BIGipServer|NSC_"
+    r"|(SERVERID|SERVERCORSID|route|acw_tc|cdn_sec_tc|ak_bmsc|bm_s[vz]|_abck)$|HWWAFSES|incap_ses_|visid_incap_|nlbi_"
+)
 _SECRET = re.compile(
     r"auth(?!or(?!i[sz]))|key(?!word)|token(?!s|i[sz])|secret|credential|cookie|passw|passphrase|bearer|jwt"
     r"|signature|\b(sig|pwd|vk)\b"
@@ -29,41 +55,76 @@ _SECRET = re.compile(
 _NO_SECRET = re.compile(
     r"idempoten|cache-?key|token-(ids|budget|count|limit|healing)|^(max|min|bos|eos|pad|stop|add)-.*token"
 )
-_IDENTITY = re.compile(
-    r"user(?!-?agent)|tenant|organi[sz]ation|project|account|customer|workspace|session|email|identit|principal"
-    r"|consumer|safety-identifier|cache-salt|behalf|impersonat|subscri|company|bill-to|^(from|code)$"
-    r"|\b(org|team|group|member|owner|subject|sub|uid|caller|login|role)(id|s)?\b|"
-    r"\b(client|app|application|chat|conversation|thread)-?id\b"
-)
-_PER_REQUEST = re.compile(
-    r"idempoten|(request|trace|span|correlation|message)-?id|timestamp|nonce|^x-stainless-|(session|span)-(path|name)"
-)
-_HOLDS_FIELDS = re.compile(r"metadata|headers|^extra-")
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+")
-_ROUTING_COOKIE = re.compile(
-    r"_{1,2}cf|cf_|AWS[AE]LB|ARRAffinity|ApplicationGatewayAffinity|ASLBSA|GCI?LB|INGRESSCOOKIE|BIGipServer|NSC_"
-    r"|(SERVERID|SERVERCORSID|route|acw_tc|cdn_sec_tc|ak_bmsc|bm_s[vz]|_abck)$|HWWAFSES|incap_ses_|visid_incap_|nlbi_"
-)
+_LONGEST_NAME = 128
 
 
 class Credentials(NamedTuple):
-    """What an adapter knows of a request outside its body."""
+    """What an adapter foresees going out beside a request's body."""
 
-    named: Sequence[tuple[Any, Any]] = ()
-    """Every header and query parameter, with cookies as `Cookie` headers. Those that say who is asking are picked."""
+    named: Sequence[Named] = ()
+    """Every header and query parameter, with cookies as `Cookie` headers."""
     fixed: Sequence[object] = ()
-    """What says so under no name, such as a client's key."""
+    """What goes out under a name that the client chooses, such as its key."""
+    is_complete: bool = True
+    """False if more is known to go out, as when a function supplies the key."""
+    may_be_altered: bool = False
+    """The user's own code sees the request later. Until it is seen to add nothing, it must not pass for a client
+    without such code."""
     version_1: Callable[[], str] | None = None
     """Gives the credential that version 1 of the memory's keys was made from."""
-    readable: bool = True
-    """False if something that may say who is asking could not be read."""
+
+    def foresee(self, sent: Iterable[Named], also: Sequence[Named]) -> bool:
+        """Whether nothing that really went out, and may say who is asking, is news."""
+        keys = {spelling for key in self.fixed if key for spelling in (key, f"Bearer {key}")}
+        return all(value in keys for _, value in set(telling(sent)).difference(telling((*self.named, *also))))
 
 
-def scope_of(endpoint: str, model: str, credentials: Credentials, body: Json, memory: Memory | None) -> Scope:
-    """Who is talking to which model."""
-    caller = _caller(endpoint, credentials, body) if credentials.readable else None
-    version_1 = credentials.version_1 if memory is not None and memory.may_hold_version_1_keys else None
-    return Scope(endpoint, model, caller, memory is not None, version_1() if version_1 else None)
+def scope_of(endpoint: str, history_field: str, credentials: Credentials, body: Json, memory: Memory | None) -> Scope:
+    """Who is talking to which model, and with what besides the history."""
+    named, prompt = telling(credentials.named), {}
+    for name, value in body.items():
+        if (
+            name == history_field
+            or (role := _role_of_field(str(name)[:_LONGEST_NAME])) is None
+            or value in (None, [], {})
+        ):
+            continue
+        if role == "caller":
+            named += _without_tracing(f"body {name}", value)
+        else:
+            prompt[name] = value
+    # By name alone: of two values under one name, a server takes the first or the last.
+    named.sort(key=itemgetter(0))
+    caller = digest(repr((endpoint, credentials.fixed, credentials.may_be_altered, named)))
+    is_known = credentials.is_complete or names_user(body)
+    versions = memory.old_key_versions if memory else ()
+    old = partial(_old_callers, endpoint, credentials, body, versions) if versions else None
+    return Scope(endpoint, model_of(body), caller, is_known, prompt, memory is not None, old)
+
+
+def model_of(body: Json) -> str:
+    return model if isinstance(model := body.get("model"), str) else "unknown"
+
+
+def names_user(body: Json) -> bool:
+    """Whether a request says whose it is, so that a key that we cannot foresee does not matter."""
+    fields = (*body.items(), *as_object(body.get("metadata")).items())
+    return any(value and _NAMES_USER.fullmatch(_words(name)) for name, value in fields)
+
+
+def telling(named: Iterable[Named]) -> list[tuple[str, str]]:
+    """Those of some headers and parameters that may say who is asking, as text, with each cookie on its own."""
+    found: list[tuple[str, str]] = []
+    for name, value in named:
+        if (name := _lasting_name(name)) and (value or value == 0):
+            text = value.decode("latin-1") if isinstance(value, bytes) else f"{value}"
+            if name == "cookie":
+                cookies = (cookie.strip() for cookie in text.split(";"))
+                found += [(name, each) for each in cookies if not _ROUTING_COOKIE.match(each.partition("=")[0])]
+            else:
+                found += _without_tracing(name, text) if text[:1] == "{" else [(name, text)]
+    return found
 
 
 def is_secret(name: str) -> bool:
@@ -72,69 +133,43 @@ def is_secret(name: str) -> bool:
     return _SECRET.search(words) is not None and _NO_SECRET.search(words) is None
 
 
-def says_who_is_asking(name: str) -> bool:
-    """Whether a header, a parameter or a body field of this name is part of the caller."""
-    return bool(_identifying(name))
-
-
-def _caller(endpoint: str, credentials: Credentials, body: Json) -> str:
-    """All that says who is asking, as one string. That includes the endpoint, whose URL can hold a password."""
-    named, fields = [], (*credentials.named, *body.items())
-    for name, value in _with_inner_fields(compress(fields, map(_is_worth_reading, map(_NAME, fields)))):
-        if (words := _identifying(name)) and (value or value == 0):
-            text = _text(value)
-            named += _cookies(text) if words == "cookie" else [(words, text)]
-    # By name alone: of two values under one name, a server takes the first or the last.
-    named.sort(key=_NAME)
-    return repr((endpoint, list(credentials.fixed), named))
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, dict):
-        return digest_of_json(value)
-    return value.decode("latin-1") if isinstance(value, bytes) else f"{value}"
-
-
-def _with_inner_fields(fields: Iterable[tuple[Any, Any]], *, is_inner: bool = False) -> Iterator[tuple[Any, Any]]:
-    """Gateways take metadata as an object in the body, or as JSON in a header. Its fields count, not the whole."""
-    for name, value in fields:
-        inner = _as_object(value) if is_inner or _holds_fields(name) else None
-        if inner is None or (_identifying(name) and not _holds_fields(name)):
-            yield name, value
-        else:
-            yield from _with_inner_fields(inner.items(), is_inner=True)
-
-
-def _as_object(value: Any) -> Json | None:
-    if isinstance(value, str | bytes) and value[:1] in ("{", b"{"):
-        with suppress(ValueError):
+def _without_tracing(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Gateways take metadata as an object in the body, or as JSON in a header. Each of its fields counts on its own."""
+    if isinstance(value, str) and value[:1] == "{":
+        with suppress(ValueError, RecursionError):
             value = json.loads(value)
-    return value if isinstance(value, dict) else None
+    if not isinstance(value, dict):
+        yield name, value if isinstance(value, str) else digest_of_json(value)
+        return
+    for field, inner in value.items():
+        if not re.fullmatch(_TRACING, _words(field)):
+            yield from _without_tracing(f"{name} {field!r}", inner)
+
+
+def _old_callers(
+    endpoint: str, credentials: Credentials, body: Json, versions: tuple[int, ...]
+) -> tuple[str | None, str | None]:
+    from ..memory.old_keys import old_caller
+
+    if not (credentials.is_complete or names_user(body)):
+        return None, None
+    version_1 = credentials.version_1() if credentials.version_1 and credentials.is_complete and 1 in versions else None
+    return version_1, old_caller(endpoint, credentials.fixed, (*credentials.named, *body.items()))
 
 
 @lru_cache(maxsize=512)
-def _is_worth_reading(name: str | bytes) -> bool:
-    return bool(_identifying(name)) or _holds_fields(name)
+def _lasting_name(name: str | bytes) -> str:
+    """A header's name in lower case; or nothing, if it is known to change within a conversation."""
+    name = name.decode("latin-1") if isinstance(name, bytes) else str(name)
+    return "" if _PER_REQUEST.fullmatch(_words(name)) else name.lower()
 
 
 @lru_cache(maxsize=512)
-def _holds_fields(name: str | bytes) -> bool:
-    return _HOLDS_FIELDS.search(_words(name)) is not None
-
-
-def _cookies(header: str) -> list[tuple[str, str]]:
-    """A load balancer's own cookie comes with the first reply, and may change with each one after it."""
-    pairs = (cookie.strip().partition("=") for cookie in header.split(";"))
-    return [(f"cookie {name}", value) for name, _, value in pairs if name and not _ROUTING_COOKIE.match(name)]
-
-
-@lru_cache(maxsize=512)
-def _identifying(name: str | bytes) -> str:
-    """The name's words if it says who is asking; otherwise empty."""
+def _role_of_field(name: str) -> str | None:
     words = _words(name)
-    return words if (is_secret(words) or _IDENTITY.search(words)) and not _PER_REQUEST.search(words) else ""
+    return None if _GIVES_NO_TEXT.fullmatch(words) else "caller" if _TELLS_CALLERS_APART.fullmatch(words) else "prompt"
 
 
-@lru_cache(maxsize=512)
-def _words(name: str | bytes) -> str:
-    return _WORD_BREAK.sub("-", name.decode("latin-1") if isinstance(name, bytes) else str(name)).lower()
+def _words(name: object) -> str:
+    """A name that is too long to be on any list is left out, since callers choose names."""
+    return _WORD_BREAK.sub("-", str(name)).lower() if len(str(name)) < _LONGEST_NAME else ""

@@ -1,7 +1,8 @@
 """What happens in one call, with no I/O. `driver` reads and writes for it, and an adapter translates.
 
     with call:                                       # the span starts, and is current
-        attempt = call.start(memory.read(call.memory_keys()))
+        more = call.recall(memory.read(call.memory_keys()))
+        attempt = call.start(memory.read(more))      # only for turns that were missed
         while the provider refuses the attempt:
             attempt = call.refused(failure)          # or the failure that the caller is to get
         call.accepted()
@@ -9,7 +10,7 @@
     call.feed(event), ..., call.finish()             # each gives the events to deliver
     call.end()                                       # the span ends and the counters are recorded
 
-Whatever a step leaves in `call.unsaved` is written to the memory before the caller sees that step's result.
+What a step leaves in `call.unsaved` and `call.claims` is written before the caller sees that step's result.
 
 No method raises a fault of ours: a step that fails is counted, and its data passes through. Observe mode takes the same
 steps, and throws their results away.
@@ -17,7 +18,7 @@ steps, and throws their results away.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -31,7 +32,7 @@ from ..telemetry import CallTelemetry, Summary
 from ..wire_format import Cure, Reply
 from . import outcome
 from .attempts import Attempt, Attempts, Failure
-from .caller import Credentials, scope_of
+from .caller import Credentials, names_user, scope_of
 from .internal_errors import InternalErrors
 from .learning import Learning
 from .log import CallLog
@@ -53,12 +54,14 @@ class Call:
         self.memory: Memory = _LEARNED_ONLY if settings.memory is None else settings.memory
         self.unsaved: dict[str, Entry] = {}
         """The entries that the driver is to write to the memory."""
+        self.claims: dict[str, Entry] = {}
+        """Those that it is to write only if their key is free. What holds the others goes to `contested`."""
         self.refused_request: bytes | None = None
         """The file for `save_refused`, once the call has failed in that way."""
         body, (host, port, path) = request.body, locate(request.endpoint)
         model = request.model
         provider, rules = settings.config.route(host, path, body, PROVIDERS["azure"] if request.is_azure else UNKNOWN)
-        scope = scope_of(request.endpoint, model, request.credentials(), body, settings.memory)
+        scope = scope_of(request.endpoint, request.format.history_field, request.credentials(), body, settings.memory)
         telemetry = CallTelemetry(settings.telemetry, request.format, provider, model, host, port)
         self._log = CallLog(host, model, telemetry.trace_id)
         self.findings = Findings(settings.off, self._notify if settings.on_finding else None)
@@ -66,8 +69,10 @@ class Call:
         self.guard = self.internal_errors.guard
         self._reporting = Reporting(telemetry, self.internal_errors)
         self._request, self._provider = request, provider
-        self._history = request.format.history(body, scope, rules)
-        self._learning = Learning(self._history, scope, rules)
+        self._conversation = request.format.conversation(body, scope, rules)
+        self._history = request.format.history(body, self._conversation, rules)
+        self._learning = Learning(self._history, self._conversation, rules)
+        self._recalled: dict[str, Entry] = {}
         self._attempts: Attempts | None = None
         self._reply = self._reply_under(rules)
         self._known_rules = rules
@@ -86,16 +91,23 @@ class Call:
     # The request
 
     def memory_keys(self) -> list[str]:
-        """The keys to read from the memory, whose entries go to `start`."""
-        return [*self._learning.learned.keys, *self._history.memory_keys()]
+        """The keys to read from the memory, whose entries go to `recall`."""
+        return [*self._learning.learned.keys, *self._conversation.keys(), *self._history.memory_keys()]
 
-    def start(self, recalled: Recalled) -> Attempt:
-        """The first attempt: the history, repaired by the rules that are known or learned."""
-        if recalled.fault is not None:
-            self.internal_errors.record("the memory", recalled.fault)
+    def recall(self, recalled: Recalled) -> list[str]:
+        """Takes what the memory had. Returns more keys to read, without renewing them, whose entries go to `start`."""
+        self._recalled = self._entries_of(recalled)
         with self.guard("a history repair"):
-            self._history.recall(recalled.entries)
-            self._learning.learned.recall(recalled.entries)
+            return self._conversation.recall(self._recalled)
+        return []
+
+    def start(self, more: Recalled) -> Attempt:
+        """The first attempt: the history, repaired by the rules that are known or learned."""
+        entries, self._recalled = self._recalled, {}
+        with self.guard("a history repair"):
+            self._conversation.recall_more(self._entries_of(more))
+            self._history.recall(entries)
+            self._learning.learned.recall(entries)
             self._attempts = Attempts(
                 self._history,
                 self._learning.rules(),
@@ -131,6 +143,20 @@ class Call:
                 if attempts.latest.rules is not self._known_rules:
                     self._reply = self._reply_under(attempts.latest.rules)
         self._awaits_acceptance, self.internal_errors.direction = False, "incoming"
+
+    def sent_unforeseen(self) -> None:
+        """Notes that the accepted request went out with more than its `Credentials` said."""
+        if not names_user(self._request.body):
+            self._conversation.forget_caller()
+
+    def contested(self, holders: Mapping[str, Entry]) -> None:
+        """Takes the entries that held some of the keys in `claims`."""
+        self.unsaved.update(self._conversation.contested(holders))
+
+    def _entries_of(self, recalled: Recalled) -> dict[str, Entry]:
+        if recalled.fault is not None:
+            self.internal_errors.record("the memory", recalled.fault)
+        return recalled.entries
 
     def _sending(self, attempt: Attempt) -> Attempt:
         self._reporting.see_history(attempt.changes.get(self._request.format.history_field, self._history.written))
@@ -241,12 +267,15 @@ class Call:
         """Drops the request, since a stream can live long and must not keep a large one alive."""
         self._awaits_output, self._attempts = False, None
         self._request = Request(self._request.format, {}, "", Credentials)
+        self._conversation.release()
         self._history.release()
 
     def _remember(self) -> None:
         with self.guard("the memory"):
-            if turns := self._reply.take_turns():
-                self.unsaved.update(self._history.entries_for(turns))
+            if self.settings.memory is not None and (turns := self._reply.take_turns()):
+                entries, claims = self._conversation.entries_for(turns)
+                self.unsaved.update(entries)
+                self.claims.update(claims)
 
     def _give_up(self, event: Any) -> Sequence[Any]:
         """Stops repairing, since after a fault the state cannot be trusted. What was held back goes out first."""

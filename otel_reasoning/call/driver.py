@@ -19,10 +19,11 @@ _NOTHING = Recalled({})
 def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T:
     """Returns what `request` gave for the attempt that was accepted. If none was, ends the call and raises."""
     with call:
-        recalled = _NOTHING
+        more = _NOTHING
         with call.guard("the memory"):
-            recalled = call.memory.read(call.memory_keys())
-        step: Attempt | Failure = call.start(recalled)
+            if keys := call.recall(call.memory.read(call.memory_keys())):
+                more = call.memory.read(keys, renew=False)
+        step: Attempt | Failure = call.start(more)
         while isinstance(step, Attempt):
             try:
                 result = request(step)
@@ -42,10 +43,11 @@ def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T
 
 async def send_async(call: Call, request: Callable[[Attempt], Awaitable[T]], translate: Translate) -> T:
     with call:
-        recalled = _NOTHING
+        more = _NOTHING
         with call.guard("the memory"):
-            recalled = await call.memory.read_async(call.memory_keys())
-        step: Attempt | Failure = call.start(recalled)
+            if keys := call.recall(await call.memory.read_async(call.memory_keys())):
+                more = await call.memory.read_async(keys, renew=False)
+        step: Attempt | Failure = call.start(more)
         while isinstance(step, Attempt):
             try:
                 result = await request(step)
@@ -95,17 +97,17 @@ async def finish_async(call: Call, failure: Failure | None = None) -> Sequence[A
 
 def save(call: Call) -> None:
     """Writes what the call has for the memory. An adapter needs it only after a `repair_body` outside `send`."""
-    entries, call.unsaved = call.unsaved, {}
-    if entries:
+    while call.unsaved:
+        entries, claims, call.unsaved, call.claims = call.unsaved, call.claims, {}, {}
         with call.guard("the memory"):
-            call.memory.write(entries)
+            call.contested(call.memory.write(entries, claims))
 
 
 async def save_async(call: Call) -> None:
-    entries, call.unsaved = call.unsaved, {}
-    if entries:
+    while call.unsaved:
+        entries, claims, call.unsaved, call.claims = call.unsaved, call.claims, {}, {}
         with call.guard("the memory"):
-            await call.memory.write_async(entries)
+            call.contested(await call.memory.write_async(entries, claims))
 
 
 def _save_refused(call: Call) -> None:

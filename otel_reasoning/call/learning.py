@@ -7,22 +7,20 @@ from collections.abc import Mapping
 
 from .. import kinds
 from ..memory.base import Entry
+from ..memory.conversation import Conversation
 from ..rules.learned import Learned, digest
 from ..rules.names import Rules
-from ..wire_format import REFUSED, History, Scope
+from ..wire_format import REFUSED, History
 from .attempts import Attempts, Version, rules_of
-
-_OPENING_LENGTH = 4096
 
 
 class Learning:
     """Joins one call's attempts to what the memory has learned. Each outcome returns the entries to write."""
 
-    def __init__(self, history: History, scope: Scope, rules: Rules) -> None:
+    def __init__(self, history: History, conversation: Conversation, rules: Rules) -> None:
         """`rules` are those of the provider table and the operator's routes."""
-        # The end of the opening counts, since conversations that start from one template differ there.
-        conversation = f"{scope.caller}\0{history.opening()[-_OPENING_LENGTH:]}"
-        self.learned = Learned(scope.endpoint, scope.model, conversation)
+        scope = conversation.scope
+        self.learned = Learned(scope.endpoint, scope.model, conversation.marks()[0])
         self._history, self._known = history, rules
         self._retry_for_size: bool | None = None
         """Set if this call is the retry of one that met an error event."""

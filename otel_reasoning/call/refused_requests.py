@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ..jsontypes import Json
 from .attempts import Failure
-from .caller import is_secret
+from .caller import is_secret, telling
 from .request import Request
 
 MAX_FILES = 100
@@ -66,7 +66,7 @@ def document_of(request: Request, failure: Failure, provider: str, trace_id: str
     secrets: list[object] = [
         *credentials.fixed,
         unquote(url.password or url.username or ""),
-        *(value for name, value in (*credentials.named, *query) if is_secret(name)),
+        *(value for _, value in (*query, *telling((*credentials.named, *failure.sent)))),
     ]
     options = {key: value for key, value in request.body.items() if key != request.format.history_field}
     body = {**request.body, **_redacted(options, secrets)}

@@ -7,13 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ..chat.format import CHAT
+from ..formats import FORMATS
 from ..jsontypes import Json
-from ..responses.format import RESPONSES
 from ..wire_format import WireFormat
-from .caller import Credentials
-
-_FORMATS = {f"/{wire_format.path}": wire_format for wire_format in (CHAT, RESPONSES)}
+from .caller import Credentials, model_of
 
 
 class Request(NamedTuple):
@@ -31,7 +28,7 @@ class Request(NamedTuple):
 
     @property
     def model(self) -> str:
-        return model if isinstance(model := self.body.get("model"), str) else "unknown"
+        return model_of(self.body)
 
 
 class Address(NamedTuple):
@@ -44,8 +41,8 @@ class Address(NamedTuple):
 
 def format_at(path: str) -> WireFormat | None:
     """The wire format that is served at a URL's path, if any."""
-    for ending, wire_format in _FORMATS.items():
-        if f"/{path}".endswith(ending):
+    for wire_format in FORMATS:
+        if f"/{path}".endswith(f"/{wire_format.path}") and wire_format.is_at(path):
             return wire_format
     return None
 

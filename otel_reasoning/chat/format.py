@@ -7,6 +7,7 @@ from ..jsontypes import Json
 from ..rules.names import Rules
 from ..wire_format import WireFormat
 from .accumulate import add_up, as_chunks
+from .conversation import ChatConversation
 from .reply import Expectations, ReplyRepair
 from .request import ChatHistory
 
@@ -16,11 +17,12 @@ def _reply(body: Json, rules: Rules, findings: Findings, remember_up_to: int) ->
 
 
 CHAT = WireFormat(
-    "chat_completions",
-    "chat/completions",
-    "messages",
-    ChatHistory,
-    _reply,
+    api_type="chat_completions",
+    path="chat/completions",
+    history_field="messages",
+    conversation=ChatConversation,
+    history=ChatHistory,
+    reply=_reply,
     add_up=add_up,
     as_events=as_chunks,
     ends_with_done=True,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -13,47 +13,42 @@ from ..memory.base import Entry
 from ..reasoning.saved import SavedReasoning
 from ..rules import names
 from ..rules.names import Rules
-from ..wire_format import REFUSED, Cure, Diagnosis, Scope
+from ..wire_format import REFUSED, Cure, Diagnosis
+from .conversation import ChatConversation
 from .history import may_need_repair, repair_history
 from .history.diagnosis import Diagnoser
-from .keys import Conversation
-from .messages import calls_of, name_and_arguments, text_of
 from .refused_signatures import signature_cures, signatures_by_key
 
 
 class ChatHistory:
     """A request's `messages`, with what the memory holds for them: reasoning, and which signatures were refused."""
 
-    def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
+    def __init__(self, body: Json, conversation: ChatConversation, rules: Rules) -> None:
         messages = body.get("messages")
         self.written: list[Any] = messages if isinstance(messages, list) else []
         self._body, self._known_rules = body, rules
-        self._conversation = Conversation(scope, body, rules)
-        self._signatures = signatures_by_key(scope, self.written)
+        self._conversation = conversation
+        self._signatures = signatures_by_key(conversation.scope, self.written)
         self._recalled: Mapping[int, SavedReasoning] = {}
         self._refused: frozenset[str] = frozenset()
-        self._sends_blocks = False
 
     def memory_keys(self) -> list[str]:
-        return [*self._conversation.keys(), *self._signatures]
+        return list(self._signatures)
 
     def recall(self, entries: Mapping[str, Entry]) -> None:
-        if not entries:
-            return
-        self._recalled = self._conversation.by_position(entries)
+        self._recalled = self._conversation.saved_reasoning()
         self._refused = frozenset(key for key in self._signatures if entries.get(key) == REFUSED)
-        self._sends_blocks = self._conversation.has_sent_blocks(entries)
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
         if not may_need_repair(self.written, rules):
             return RepairedHistory(self.written, [], list(range(len(self.written))))
-        if self._sends_blocks and names.TAKES_BLOCKS_BACK in rules:
+        if self._conversation.sends_blocks and names.TAKES_BLOCKS_BACK in rules:
             rules = rules.plus(names.READS_BLOCKS)
         recalled, keys_of = self._recalled, self._conversation.keys_of
         if refused:
             recalled = {position: turn for position, turn in recalled.items() if refused.isdisjoint(keys_of(position))}
         signatures = frozenset(self._signatures[key] for key in refused | self._refused if key in self._signatures)
-        return repair_history(self.written, rules, off, recalled, signatures)
+        return self._conversation.explained(repair_history(self.written, rules, off, recalled, signatures), off)
 
     def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
         def cured(cure: Cure) -> RepairedHistory:
@@ -63,20 +58,5 @@ class ChatHistory:
         is_strict = bool(rules.refused_fields - self._known_rules.refused_fields)
         return Diagnoser(self._body, sent, cured, for_signatures, is_strict=is_strict).diagnose(error)
 
-    def opening(self) -> str:
-        """The first question and its answer, since many conversations start with the same question."""
-        asked, answer = self._first("user"), self._first("assistant")
-        calls = [(call.get("id"), name_and_arguments(call)) for call in calls_of(answer)]
-        return f"{text_of(asked.get('content'))}\0{text_of(answer.get('content'))}\0{calls}"
-
     def release(self) -> None:
         self.written, self._body, self._recalled, self._signatures = [], {}, {}, {}
-
-    def entries_for(self, turns: Sequence[Any]) -> Mapping[str, Entry]:
-        return self._conversation.entries_for(turns)
-
-    def _first(self, role: str) -> Json:
-        for message in self.written:
-            if isinstance(message, dict) and message.get("role") == role:
-                return message
-        return {}

@@ -13,8 +13,25 @@ from ..reasoning.saved import SavedReasoning
 
 DAY = 24 * 60 * 60.0
 
-Entry = SavedReasoning | Json
-"""A chat turn's reasoning, or any JSON object. Nobody edits one after it is written or read."""
+
+class Origin(NamedTuple):
+    """The request that produced a turn, and what the turn said, as digests."""
+
+    model: str
+    caller: str | None
+    prompt: str
+    said: tuple[str, ...]
+
+
+class Remembered(NamedTuple):
+    """A turn, and the reasoning that came with it, if any."""
+
+    origin: Origin
+    reasoning: SavedReasoning | Json | None
+
+
+Entry = Remembered | SavedReasoning | Json
+"""What a key holds. Nobody edits one after it is written or read."""
 
 
 class Recalled(NamedTuple):
@@ -26,26 +43,29 @@ class Recalled(NamedTuple):
 
 
 class Memory(ABC):
-    """A store of entries that expire. A call reads it once, for all its keys, and one entry may have several keys."""
+    """A store of entries that expire. One entry may have several keys."""
 
     max_entry_bytes: int
     serves_sync_clients = True
-    may_hold_version_1_keys = False
-    """An earlier release may have written here, under keys that cost time to compute."""
+    old_key_versions: tuple[int, ...] = ()
+    """The versions of the keys under which earlier releases may have written here."""
 
     @abstractmethod
-    def read(self, keys: Sequence[str]) -> Recalled:
-        """Finds the entries under these keys, and renews their lifetime."""
+    def read(self, keys: Sequence[str], *, renew: bool = True) -> Recalled:
+        """Finds the entries under these keys, and renews their lifetime unless told not to."""
 
     @abstractmethod
-    def write(self, entries: Mapping[str, Entry]) -> None:
-        """Stores entries, skipping any that is too big."""
+    def write(self, entries: Mapping[str, Entry], claims: Mapping[str, Entry] = {}) -> Mapping[str, Entry]:
+        """Stores entries, skipping any that is too big. A claim is stored only if its key is free, in one step.
 
-    async def read_async(self, keys: Sequence[str]) -> Recalled:
-        return self.read(keys)
+        Returns what holds the keys that were not free.
+        """
 
-    async def write_async(self, entries: Mapping[str, Entry]) -> None:
-        self.write(entries)
+    async def read_async(self, keys: Sequence[str], *, renew: bool = True) -> Recalled:
+        return self.read(keys, renew=renew)
+
+    async def write_async(self, entries: Mapping[str, Entry], claims: Mapping[str, Entry] = {}) -> Mapping[str, Entry]:
+        return self.write(entries, claims)
 
 
 def positive(name: str, value: float | timedelta) -> float:

@@ -6,8 +6,9 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..jsontypes import Json
 from ..reasoning.saved import SavedReasoning, Tagged
-from .base import Entry, Recalled
+from .base import Entry, Origin, Recalled, Remembered
 
 VERSION = 1
 MAX_BYTES = 4 * 1024 * 1024
@@ -39,12 +40,9 @@ def decode_all(found: Iterable[tuple[str, bytes | str | Exception | None]]) -> R
     return Recalled(entries, fault)
 
 
-def encode(turn: Entry) -> bytes:
-    """A turn's reasoning, or any other record, as JSON."""
-    if isinstance(turn, dict):
-        return json.dumps({"version": VERSION, "record": turn}, separators=(",", ":")).encode()
-    entry = {"version": VERSION, "fields": turn.fields, "calls": turn.calls, "blocks": turn.blocks}
-    return json.dumps({**entry, "tagged": turn.tagged}, separators=(",", ":")).encode()
+def encode(entry: Entry) -> bytes:
+    """An entry as JSON."""
+    return json.dumps({"version": VERSION, **_as_json(entry)}, separators=(",", ":")).encode()
 
 
 def decode(stored: bytes | str) -> Entry:
@@ -52,6 +50,24 @@ def decode(stored: bytes | str) -> Entry:
     entry = json.loads(stored)
     if not isinstance(entry, dict) or entry.get("version") != VERSION:
         raise ValueError("not an entry of a known version")
+    if "origin" not in entry:
+        return _contents(entry)
+    match entry:
+        case {"origin": [str(model), str() | None as caller, str(prompt), said]} if _all_are(str, said):
+            reasoning = _contents(entry) if entry.keys() & {"record", "fields"} else None
+            return Remembered(Origin(model, caller, prompt, tuple(said)), reasoning)
+    raise ValueError("an entry whose origin is of the wrong type")
+
+
+def _as_json(entry: Entry | None) -> Json:
+    if isinstance(entry, Remembered):
+        return {"origin": entry.origin, **_as_json(entry.reasoning)}
+    if isinstance(entry, SavedReasoning):
+        return {"fields": entry.fields, "calls": entry.calls, "blocks": entry.blocks, "tagged": entry.tagged}
+    return {} if entry is None else {"record": entry}
+
+
+def _contents(entry: Json) -> SavedReasoning | Json:
     if isinstance(record := entry.get("record"), dict):
         return record
     fields, calls, blocks, tagged = (entry.get(key) for key in ("fields", "calls", "blocks", "tagged"))

@@ -26,11 +26,21 @@ _long_texts: dict[tuple[int, int], tuple[int | None, bytes]] = {}
 """A string's `hash` and digest, by its address and length."""
 
 
+def record(label: str, text: str = "", rest: str = "") -> bytes:
+    """Three strings as bytes to hash. Their lengths go first, so that no text can pose as a boundary."""
+    return utf8(f"{len(label)} {len(text)} {len(rest)} {label}{text}{rest}")
+
+
+def digest(*parts: str) -> str:
+    """Stands for these strings, in 128 bits."""
+    return sha256(utf8(repr(parts))).hexdigest()[:32]
+
+
 def digest_of_json(value: Any) -> str:
     """Ignores the order of an object's keys. Strings are hashed as they are: escaping an image costs more."""
-    digest = sha256()
-    _feed(digest, value)
-    return digest.hexdigest()
+    whole = sha256()
+    _feed(whole, value)
+    return whole.hexdigest()
 
 
 def _cached(digest: Callable[[Any], T]) -> Callable[[Any], T]:

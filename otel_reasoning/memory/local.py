@@ -13,10 +13,11 @@ from datetime import timedelta
 from time import monotonic
 
 from ..reasoning.saved import SavedReasoning
-from .base import DAY, Entry, Memory, Recalled, positive
+from .base import DAY, Entry, Memory, Recalled, Remembered, positive
 
 _BYTES_PER_ENTRY = 650
 _BYTES_PER_KEY = 350
+_BYTES_PER_DIGEST = 100
 
 
 @dataclass(slots=True)
@@ -44,26 +45,32 @@ class LocalMemory(Memory):
         self._lock = threading.Lock()
         _instances.add(self)
 
-    def read(self, keys: Sequence[str]) -> Recalled:
+    def read(self, keys: Sequence[str], *, renew: bool = True) -> Recalled:
         found = {}
         with self._lock:
             now = monotonic()
             self._evict(now)
             for key in filter(self._entries.__contains__, keys):
                 stored = self._entries[key][0]
-                self._entries[key] = (stored, now)
-                self._entries.move_to_end(key)
                 found[key] = stored.entry
+                if renew:
+                    self._entries[key] = (stored, now)
+                    self._entries.move_to_end(key)
         return Recalled(found)
 
-    def write(self, entries: Mapping[str, Entry]) -> None:
+    def write(self, entries: Mapping[str, Entry], claims: Mapping[str, Entry] = {}) -> Mapping[str, Entry]:
+        entries = {**entries, **claims}
         sized: dict[int, _Stored] = {}
         for entry in entries.values():
             if id(entry) not in sized:
                 sized[id(entry)] = _Stored(entry, _BYTES_PER_ENTRY + _size(entry))
         with self._lock:
             now = monotonic()
+            self._evict(now)
+            holders = {key: self._entries[key][0].entry for key in claims if key in self._entries}
             for key, entry in entries.items():
+                if key in holders:
+                    continue
                 if key in self._entries:
                     self._remove(key)
                 if (stored := sized[id(entry)]).size <= self.max_entry_bytes:
@@ -71,6 +78,7 @@ class LocalMemory(Memory):
                     self._bytes += _BYTES_PER_KEY + (0 if stored.keys else stored.size)
                     stored.keys += 1
             self._evict(now)
+        return holders
 
     def _evict(self, now: float) -> None:
         while self._entries:
@@ -90,7 +98,9 @@ class LocalMemory(Memory):
             self._entries, self._bytes, self._lock = OrderedDict(), 0, threading.Lock()
 
 
-def _size(entry: Entry) -> int:
+def _size(entry: Entry | None) -> int:
+    if isinstance(entry, Remembered):
+        return _BYTES_PER_DIGEST * (3 + len(entry.origin.said)) + _size(entry.reasoning)
     total = 0
     pending: list[object] = [entry]
     if isinstance(entry, SavedReasoning):

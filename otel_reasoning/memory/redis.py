@@ -27,7 +27,7 @@ class RedisMemory(Memory):
     """
 
     max_entry_bytes = codec.MAX_BYTES
-    may_hold_version_1_keys = True
+    old_key_versions = (1, 2)
 
     def __init__(
         self,
@@ -47,31 +47,42 @@ class RedisMemory(Memory):
         self._client = client_for(server, patience=seconds + PAUSE_SECONDS)
         self.serves_sync_clients = not isinstance(self._client, AsyncClient)
 
-    def read(self, keys: Sequence[str]) -> Recalled:
-        return codec.decode_all(zip(keys, self._run(self._reads(keys)), strict=True))
+    def read(self, keys: Sequence[str], *, renew: bool = True) -> Recalled:
+        return codec.decode_all(zip(keys, self._run(self._reads(keys, renew)), strict=True))
 
-    async def read_async(self, keys: Sequence[str]) -> Recalled:
-        return codec.decode_all(zip(keys, await self._run_async(self._reads(keys)), strict=True))
+    async def read_async(self, keys: Sequence[str], *, renew: bool = True) -> Recalled:
+        return codec.decode_all(zip(keys, await self._run_async(self._reads(keys, renew)), strict=True))
 
-    def write(self, entries: Mapping[str, Entry]) -> None:
-        _raise_any(self._run(self._writes(entries)))
+    def write(self, entries: Mapping[str, Entry], claims: Mapping[str, Entry] = {}) -> Mapping[str, Entry]:
+        claimed = self._copies(claims)
+        return _holders(claimed, self._run(self._writes(self._copies(entries), claimed)))
 
-    async def write_async(self, entries: Mapping[str, Entry]) -> None:
-        _raise_any(await self._run_async(self._writes(entries)))
+    async def write_async(self, entries: Mapping[str, Entry], claims: Mapping[str, Entry] = {}) -> Mapping[str, Entry]:
+        claimed = self._copies(claims)
+        return _holders(claimed, await self._run_async(self._writes(self._copies(entries), claimed)))
 
-    def _reads(self, keys: Sequence[str]) -> Commands:
+    def _copies(self, entries: Mapping[str, Entry]) -> dict[str, bytes]:
+        """Each key gets a copy: a pointer would take a second round trip to follow."""
+        return {key: stored for stored, keys in codec.encode_all(entries, self.max_entry_bytes).items() for key in keys}
+
+    def _reads(self, keys: Sequence[str], renew: bool) -> Commands:
         def commands(pipeline: Any) -> None:
             for key in keys:
-                pipeline.getex(self._prefix + key, px=self._lifetime_ms)
+                if renew:
+                    pipeline.getex(self._prefix + key, px=self._lifetime_ms)
+                else:
+                    pipeline.get(self._prefix + key)
 
         return commands
 
-    def _writes(self, entries: Mapping[str, Entry]) -> Commands:
+    def _writes(self, entries: Mapping[str, bytes], claims: Mapping[str, bytes]) -> Commands:
         def commands(pipeline: Any) -> None:
-            # Each key gets a copy: a pointer would take a second round trip to follow.
-            for stored, keys in codec.encode_all(entries, self.max_entry_bytes).items():
-                for key in keys:
-                    pipeline.set(self._prefix + key, stored, px=self._lifetime_ms)
+            for key, stored in claims.items():
+                # Before Redis 7, one command cannot do both.
+                pipeline.set(self._prefix + key, stored, px=self._lifetime_ms, nx=True)
+                pipeline.get(self._prefix + key)
+            for key, stored in entries.items():
+                pipeline.set(self._prefix + key, stored, px=self._lifetime_ms)
 
         return commands
 
@@ -86,7 +97,10 @@ class RedisMemory(Memory):
         return await self._deadline.run_in_thread(lambda: client.execute(commands))
 
 
-def _raise_any(replies: list[Any]) -> None:
+def _holders(claims: Mapping[str, bytes], replies: list[Any]) -> Mapping[str, Entry]:
+    """What held the keys whose claim failed. The replies start with two for each claim."""
     for reply in replies:
         if isinstance(reply, Exception):
             raise reply
+    outcomes = zip(claims, replies[::2], replies[1::2], strict=False)
+    return codec.decode_all((key, holder) for key, was_free, holder in outcomes if not was_free).entries

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from time import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import codec
 from .base import DAY, Entry, Memory, Recalled, positive
@@ -42,6 +42,8 @@ class SQLiteMemory(Memory):
     it. No call waits longer than `timeout` seconds for a read or a write.
     """
 
+    old_key_versions = (2,)
+
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -60,43 +62,55 @@ class SQLiteMemory(Memory):
         # A wait for a lock outlasts our own, so that a locked file starts the deadline's pause.
         self._database = Database(path, patience=seconds + PAUSE_SECONDS / 2, log_bytes=self.max_entry_bytes)
 
-    def read(self, keys: Sequence[str]) -> Recalled:
-        return self._deadline.run(lambda: self._read(keys))
+    def read(self, keys: Sequence[str], *, renew: bool = True) -> Recalled:
+        return self._deadline.run(lambda: self._read(keys, renew))
 
-    async def read_async(self, keys: Sequence[str]) -> Recalled:
-        return await self._deadline.run_in_thread(lambda: self._read(keys))
+    async def read_async(self, keys: Sequence[str], *, renew: bool = True) -> Recalled:
+        return await self._deadline.run_in_thread(lambda: self._read(keys, renew))
 
-    def write(self, entries: Mapping[str, Entry]) -> None:
-        self._deadline.run(lambda: self._write(entries))
+    def write(self, entries: Mapping[str, Entry], claims: Mapping[str, Entry] = {}) -> Mapping[str, Entry]:
+        return self._deadline.run(lambda: self._write(entries, claims))
 
-    async def write_async(self, entries: Mapping[str, Entry]) -> None:
-        await self._deadline.run_in_thread(lambda: self._write(entries))
+    async def write_async(self, entries: Mapping[str, Entry], claims: Mapping[str, Entry] = {}) -> Mapping[str, Entry]:
+        return await self._deadline.run_in_thread(lambda: self._write(entries, claims))
 
-    def _read(self, keys: Sequence[str]) -> Recalled:
+    def _read(self, keys: Sequence[str], renew: bool) -> Recalled:
         now = time()
         with self._database as connection:
-            ((found,),) = self._database.when_unlocked(connection.execute, _READ, (json.dumps(keys), now))
-            if rows := json.loads(found):
+            rows = self._rows(connection, keys, now)
+            if rows and renew:
                 # Not worth waiting for a lock, nor failing for if the disk is full: the next turn will try again.
                 with suppress(connection.OperationalError):
                     connection.execute(_RENEW, (now + self._lifetime, json.dumps([row[0] for row in rows])))
-        return codec.decode_all((key, body) for _, its_keys, body in rows for key in its_keys)
+        return _decoded(rows)
 
-    def _write(self, entries: Mapping[str, Entry]) -> None:
-        encoded = codec.encode_all(entries, self.max_entry_bytes)
+    def _write(self, entries: Mapping[str, Entry], claims: Mapping[str, Entry]) -> Mapping[str, Entry]:
+        encoded = codec.encode_all({**entries, **claims}, self.max_entry_bytes)
         with self._database as connection, connection:
             self._database.trim_log(connection)
             self._database.when_unlocked(connection.execute, "BEGIN IMMEDIATE")
             now = time()
+            holders = _decoded(self._rows(connection, list(claims), now)).entries if claims else {}
             connection.execute(_DROP_EXPIRED, (now,))
             self._make_room(connection, sum(map(len, encoded)))
             for body, keys in encoded.items():
-                entry = connection.execute(_ADD_ENTRY, (now + self._lifetime,)).lastrowid
-                connection.execute(_ADD_BODY, (entry, body.decode()))
-                connection.execute(_ADD_KEYS, (entry, json.dumps(keys)))
+                if free := [key for key in keys if key not in holders]:
+                    entry = connection.execute(_ADD_ENTRY, (now + self._lifetime,)).lastrowid
+                    connection.execute(_ADD_BODY, (entry, body.decode()))
+                    connection.execute(_ADD_KEYS, (entry, json.dumps(free)))
+        return holders
+
+    def _rows(self, connection: Connection, keys: Sequence[str], now: float) -> Any:
+        """Each entry's id, those of the keys that lead to it, and its body."""
+        ((found,),) = self._database.when_unlocked(connection.execute, _READ, (json.dumps(keys), now))
+        return json.loads(found)
 
     def _make_room(self, connection: Connection, needed: int) -> None:
         """Drops the entries that were used least recently."""
         while connection.execute(_BYTES_USED).fetchall()[0][0] + needed > self._max_bytes:
             if not connection.execute(_DROP_OLDEST).rowcount:
                 return
+
+
+def _decoded(rows: Any) -> Recalled:
+    return codec.decode_all((key, body) for _, keys, body in rows for key in keys)

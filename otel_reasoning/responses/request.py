@@ -10,13 +10,13 @@ from ..findings import RepairedHistory
 from ..jsontypes import Json
 from ..kinds import Kind
 from ..memory.base import Entry
-from ..memory.ids import looks_random
-from ..memory.keys import record
+from ..memory.conversation import looks_random
+from ..memory.digests import record
 from ..rules.names import Rules
 from ..wire_format import Diagnosis, Scope
+from .conversation import ResponsesConversation
 from .history import LESSONS, Draft, diagnose, repair_input, rules_shown_by
-from .items import Step, blob_of, id_of, text_of, turns_of, type_of
-from .saved_turns import SavedTurns
+from .items import Step, blob_of, id_of, text_of, turns_of
 
 _BLOB_END = 64
 """The characters that tell two blobs of one item apart. Hashing each whole, on every call, is slow."""
@@ -25,25 +25,22 @@ _BLOB_END = 64
 class ResponsesHistory:
     """A request's `input`, with what the memory holds: the outlines of its turns, and which steps were refused."""
 
-    def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
+    def __init__(self, body: Json, conversation: ResponsesConversation, rules: Rules) -> None:
         items = body.get("input")
         self.written: list[Any] = items if isinstance(items, list) else []
-        self._body, self._scope = body, scope
+        self._body, self._conversation = body, conversation
         self._turns = turns_of(self.written)
-        self._saved_turns = SavedTurns(scope, body, self._turns) if scope.keeps_reasoning else None
-        self._refusal_keys = _refusal_keys(scope, self.written, [step for turn in self._turns for step in turn])
+        steps = [step for turn in self._turns for step in turn]
+        self._refusal_keys = _refusal_keys(conversation.scope, self.written, steps)
         self._saved: Mapping[int, Sequence[Json]] = {}
         self._refused: set[str] = set()
         self._refusals = 0
 
     def memory_keys(self) -> list[str]:
-        keys = self._saved_turns.keys() if self._saved_turns else []
-        if self._scope.caller is not None:
-            keys += self._refusal_keys.values()
-        return list(dict.fromkeys(keys))
+        return list(dict.fromkeys(self._refusal_keys.values()))
 
     def recall(self, entries: Mapping[str, Entry]) -> None:
-        self._saved = self._saved_turns.by_position(entries) if self._saved_turns else {}
+        self._saved = self._conversation.outlines()
         self._refused = entries.keys() & self._refusal_keys.values()
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
@@ -61,15 +58,8 @@ class ResponsesHistory:
         self._refusals += 1
         return diagnosis
 
-    def opening(self) -> str:
-        asked = (item for item in self.written if type_of(item) == "message" and item.get("role") == "user")
-        return next((text_of(item.get("content")) for item in asked), text_of(self._body.get("input")))
-
     def release(self) -> None:
         self.written, self._body, self._turns, self._saved, self._refusal_keys = [], {}, [], {}, {}
-
-    def entries_for(self, turns: Sequence[Any]) -> Mapping[str, Entry]:
-        return self._saved_turns.entries_for(turns[0]) if self._saved_turns else {}
 
 
 def _refusal_keys(scope: Scope, items: Sequence[Json], steps: Sequence[Step]) -> dict[int | str, str]:
@@ -78,7 +68,7 @@ def _refusal_keys(scope: Scope, items: Sequence[Json], steps: Sequence[Step]) ->
     A step's key is made from all of it, so reasoning that was refused alone goes again once it has its follower.
     """
     keys: dict[int | str, str] = {}
-    prefix = sha256(record("refused step", scope.endpoint, scope.model) + record("caller", scope.caller or ""))
+    prefix = sha256(record("refused step", scope.endpoint, scope.model) + record("caller", scope.caller))
     for step in steps:
         if step.reasoning or any(id_of(items[index]) for index in step.followers):
             digest, indexes = prefix.copy(), step.indexes

@@ -1,71 +1,102 @@
-"""What a client and a request's options say of who is calling. It is only ever hashed."""
+"""What a client will send beside a request's body, and the check that it sent no more. It is only ever hashed."""
 
 from __future__ import annotations
 
+import json
 import re
+import weakref
+from base64 import b64encode
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
-from ..call import Credentials
+from ..call import Credentials, Request
 from ..call.internal_errors import raise_if_interrupt
-from .internals import is_sdk_function
-from .key_sources import describe_hook, describe_source
+from ..jsontypes import Json
 
-_MAPPING = (dict, Mapping)
-_SOURCES = ("_api_key_provider", "_azure_ad_token_provider", "_workload_identity_auth", "_provider_runtime")
-_PREPARING = ("_prepare_options", "_build_request", "_prepare_request")
+_KEY_SOURCES = ("_api_key_provider", "_azure_ad_token_provider", "_workload_identity_auth", "_provider_runtime")
+"""Where the SDK keeps what supplies a key. One that is missing here is still caught by `went_as_foreseen`."""
+_LIBRARIES = ("openai", "httpx", "httpx2", "httpx_aiohttp")
 _VERSION_1_SECRET = re.compile(r"auth|key|token|cookie|secret|credential", re.IGNORECASE)
+_unforeseeable: weakref.WeakSet[Any] = weakref.WeakSet()
+"""The HTTP clients that have been seen to send something that was not foreseen."""
 
 
 def credentials_of(client: Any, options: Any) -> Credentials:
-    """Everything that will go out with the request and can say who is calling."""
+    """Everything that can be seen to go out with the request."""
     try:
-        fixed = [*_fixed(client), *map(describe_source, _sources(client)), *_hooks(client), *_http_auth(client)]
-        return Credentials(_named(client, options), fixed, partial(_version_1, client, options))
+        http = client._client
+        has_source = _has_key_source(client)
+        named = _named(client, options, with_key=not has_source)
+        # A key that a function supplies is what it returned last, perhaps for someone else.
+        keys = [None if has_source else client.api_key, getattr(client, "_azure_ad_token", None)]
+        basic = [header for auth in (http.auth, client.custom_auth) if (header := getattr(auth, "_auth_header", None))]
+        return Credentials(
+            named,
+            [*keys, client.organization, client.project, *basic],
+            is_complete=not has_source and http not in _unforeseeable,
+            may_be_altered=bool(http.event_hooks["request"] or http.auth or _has_own_classes(client, http)),
+            version_1=partial(_version_1, client, options),
+        )
     except Exception as error:
         # An SDK that keeps these elsewhere, a subclass's property, or a cookie jar that another thread is changing.
         raise_if_interrupt(error)
-        return Credentials(readable=False)
+        return Credentials(is_complete=False)
 
 
-def _fixed(client: Any) -> list[object]:
-    key = None if _has_key_function(client) else client.api_key
-    return [key, getattr(client, "_azure_ad_token", None), client.organization, client.project]
+def sent_beside(response: Any) -> list[tuple[Any, Any]]:
+    """The headers and query parameters of the request that a response answers, as they really went out."""
+    request = (response.history or [response])[0].request
+    return [*request.headers.raw, *(request.url.params.multi_items() if request.url.query else ())]
 
 
-def _has_key_function(client: Any) -> bool:
-    """Whether a function supplies the key. If so, `api_key` is what it returned last, perhaps for someone else."""
-    return getattr(client, "_api_key_provider", None) is not None
+def went_as_foreseen(client: Any, request: Request, body: Json, response: Any) -> bool:
+    """Whether a hook, an `auth`, a transport or a subclass left the request as we saw it. If not, it is noted."""
+    if not (foreseen := request.credentials()).is_complete:
+        return False
+    sent = (response.history or [response])[0].request
+    url, (expected, _, query) = str(sent.url).partition("?")[0], request.endpoint.partition("?")
+    if request.is_azure and "/deployments/" not in expected:
+        url = url.replace(f"/deployments/{request.model}/", "/")
+    # What the endpoint's own URL holds is part of the caller already.
+    in_url: list[tuple[Any, Any]] = [*parse_qsl(query.rstrip("/"))] if query else []
+    if userinfo := sent.url.userinfo:
+        in_url.append(("authorization", b"Basic " + b64encode(unquote(userinfo).encode())))
+    is_same = (
+        url.rstrip("/").removesuffix(request.format.path).rstrip("/") == expected.rstrip("/")
+        and foreseen.foresee(sent_beside(response), in_url)
+        and (not foreseen.may_be_altered or _has_body(sent, body))
+    )
+    if not is_same:
+        _unforeseeable.add(client._client)
+    return is_same
 
 
-def _sources(client: Any) -> list[Any]:
-    return [source for name in _SOURCES if (source := getattr(client, name, None)) is not None]
+def _has_body(sent: Any, body: Json) -> bool:
+    try:
+        return bool((went := json.loads(sent.content)) == body or went == json.loads(json.dumps(body, default=str)))
+    except (ValueError, TypeError, RuntimeError):
+        return False
 
 
-def _hooks(client: Any) -> list[Any]:
-    """The HTTP client's request hooks and a subclass's methods, if they may say who is calling."""
-    hooks = list(client._client.event_hooks["request"])
-    for name in _PREPARING:
-        if not is_sdk_function(getattr(type(client), name, None)):
-            hooks.append(getattr(client, name, None))
-    return list(filter(None, map(describe_hook, hooks)))
+def _has_key_source(client: Any) -> bool:
+    return any(getattr(client, name, None) is not None for name in _KEY_SOURCES)
 
 
-def _http_auth(client: Any) -> list[object]:
-    """Basic auth holds its finished header, and a function is wrapped anew for each HTTP client."""
-    auths = (client.custom_auth, client._client.auth)
-    return [
-        getattr(auth, "_auth_header", None) or describe_source(getattr(auth, "_func", auth))
-        for auth in auths
-        if auth is not None and type(auth).__name__ != "Auth"  # The base class does nothing.
-    ]
+def _has_own_classes(client: Any, http: Any) -> bool:
+    holders = (client, http, getattr(http, "_transport", http))
+    return any(type(holder).__module__.partition(".")[0] not in _LIBRARIES for holder in holders)
 
 
-def _named(client: Any, options: Any) -> list[tuple[Any, Any]]:
-    http = client._client
-    named = [*http.headers.raw, *http.params.multi_items(), *_items(_headers(client), client.default_query, options)]
+def _named(client: Any, options: Any, *, with_key: bool) -> list[tuple[Any, Any]]:
+    """Read from the public properties, which a subclass may override."""
+    http, auth = client._client, client.auth_headers
+    headers = {**auth, **client.default_headers}
+    if not with_key:
+        headers = {name: value for name, value in headers.items() if name not in auth or value != auth[name]}
+    named = [*http.headers.raw, *http.params.multi_items(), *headers.items()]
+    named += [*_query(client, client.default_query), *_items(options.headers), *_query(client, options.params)]
     if query := str(options.url).partition("?")[2]:
         named += parse_qsl(query)
     for cookie in http.cookies.jar:
@@ -75,31 +106,23 @@ def _named(client: Any, options: Any) -> list[tuple[Any, Any]]:
     return named
 
 
-def _headers(client: Any) -> dict[str, Any]:
-    """The client's headers, read from the public properties, which a subclass may override."""
-    auth, default = client.auth_headers, client.default_headers
-    if not _has_key_function(client):
-        return {**auth, **default}
-    return {**{name: value for name, value in default.items() if name not in auth}, **client._custom_headers}
+def _query(client: Any, parameters: Any) -> list[tuple[Any, Any]]:
+    return list(client.qs.stringify_items(parameters)) if parameters else []
 
 
-def _items(headers: Any, query: Any, options: Any) -> list[tuple[Any, Any]]:
-    items: list[tuple[Any, Any]] = []
-    for carrier in (headers, query, options.headers, options.params):
-        if carrier and isinstance(carrier, _MAPPING):
-            items += carrier.items()
-    return items
+def _items(*carriers: Any) -> list[tuple[Any, Any]]:
+    return [item for carrier in carriers if carrier and isinstance(carrier, Mapping) for item in carrier.items()]
 
 
 def _version_1(client: Any, options: Any) -> str:
-    """The credential as an earlier release spelled it. Its name for a source of keys died with its process."""
-    parts = _fixed(client)
-    if _sources(client) or client._client.auth is not None:
+    """The credential as 0.1.0 spelled it."""
+    parts = [client.api_key, getattr(client, "_azure_ad_token", None), client.organization, client.project]
+    if client._client.auth is not None:
         parts.append("a source")
-    own = _items(getattr(client, "_custom_headers", None), getattr(client, "_custom_query", None), options)
+    own = (getattr(client, name, None) for name in ("_custom_headers", "_custom_query"))
     secrets = [
         f"{name.lower()!r} {value!r}"
-        for name, value in (*client._client.headers.raw, *own)
+        for name, value in (*client._client.headers.raw, *_items(*own, options.headers, options.params))
         if _VERSION_1_SECRET.search(str(name)) and "idempotency" not in str(name).lower() and value
     ]
     return repr((parts, sorted(secrets)))

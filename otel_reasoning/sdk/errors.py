@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import traceback
+from typing import Any
 
 import openai
 
 from ..call import Failure
 from ..call.internal_errors import raise_if_interrupt
+from .credentials import sent_beside
 
 
 def failure_of(error: Exception) -> Failure | None:
@@ -16,7 +18,13 @@ def failure_of(error: Exception) -> Failure | None:
     if isinstance(error, openai.APIConnectionError):
         return Failure(error)
     if isinstance(error, openai.APIStatusError):
-        return Failure(error, error.status_code, _whole_body(error), headers=error.response.headers)
+        return Failure(
+            error,
+            error.status_code,
+            _whole_body(error),
+            headers=error.response.headers,
+            sent=_sent(error),
+        )
     # A plain APIError is what the SDK makes of an error event in a stream.
     return Failure(error, 200, json.dumps(error.body, default=str)) if type(error) is openai.APIError else None
 
@@ -36,3 +44,12 @@ def _whole_body(error: openai.APIStatusError) -> str:
     except Exception as unread:
         raise_if_interrupt(unread)
         return str(error.body)
+
+
+def _sent(error: openai.APIStatusError) -> list[tuple[Any, Any]]:
+    """The SDK takes keys out of its error's request, and leaves them in the HTTP client's error that came before."""
+    try:
+        return sent_beside(getattr(error.__context__, "response", error.response))
+    except Exception as unread:  # A mock's error.
+        raise_if_interrupt(unread)
+        return []

@@ -6,10 +6,24 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ..call import Attempt, Call, Failure, Request, driver
+from ..jsontypes import changed
 from ..models import changed_copy
+from .credentials import went_as_foreseen
 from .errors import failure_of, is_unencodable
 from .requests import with_body_changes, with_new_idempotency_key
 from .results import Result
+
+
+class _CheckedResult(Result):
+    """A result that first shows its response to `check`, once."""
+
+    check: Callable[[Any], None] | None = None
+
+    def receive(self, response: Any) -> None:
+        check, self.check = self.check, None
+        if check is not None:
+            check(response)
+        super().receive(response)
 
 
 class Exchange:
@@ -17,7 +31,9 @@ class Exchange:
 
     def __init__(self, client: Any, call: Call, request: Request, options: Any, *, streamed: bool) -> None:
         self._client, self._call, self._options = client, call, options
-        self._result = Result(client, call, options.post_parser, streamed, request.format)
+        self._request, self._body = request, request.body
+        self._result = _CheckedResult(client, call, options.post_parser, streamed, request.format)
+        self._result.check = self._check_caller
         self._sends_our_changes = False
 
     def send(self, send: Callable[[Any], Any]) -> Any:
@@ -34,6 +50,14 @@ class Exchange:
         with self._result:
             return await driver.send_async(self._call, request, self._failure_of)
 
+    def _check_caller(self, response: Any) -> None:
+        """The reply carries the request as it really went out. It must be seen before the reply is remembered."""
+        is_foreseen = False
+        with self._call.guard("the SDK hook"):
+            is_foreseen = went_as_foreseen(self._client, self._request, self._body, response)
+        if not is_foreseen:
+            self._call.sent_unforeseen()
+
     def _failure_of(self, error: Exception) -> Failure | None:
         if self._sends_our_changes and is_unencodable(error):
             return Failure(error, unsent=True)
@@ -43,6 +67,7 @@ class Exchange:
         """The caller's options, with the attempt's history and our parser, which sees the result before any other."""
         changes: dict[str, Any] = {}
         self._sends_our_changes = bool(attempt.changes)
+        self._body = changed(self._request.body, attempt.changes)
         with self._call.guard("the SDK hook"):
             if attempt.changes:
                 changes.update(with_body_changes(self._options, attempt.changes))

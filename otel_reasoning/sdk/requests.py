@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from ..call import Request, format_at
@@ -32,7 +31,8 @@ def read_request(client: Any, options: Any) -> Request | None:
         body[wire_format.history_field] = plain_messages(history)
     prefix = url[: -len(wire_format.path)]
     endpoint = prefix if "://" in prefix else str(client.base_url) + prefix.lstrip("/")
-    return Request(wire_format, body, endpoint, partial(credentials_of, client, options), is_azure(client))
+    foreseen = credentials_of(client, options)
+    return Request(wire_format, body, endpoint, lambda: foreseen, is_azure(client))
 
 
 def with_body_changes(options: Any, changes: Json) -> dict[str, Any]:

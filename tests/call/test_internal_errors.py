@@ -32,7 +32,7 @@ def fail(*arguments, **options):
         "chat.request.repair_history",
         "chat.format.Expectations",
         "call.learning.Learning.accepted",
-        "chat.request.Conversation",
+        "chat.conversation.ChatConversation._add_prompt",
         "memory.local.LocalMemory.read",
         "chat.reply.machine.ReplyRepair._read_envelope",
         "chat.reply.machine.ReplyRepair.report_anomalies",

@@ -7,13 +7,14 @@ from typing import Any
 
 from ... import kinds
 from ...jsontypes import Json, without
-from ...reasoning.blocks import as_parts, with_blocks
+from ...reasoning.blocks import as_parts, is_thinking, read_thought, with_blocks
 from ...reasoning.details import seal_of, text_of_details
 from ...reasoning.saved import SavedReasoning
 from ...reasoning.tags import with_tagged
 from ...rules import names
 from ..messages import (
     FIELDS_OF_REASONING,
+    LIST_FIELDS,
     REASONING_FIELDS,
     SIGNATURE_FIELD,
     TEXT_FIELDS,
@@ -27,8 +28,8 @@ from ..messages import (
     text_of_blocks,
 )
 from .draft import Draft, DraftMessage
-from .fragments import is_last_fragment
 from .placeholders import has_real_signature
+from .signatures import signatures_of
 
 _STREAMED_FIELDS = frozenset((*REASONING_FIELDS, "reasoning_text"))
 
@@ -42,7 +43,7 @@ def restore_reasoning(draft: Draft) -> None:
     unwanted = rules.refused_fields - FIELDS_OF_REASONING if rules.reads else rules.refused_fields
     for entry in draft.assistants:
         turn = draft.recalled.get(entry.position)
-        if turn is None:
+        if turn is None or _contradicts(entry.message, turn):
             continue
         if unwanted or rules.refused_call_fields:
             calls = [without(call, rules.refused_call_fields) for call in turn.calls]
@@ -67,6 +68,27 @@ def return_unknown_content(draft: Draft) -> None:
                 own = message.get("content")
                 message["content"] = [*as_parts(own), unknown] if own else unknown
             entry.message = message
+
+
+def _contradicts(message: Json, turn: SavedReasoning) -> bool:
+    """Whether the caller sent reasoning or a signature that this turn lacks. It is then another's, or was edited."""
+    own, signatures = _thoughts(message), signatures_of(message)
+    if not (own or signatures):
+        return False
+    ids = [{"id": call.get("id")} for call in calls_of(message)]  # An id can hold a signature.
+    sent = {**turn.fields, "content": turn.blocks, "tool_calls": [*turn.calls, *ids]}
+    whole = "".join(_thoughts(sent)) + ("".join(turn.tagged.text.split()) if turn.tagged else "")
+    # A framework may put two copies of the reasoning together.
+    is_edited = bool(whole) and any(thought not in whole and thought.replace(whole, "") for thought in own)
+    return is_edited or not signatures <= signatures_of(sent)
+
+
+def _thoughts(message: Json) -> list[str]:
+    """Each piece of a message's reasoning, without the white space that frameworks trim."""
+    pieces = [message.get(field) for field in (*TEXT_FIELDS, "reasoning_text")]
+    for items in (*map(message.get, LIST_FIELDS), blocks_of(message)):
+        pieces += map(_text, items) if isinstance(items, list) else ()
+    return [words for piece in pieces if isinstance(piece, str) and (words := "".join(piece.split()))]
 
 
 def _convert_echo(draft: Draft, entry: DraftMessage, turn: SavedReasoning) -> None:
@@ -104,7 +126,7 @@ def _with_whole_fields(message: Json, turn: SavedReasoning) -> Json:
     for field in message.keys() & _STREAMED_FIELDS:
         if own := message[field]:
             sent = field_reasoning(turn.fields) if field in TEXT_FIELDS else turn.fields.get(field)
-            if is_last_fragment(own, sent):
+            if _is_last_fragment(own, sent):
                 whole = {**whole, field: sent}
     return whole
 
@@ -130,9 +152,11 @@ def _is_dropped(message: Json, field: str, sent: Any) -> bool:
 
 def _lost_a_part(own: list[Any], sent: list[Any]) -> bool:
     """Whether the details lack a signature, or a label: that comes once, and pydantic-ai reads the last fragment."""
+    is_same_text = "".join(map(_text, own)) == "".join(map(_text, sent))
     if {seal_of(item) for item in sent} - {seal_of(item) for item in own} - {None}:
-        return True
-    return bool(_labels(sent) - _labels(own)) and text_of_details(own) == text_of_details(sent)
+        # A detail that was cut short may have been redacted.
+        return is_same_text or {*map(_text, own)} <= {"", *map(_text, sent)}
+    return bool(_labels(sent) - _labels(own)) and is_same_text
 
 
 def _labels(details: list[Any]) -> set[str]:
@@ -160,3 +184,23 @@ def _with_signature(call: Any, sent: dict[str, Json]) -> Any:
         elif field == "extra_content" and not has_real_signature(call) and isinstance(own, dict):
             restored[field] = {**own, **value} if isinstance(value, dict) else own
     return restored
+
+
+def _is_last_fragment(own: Any, sent: Any) -> bool:
+    """Whether a field holds only the end of what was sent, as after the JavaScript SDK's stream helper."""
+    if isinstance(own, str) and isinstance(sent, str):
+        return len(own) < len(sent) and sent.endswith(own)
+    if not (isinstance(own, list) and isinstance(sent, list)) or own == sent:
+        return False
+    # One iterator, so that the fragments must come in the order of their details.
+    details = iter(sent)
+    is_shorter = sum(len(_text(item)) for item in own) < sum(len(_text(item)) for item in sent)
+    return is_shorter and all(any(_ends_with(detail, item) for detail in details) for item in own)
+
+
+def _ends_with(detail: Any, fragment: Any) -> bool:
+    return seal_of(fragment) in (None, seal_of(detail)) and _text(detail).endswith(_text(fragment))
+
+
+def _text(item: Any) -> str:
+    return read_thought(item).text if is_thinking(item) else text_of_details([item])

@@ -53,8 +53,9 @@ class Checker:
         messages = list(map(respelled, messages)) if wire_format is CHAT else messages
         self._validate(messages, origin)
         body, rules = self.route(origin)
-        scope = Scope(origin.url, str(body["model"] or ""), caller=None, keeps_reasoning=False)
-        history = wire_format.history({**body, origin.field: messages}, scope, rules)
+        scope = Scope(origin.url, str(body["model"] or ""))
+        body = {**body, origin.field: messages}
+        history = wire_format.history(body, wire_format.conversation(body, scope, rules), rules)
         repaired = history.repair(rules, self.config.off | origin.off)
         for finding in repaired.findings:
             line, position = origin.locate(finding.position or 0)

@@ -1,4 +1,4 @@
-"""Putting back what the caller dropped from a turn, from the outline that `saved_turns` keeps of it."""
+"""Putting back what the caller dropped from a turn, from the outline that `conversation` keeps of it."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from typing import Any
 
 from ... import kinds
 from ...jsontypes import Json
+from ..conversation import digest_of
 from ..items import CALLS, blob_of, id_of, span_of, text_of, type_of
-from ..saved_turns import digest_of
 from .draft import Draft, Edits
 from .pairs import is_hollow
 

@@ -1,0 +1,136 @@
+"""A chat's turns, and what each message adds to the prompt. Changing that loses users' stored entries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from hashlib import sha256
+from typing import Any
+
+from ..jsontypes import Json, without
+from ..memory.base import Entry
+from ..memory.conversation import Conversation, Scope, Turn, turn_of_calls
+from ..memory.digests import digest_of_earlier_answer, digest_of_json, record
+from ..reasoning.blocks import is_thinking, text_of_part
+from ..reasoning.saved import FinishedTurn, SavedReasoning
+from ..reasoning.tags import after_block
+from ..rules import names
+from ..rules.names import Rules
+from .messages import FIELDS_OF_REASONING, calls_of, name_and_arguments, text_of
+
+_NO_REASONING = SavedReasoning()
+_READ_APART = frozenset({"role", "content", "name", "tool_call_id", "cache_control"})
+_NOT_IN_A_TURN = frozenset(
+    {"role", "content", "tool_calls", "cache_control", "annotations", *FIELDS_OF_REASONING}
+    | {"extra_content", "provider_specific_fields", "thought_signature", "reasoning_opaque", "reasoning_text"}
+)
+"""An assistant's fields that are read apart, or that frameworks keep for a while and then drop."""
+
+
+class ChatConversation(Conversation):
+    """The turns of a request's `messages`."""
+
+    def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
+        super().__init__(scope)
+        self.sends_blocks = False
+        """This model is known to answer in thinking blocks, on a host that takes them back."""
+        self._blocks_key = None
+        if names.TAKES_BLOCKS_BACK in rules:
+            self._blocks_key = sha256(record("scope", scope.endpoint, scope.model) + record("sends blocks")).hexdigest()
+        self._body = body
+        text_turns: list[int] = []  # Since anyone else spoke. A call that follows owns them.
+        for position, message in enumerate(messages if isinstance(messages := body.get("messages"), list) else ()):
+            if not isinstance(message, dict):
+                self.add(record("unknown", repr(message)))
+            elif message.get("role") != "assistant":
+                self._add_prompt(message)
+            elif calls := calls_of(message):
+                text = _text_turn(answer) if (answer := answer_of(message)) else None
+                self.add_turn(position, _calls_turn(calls), text=text, rest=_unusual(message), split_from=text_turns)
+            elif answer := answer_of(message):
+                self.add_turn(position, _text_turn(answer), rest=_unusual(message))
+                text_turns.append(position)
+                continue
+            else:
+                if unusual := _unusual(without(message, ["name"])):
+                    self.add(unusual)
+                continue
+            text_turns = []
+
+    def saved_reasoning(self) -> dict[int, SavedReasoning]:
+        """What the provider sent with each turn, by its position. Any other entry marks a turn as refused."""
+        return {position: found[0] for position, found in self.recalled.items() if isinstance(found[0], SavedReasoning)}
+
+    def keys(self) -> list[str]:
+        keys = super().keys()
+        return [*keys, self._blocks_key] if keys and self._blocks_key else keys
+
+    def recall(self, entries: Mapping[str, Entry]) -> list[str]:
+        self.sends_blocks = self._blocks_key in entries
+        return super().recall(entries)
+
+    def identify(self, finished: FinishedTurn) -> tuple[Turn, SavedReasoning | None]:
+        turn = _calls_turn(finished.calls) if finished.calls else Turn((finished.answer_digest.hex()[:32],))
+        return turn, None if finished.turn == _NO_REASONING else finished.turn
+
+    def entries_for(self, finished: Iterable[FinishedTurn]) -> tuple[dict[str, Entry], dict[str, Entry]]:
+        entries, claims = super().entries_for(finished)
+        if self._blocks_key and any(each.turn.blocks for each in finished):
+            entries[self._blocks_key] = _NO_REASONING
+        return entries, claims
+
+    def old_keys(self, version_1: str | None, version_2: str | None) -> dict[int, list[str]]:
+        from .old_keys import old_keys
+
+        return old_keys(self.scope, self._body, version_1, version_2)
+
+    def release(self) -> None:
+        super().release()
+        self._body = {}
+
+    def _add_prompt(self, message: Json) -> None:
+        content = message.get("content")
+        # A string and its text parts mean the same.
+        part = record(labels_of(message), text_of(content).strip(), _rest(message, content, _READ_APART))
+        self.add(part, is_instruction=message.get("role") in ("system", "developer"))
+
+
+def labels_of(message: Json) -> str:
+    """Who a message is from, and which call it answers."""
+    return f"{message.get('role')}\0{message.get('name') or ''}\0{message.get('tool_call_id') or ''}"
+
+
+def answer_of(message: Json) -> str:
+    """An assistant's text, without a think block; empty if that is blank."""
+    text = after_block(text_of(message.get("content")))
+    return "" if text.isspace() else text
+
+
+def attachments_of(content: Any) -> Any:
+    """What content holds besides text and reasoning, without cache marks; None if nothing."""
+    if not isinstance(content, list):
+        return None if isinstance(content, str) else content
+    others = [part for part in content if text_of_part(part) is None and not is_thinking(part)]
+    return [{**part, "cache_control": None} if isinstance(part, dict) else part for part in others] or None
+
+
+def _calls_turn(calls: list[Json]) -> Turn:
+    return turn_of_calls([(call.get("id"), *name_and_arguments(call)) for call in calls])
+
+
+def _text_turn(answer: str) -> Turn:
+    return Turn((digest_of_earlier_answer(answer).hex()[:32],))
+
+
+def _unusual(message: Json) -> bytes:
+    """What an assistant's message holds besides text, calls and reasoning."""
+    rest = _rest(message, message.get("content"), _NOT_IN_A_TURN)
+    return record("rest", rest) if rest else b""
+
+
+def _rest(message: Json, content: Any, known: frozenset[str]) -> str:
+    """A digest of a message's attachments and unknown fields, any of which a server may show the model."""
+    attachments = attachments_of(content)
+    if attachments is None and known.issuperset(message):
+        return ""
+    fields = {name: value for name, value in message.items() if value and name not in known}
+    return digest_of_json([attachments, fields]) if attachments or fields else ""

@@ -1,0 +1,368 @@
+"""Which remembered turn is whose, for any wire format. When in doubt, miss.
+
+Reasoning can quote all that the model was given. So a turn goes back only to the same endpoint and model, in a request
+that shares two of three things with the one that produced it: the caller, the prompt, and a random id. It is kept under
+
+    its own key     made of the caller, the prompt and the turn
+    its ids' keys   with its `Origin`, against which the caller or the prompt is checked
+
+An id's key belongs to the first turn that claims it, so a second claim shows that the host repeats its ids.
+
+Keys are stored outside the process, so changing how one is made loses users' entries.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from ..findings import Cause, RepairedHistory, finding_of
+from ..jsontypes import Json
+from ..kinds import PADDED_REASONING, RESTORED_REASONING, Kind
+from .base import Entry, Origin, Remembered
+from .digests import canonical_json, digest, digest_of_arguments, digest_of_json
+
+_USER_AND_PASSWORD = re.compile(r"(?<=://)[^/]*@")
+_LONG_PART = 1024
+_RECENT_TURNS = 3
+_DOUBTFUL: Json = {"doubtful": True}
+"""Is kept under a key that two turns have a claim to, and under the key of a model that repeats its ids."""
+
+_RANDOM_LENGTH = 16
+_RUN = re.compile(r"[A-Za-z0-9]+")
+_WORD = re.compile(r"(?:[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})*|[A-Z]+)[0-9]{0,6}")
+_HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
+
+
+class Scope(NamedTuple):
+    """Who is talking to which model."""
+
+    endpoint: str
+    model: str
+    caller: str = ""
+    """A digest of all that is known to say who is asking."""
+    is_known: bool = False
+    """Nothing else does. A caller that is not known matches no remembered turn's."""
+    fields: Json = {}  # noqa: RUF012
+    """The body's fields that are part of the prompt, besides the history."""
+    keeps_reasoning: bool = False
+    """With `memory=None`, only what was learned from refusals is kept."""
+    old_callers: Callable[[], tuple[str | None, str | None]] | None = None
+    """Gives the caller as versions 1 and 2 of the keys spelled it, where the memory may hold those."""
+
+
+class Turn(NamedTuple):
+    """What tells one of the model's turns when it comes back. It leaves out what frameworks drop or respell."""
+
+    said: tuple[str, ...]
+    """A digest of each call, in sorted order; or of the answer, if there is no call."""
+    ids: tuple[str, ...] = ()
+    """A digest of each of its ids that looks random."""
+    names: str = ""
+    """A digest of its calls' ids and names. It is empty for a turn of text."""
+
+
+class _Place(NamedTuple):
+    """A turn, and where it stands."""
+
+    turn: Turn
+    after: tuple[str, ...]
+    """A digest of the messages before it. If a framework may have split the turn, there is one for either start."""
+    anchor: int | None
+    """The position of the earlier turn on whose random id a turn of text leans."""
+    id_keys: tuple[str, ...]
+
+
+class Conversation:
+    """A history's turns, what the memory holds for them, and what it is to hold for the reply.
+
+    A format walks its history in order, with `add` and `add_turn`, and says in `identify` what a reply's turn is.
+    """
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.recalled: dict[int, list[Any]] = {}
+        """By a turn's position, what the provider may have sent with it, the likeliest first. None is for nothing."""
+        # A password in the URL is part of the caller, not of the endpoint.
+        self._model = digest("keys 3", _USER_AND_PASSWORD.sub("", scope.endpoint, count=1), scope.model)
+        self._caller = scope.caller if scope.is_known else None
+        self._setting = _digest_of_fields(scope.fields)
+        self._messages = sha256()
+        self._has_messages = False
+        self._anchor: int | None = None
+        self._since_anchor = sha256()
+        self._places: dict[int, _Place] = {}
+        self._entries: dict[str, Entry] = {}
+        self._claims: dict[str, Remembered] = {}
+        self._doubtful: set[str] = set()
+        self._old_keys: dict[int, list[str]] = {}
+
+    # Walking the history
+
+    def add(self, part: bytes, *, is_instruction: bool = False) -> None:
+        """Appends a message, or a piece of one, as made by `record`."""
+        if is_instruction and not self._has_messages:
+            self._setting = sha256(self._setting.encode() + part).hexdigest()[:32]
+            return
+        if len(part) > _LONG_PART:  # Read once, though it goes into two digests.
+            part = b"#" + sha256(part).digest()
+        self._has_messages = True
+        self._messages.update(part)
+        self._since_anchor.update(part)
+
+    def add_turn(
+        self, position: int, turn: Turn, *, text: Turn | None = None, rest: bytes = b"", split_from: Sequence[int] = ()
+    ) -> None:
+        """Appends a turn. The `text` beside its calls and the `rest` of it join the prompt, but do not identify it.
+
+        `split_from` has the positions of the text turns just before it, which a framework may have split off.
+        """
+        halves = [self._places.pop(each) for each in split_from]
+        self._places[position] = self._place(turn, halves[0].after if halves else ())
+        if text:
+            self.add(f"turn {text.said}".encode())
+        if turn.ids and turn.names:
+            self._anchor, self._since_anchor = position, sha256()
+        self.add(f"turn {turn.said}".encode() + rest)
+
+    def identify(self, finished: Any) -> tuple[Turn, Any]:
+        """One of a reply's `take_turns`, as its `Turn` and what to keep of it, which is None if it has no reasoning."""
+        raise NotImplementedError
+
+    def old_keys(self, version_1: str | None, version_2: str | None) -> dict[int, list[str]]:
+        """By position, the keys under which earlier releases kept each turn, given the caller as they spelled it."""
+        return {}
+
+    # Reading
+
+    def keys(self) -> list[str]:
+        """The keys to read first. Their entries go to `recall`."""
+        if not (self.scope.keeps_reasoning and self._places):
+            return []
+        return [self._model, *(key for position in self._places for key in self.keys_of(position))]
+
+    def recall(self, entries: Mapping[str, Entry]) -> list[str]:
+        """Takes what the memory had. Returns the keys to read next, without renewing them, for `recall_more`."""
+        self._entries = dict(entries)
+        if not self.scope.keeps_reasoning:
+            return []
+        missed = []
+        for position, place in self._places.items():
+            if found := self._matches(place):
+                self.recalled[position] = [entry.reasoning for entry in found]
+            elif not any(key in entries for key in self._own_keys(place)):
+                missed.append(position)
+        old = self.old_keys(*self.scope.old_callers()) if missed and self.scope.old_callers else {}
+        # Whatever else is under one of its ids outranks an old entry too.
+        self._old_keys = {
+            position: old[position]
+            for position in missed
+            if position in old and not any(key in entries for key in self._places[position].id_keys)
+        }
+        traces = (key for position in missed for key in self._trace_keys(self._places[position]))
+        return [*traces, *(key for keys in self._old_keys.values() for key in keys)]
+
+    def recall_more(self, entries: Mapping[str, Entry]) -> None:
+        """Takes the traces of the turns that were missed, and what earlier releases kept of them."""
+        self._entries.update(entries)
+        for position, keys in self._old_keys.items():
+            if found := [entries[key] for key in keys if key in entries]:
+                self.recalled[position] = found
+
+    def keys_of(self, position: int) -> list[str]:
+        """The keys under which one turn may be kept. Any other entry that is written there hides it."""
+        place = self._places.get(position)
+        return [*self._own_keys(place), *place.id_keys] if place else []
+
+    def explained(
+        self, history: RepairedHistory, off: frozenset[Kind], kind: Kind = PADDED_REASONING
+    ) -> RepairedHistory:
+        """The history, with a cause on each finding of a kind that shows reasoning to be missing."""
+        for index, finding in enumerate(history.findings):
+            if finding.kind == kind.name and (position := finding.position) is not None:
+                is_unused = RESTORED_REASONING in off and any(self.recalled.get(position, ()))
+                cause: Cause = "not_remembered" if is_unused else self.cause_of(position)
+                history.findings[index] = finding_of(kind, position, finding.lossy, cause)
+        return history
+
+    def cause_of(self, position: int) -> Cause:
+        """Why the memory had no reasoning to give the turn at this position."""
+        if position in self.recalled:
+            return "none_sent"
+        if (place := self._places.get(position)) is None:
+            return "not_remembered"
+        for key in self._trace_keys(place):
+            if not isinstance(trace := self._entries.get(key), Remembered):
+                continue
+            origin = trace.origin
+            if not (place.turn.names or place.turn.ids or origin.said == place.turn.said or self._is_caller(origin)):
+                continue  # Somebody else's answer to the same messages.
+            if origin.model != self._model:
+                return "other_model"
+            is_unedited = self._is_prompt(origin, place) and origin.said == place.turn.said
+            if self._caller is None or origin.caller is None or (is_unedited and not self._is_caller(origin)):
+                return "unknown_caller"
+            return "not_remembered" if is_unedited else "history_changed"
+        return "not_remembered"
+
+    def marks(self) -> list[str]:
+        """Keys that stand for this conversation as it is, and then as it lately was. No other conversation has them."""
+        recent = list(self._places.values())[: -_RECENT_TURNS - 1 : -1]
+        stages = (place.after[-1] for place in recent)
+        return list(map(self._mark, (self._now(), *stages, *(each for place in recent for each in place.turn.ids[:1]))))
+
+    def own_marks(self) -> list[str]:
+        """Those to write under, so that its next requests find the entry, also if they are trimmed."""
+        issued = self._places[self._anchor].turn.ids[:1] if self._anchor in self.recalled else ()
+        return list(map(self._mark, (self._now(), *issued)))
+
+    # Writing
+
+    def forget_caller(self) -> None:
+        """The request went out with something that was not foreseen, so its reply is nobody's own."""
+        self._caller = None
+
+    def release(self) -> None:
+        """Drops all but what `entries_for` needs: a long stream must not keep a large request alive."""
+        self._anchor = self._anchor if self._anchor in self.recalled else None
+        self.scope = self.scope._replace(fields={}, old_callers=None)
+        self.recalled = {} if self._anchor is None else {self._anchor: []}
+        self._places, self._entries, self._old_keys = {}, {}, {}
+
+    def entries_for(self, finished: Iterable[Any]) -> tuple[dict[str, Entry], dict[str, Entry]]:
+        """What to write for a reply's turns; and what to claim, which is to write unless the key is taken."""
+        entries: dict[str, Entry] = {}
+        claims: dict[str, Entry] = {}
+        seen: dict[str, Remembered] = {}
+        for turn, reasoning in map(self.identify, finished):
+            place = self._place(turn, ())
+            origin = Origin(self._model, self._caller, self._setting + place.after[0], turn.said)
+            entry = Remembered(origin, reasoning)
+            entries.update(dict.fromkeys(self._trace_keys(place), Remembered(origin, None)))
+            # A history is looked up by all its ids, so the two ends are enough.
+            id_keys = place.id_keys[:1] + place.id_keys[-1:] if self._may_use_ids(place) else ()
+            for key in (*self._own_keys(place), *id_keys):
+                if seen.setdefault(key, entry) != entry:  # Choices that cannot be told apart.
+                    self._doubtful.add(key)
+            for key in self._own_keys(place):
+                entries[key] = entry
+            for key in id_keys:
+                (entries if key in self._claims else claims)[key] = entry
+        self._claims.update((key, seen[key]) for key in claims)
+        doubtful = dict.fromkeys(self._doubtful.intersection(seen), _DOUBTFUL)
+        return {**entries, **doubtful}, {key: entry for key, entry in claims.items() if key not in doubtful}
+
+    def contested(self, holders: Mapping[str, Entry]) -> dict[str, Entry]:
+        """What to write, given the entries that held some of the claimed keys already."""
+        entries: dict[str, Entry] = {}
+        for key, holder in holders.items():
+            ours = self._claims.pop(key)
+            if isinstance(holder, Remembered) and holder.origin.prompt != ours.origin.prompt:
+                entries[self._model if key.startswith("id:") else key] = _DOUBTFUL
+        return entries
+
+    # The rule
+
+    def _matches(self, place: _Place) -> list[Remembered]:
+        found = []
+        for key in self._own_keys(place):
+            if isinstance(entry := self._entries.get(key), Remembered):
+                found.append(entry)
+            elif entry is not None:
+                return []
+        for key in place.id_keys if self._may_use_ids(place) and self._model not in self._entries else ():
+            if isinstance(entry := self._entries.get(key), Remembered) and self._shares_enough(entry.origin, place):
+                found.append(entry)
+        return found
+
+    def _shares_enough(self, origin: Origin, place: _Place) -> bool:
+        """Whether a turn with the same id is this one. Edited calls may be redacted, so they need the same prompt."""
+        return self._is_prompt(origin, place) or (self._is_caller(origin) and set(place.turn.said) <= set(origin.said))
+
+    def _may_use_ids(self, place: _Place) -> bool:
+        """An id that the host was not seen to issue may be an example's, which many prompts share."""
+        return place.anchor is None or place.anchor in self.recalled
+
+    def _is_prompt(self, origin: Origin, place: _Place) -> bool:
+        return any(origin.prompt == self._setting + after for after in place.after)
+
+    def _is_caller(self, origin: Origin) -> bool:
+        return self._caller is not None and origin.caller == self._caller
+
+    def _place(self, turn: Turn, earlier: tuple[str, ...]) -> _Place:
+        after = (self._messages.hexdigest()[:32], *earlier)
+        if turn.ids or turn.names or self._anchor is None:
+            return _Place(turn, after, None, tuple([f"id:{self._model}{each}" for each in turn.ids]))
+        return _Place(
+            turn, after, self._anchor, (f"since:{digest(self._model, self._since_anchor.hexdigest(), *turn.said)}",)
+        )
+
+    def _own_keys(self, place: _Place) -> list[str]:
+        if self._caller is None:
+            return []
+        said = "".join(place.turn.said)
+        return [digest(self._model, self._caller, self._setting, after, said) for after in place.after]
+
+    def _trace_keys(self, place: _Place) -> list[str]:
+        """Where it is noted, with no text and for any model, that a turn was seen."""
+        turn = place.turn
+        if turn.ids:
+            return [f"seen:{turn.ids[0]}"]
+        by_prompt = [f"seen:{after}{turn.names}" for after in place.after]
+        return [*by_prompt, f"seen:{self.scope.caller}{turn.said[0]}"]
+
+    def _now(self) -> str:
+        return self._messages.hexdigest()[:32] if self._has_messages else self._setting
+
+    def _mark(self, stage: str) -> str:
+        return f"mark:{self._model}{self.scope.caller}{stage}"
+
+
+def turn_of_calls(calls: Iterable[tuple[Any, Any, Any]]) -> Turn:
+    """The turn that makes these calls, each an id, a name and arguments."""
+    turns = []
+    for call_id, name, arguments in calls:
+        call_id, name = str(call_id or ""), str(name or "")
+        # A history is resent with every turn, so the same calls come again and again.
+        describe = _turn_of_call if len(call_id) + len(name) < 256 else _turn_of_call.__wrapped__
+        turns.append(describe(call_id, name, digest_of_arguments(arguments)))
+    if len(turns) == 1:
+        return turns[0]
+    said, ids = sorted(turn.said[0] for turn in turns), (each for turn in turns for each in turn.ids)
+    return Turn(tuple(said), tuple(ids), digest(*sorted(turn.names for turn in turns)))
+
+
+@lru_cache(maxsize=4096)
+def _turn_of_call(call_id: str, name: str, arguments_digest: str) -> Turn:
+    names = digest("call", call_id, name)
+    return Turn((digest(names, arguments_digest),), (names,) if looks_random(call_id, name) else (), names)
+
+
+def looks_random(call_id: str, function_name: str = "") -> bool:
+    """Whether 16 characters are left once the function's name, words, counters and padding are taken out."""
+    if len(call_id) < _RANDOM_LENGTH:
+        return False
+    is_short = len(call_id) + len(function_name) < 256
+    return (_has_random_part if is_short else _has_random_part.__wrapped__)(call_id, function_name)
+
+
+@lru_cache(maxsize=4096)
+def _has_random_part(call_id: str, function_name: str) -> bool:
+    if len(function_name) > 3:
+        call_id = call_id.replace(function_name, "_")
+    runs = [run for run in _RUN.findall(call_id) if _HEX.fullmatch(run) or not _WORD.fullmatch(run)]
+    rest = "".join(runs)
+    # Short numbers side by side are a date and a counter.
+    if rest.isdigit():
+        rest = max(runs, key=len)
+    return len(rest) >= _RANDOM_LENGTH and len(set(rest)) >= 6 and rest.count("0") * 2 < len(rest)
+
+
+def _digest_of_fields(fields: Json) -> str:
+    try:
+        return digest(canonical_json(fields)) if fields else ""
+    except TypeError:  # An object whose keys are not all strings.
+        return digest_of_json(fields)

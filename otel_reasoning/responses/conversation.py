@@ -1,0 +1,165 @@
+"""An input's turns, and what the memory keeps of one. Changing what an item adds to the prompt loses users' entries.
+
+What is kept is an outline of the response's output: its reasoning items whole, and of the others an id and a digest.
+
+    {"stored": true, "ids": ["rs_1", "fc_1"], "items": [{"type": "reasoning", ...}, {"id": "fc_1", "digest": ...}]}
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import deepcopy
+from hashlib import sha256
+from typing import Any
+
+from ..findings import Cause
+from ..jsontypes import Json, without
+from ..memory.conversation import Conversation, Scope, Turn, looks_random, turn_of_calls
+from ..memory.digests import digest, digest_of_arguments, digest_of_json, record
+from ..memory.old_keys import Prompt, digest_of_id
+from ..reasoning.text import digest_of_answer
+from ..rules.names import Rules
+from .items import CALLS, blob_of, id_of, span_of, text_of, turns_of, type_of
+
+_TEXT_PARTS = ("input_text", "output_text", "text")
+_READ_APART = ("type", "id", "status", "role", "content", "call_id", "output")
+
+
+class ResponsesConversation(Conversation):
+    """The turns of a request's `input`, each by the index where it starts."""
+
+    def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
+        super().__init__(scope)
+        self._body, self._is_stored = body, body.get("store") is not False
+        items = body.get("input")
+        self._items = items = items if isinstance(items, list) else [{"role": "user", "content": items}]
+        self._spans = [span_of(turn) for turn in turns_of(items)]
+        end = 0
+        for span in self._spans:
+            self._add_from_caller(items[end : span.start])
+            end = span.stop
+            turn, text = _turn(own := items[span.start : end])
+            self.add_turn(span.start, turn, text=text, rest=b"".join(map(_rest_of_turn, own)))
+        self._add_from_caller(items[end:])
+
+    def outlines(self) -> dict[int, list[Json]]:
+        """The outlines that may be each turn's, the likeliest first. A turn that came with no reasoning has none."""
+        return {
+            position: [each for each in found if isinstance(each, dict) and "items" in each]
+            for position, found in self.recalled.items()
+            if found[0] is not None
+        }
+
+    def identify(self, finished: Sequence[Json]) -> tuple[Turn, Json | None]:
+        outline = None
+        if any(type_of(item) == "reasoning" for item in finished):
+            ids, items = list(map(id_of, finished)), list(map(_outline, finished))
+            outline = {"stored": self._is_stored, "ids": ids, "items": items}
+        return _turn(finished)[0], outline
+
+    def cause_of(self, position: int) -> Cause:
+        return super().cause_of(next((span.start for span in self._spans if position in span), position))
+
+    def old_keys(self, version_1: str | None, version_2: str | None) -> dict[int, list[str]]:
+        """Nothing here may change: it must give the keys that 0.2.0 gave."""
+        prompt, keys, end = Prompt(self.scope.endpoint, self.scope.model, version_2), {}, 0
+        held = [self._body.get(field) for field in ("previous_response_id", "conversation", "prompt")]
+        prompt.add(record("responses", text_of(self._body.get("instructions")), repr(held)))
+        for span in self._spans:
+            for item in self._items[end : span.start]:
+                prompt.add(_prompt_record(item))
+            end = span.stop
+            keys[span.start] = _old_keys_of_turn(prompt, self._items[span.start : end])
+        return keys
+
+    def release(self) -> None:
+        super().release()
+        self._body, self._items, self._spans = {}, [], []
+
+    def _add_from_caller(self, items: Sequence[Any]) -> None:
+        for item in items:
+            part, kind = _prompt_record(item), type_of(item)
+            if kind and (rest := {name: value for name, value in without(item, _READ_APART).items() if value}):
+                part += record("rest", digest_of_json(rest))
+            self.add(part, is_instruction=kind == "message" and item.get("role") in ("system", "developer"))
+
+
+def digest_of(item: Json) -> str:
+    """Stands for what a message or a call says, however a framework has rebuilt it."""
+    kind = type_of(item)
+    if kind == "message":
+        return digest_of_answer(text_of(item.get("content"))).hex()
+    return sha256(_call_record(item) if kind in CALLS else record(kind, str(item.get("call_id") or ""))).hexdigest()
+
+
+def _turn(items: Sequence[Json]) -> tuple[Turn, Turn | None]:
+    """A turn, and the text beside its calls, which frameworks drop or move. Item ids serve if no call's id does."""
+    calls = [(item.get("call_id"), item.get("name"), _arguments(item)) for item in items if type_of(item) in CALLS]
+    answer = _answer(items)
+    text = Turn((digest_of_answer(answer).hex()[:32],))
+    turn = turn_of_calls(calls) if calls else text
+    if not turn.ids:
+        turn = turn._replace(ids=tuple(digest("item", each) for each in map(id_of, items) if looks_random(each)))
+    return turn, text if calls and answer.strip() else None
+
+
+def _rest_of_turn(item: Json) -> bytes:
+    """What any other item of a turn gives the model. Reasoning and ids are no part of the prompt: callers drop them."""
+    kind = type_of(item)
+    if kind == "reasoning" or kind in CALLS:
+        return b""
+    if kind == "message":
+        parts = item.get("content")
+        return _meaning(parts)[1].encode() if isinstance(parts, list) else b""
+    return digest_of_json(item if kind == "item_reference" else without(item, ["id", "status"])).encode()
+
+
+def _old_keys_of_turn(prompt: Prompt, items: Sequence[Json]) -> list[str]:
+    for item in items:
+        if type_of(item) in ("item_reference", "compaction"):
+            prompt.add(record(type_of(item), id_of(item), blob_of(item)))
+    calls = [item for item in items if type_of(item) in CALLS]
+    named = ((str(call.get("call_id")), str(call.get("name"))) for call in calls)
+    call_ids = [digest_of_id("call", call_id) for call_id, name in named if looks_random(call_id, name)]
+    ids = (call_ids or [digest_of_id("item", each) for each in map(id_of, items) if looks_random(each)])[:1]
+    turn = b"".join(map(_call_record, calls)) or record("text", digest_of_answer(_answer(items)).hex())
+    keys = prompt.keys_of_calls(turn, ids) if calls or ids else prompt.keys_of_text(turn)
+    prompt.add(turn, has_random_id=bool(call_ids))
+    return keys
+
+
+def _outline(item: Json) -> Json:
+    if type_of(item) != "reasoning":
+        return {"type": type_of(item), "id": id_of(item), "digest": digest_of(item)}
+    kept = {field: item[field] for field in ("id", "summary", "content", "encrypted_content") if item.get(field)}
+    return {"type": "reasoning", "summary": [], **deepcopy(kept)}
+
+
+def _answer(items: Sequence[Json]) -> str:
+    return "".join(text_of(item.get("content")) for item in items if type_of(item) == "message")
+
+
+def _arguments(call: Json) -> Any:
+    return call.get("arguments", call.get("input"))
+
+
+def _call_record(call: Json) -> bytes:
+    return record(f"call {call.get('name')}", str(call.get("call_id")), digest_of_arguments(_arguments(call)))
+
+
+def _prompt_record(item: Any) -> bytes:
+    kind = type_of(item)
+    if kind == "message":
+        return record(str(item.get("role")), *_meaning(item.get("content")))
+    if kind.endswith("_call_output"):
+        return record(f"result {item.get('call_id')}", *_meaning(item.get("output")))
+    return record("other", digest_of_json(without(item, ["id"]) if kind else item))
+
+
+def _meaning(content: Any) -> tuple[str, str]:
+    """The text, and a digest of the rest. A string and text parts mean the same."""
+    if isinstance(content, str):
+        return content.strip(), ""
+    parts = content if isinstance(content, list) else [content]
+    others = [part for part in parts if not (isinstance(part, dict) and part.get("type") in _TEXT_PARTS)]
+    return text_of(content).strip(), digest_of_json(others) if others else ""
