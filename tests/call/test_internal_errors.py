@@ -119,7 +119,7 @@ def handler_that_uninstalls_itself(*arguments):
 )
 def test_a_time_limit_raised_from_a_signal_handler_is_the_callers(rig, way, monkeypatch, target, handler):
     client, earlier = rig.client(way=way), signal.signal(signal.SIGUSR1, handler)
-    monkeypatch.setattr(f"otel_reasoning.{target}", lambda *arguments: signal.raise_signal(signal.SIGUSR1))
+    monkeypatch.setattr(f"otel_reasoning.{target}", lambda *_, **__: signal.raise_signal(signal.SIGUSR1))
     try:
         with pytest.raises(TimeLimitError):
             rig.ask(client, SPLIT_HISTORY, stream("Soon."))
@@ -129,7 +129,7 @@ def test_a_time_limit_raised_from_a_signal_handler_is_the_callers(rig, way, monk
 
 
 def test_an_interrupt_before_the_request_ends_the_span(rig, way, monkeypatch):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("otel_reasoning.memory.local.LocalMemory.read", interrupt)
