@@ -8,7 +8,7 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from .findings import Finding, RepairedHistory
-from .kinds import switched_off
+from .kinds import kinds_named, switched_off
 from .memory.base import Memory
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def wrap(
             base URL's host decides, and behind a gateway the rules are learned from refusals.
         mode: "repair" by default. "observe" counts what would be repaired and changes nothing.
             `OTEL_REASONING_MODE` overrides it.
-        enable: Opt-in kinds to switch on, by name.
+        enable: Opt-in kinds to switch on, by name. "paired_tool_calls" pairs calls before any refusal.
         disable: Kinds to switch off, by name.
         memory: Where reasoning is kept for restoring: a memory, or a URL such as "sqlite:///reasoning.db". The default
             is shared by the process; None keeps no reasoning.
@@ -100,19 +100,28 @@ def repair_messages(
     """
     from .chat.history import repair_history
     from .models import plain_messages
+    from .rules.names import rules_enabled
     from .rules.providers import UNKNOWN, provider_named
     from .wire_format import body_of
 
     if isinstance(messages, str | bytes | Mapping) or not isinstance(messages, Iterable):
         raise TypeError(f"repair_messages() takes a list of messages, not {type(messages).__name__}")
-    rules = UNKNOWN if provider is None else provider_named(provider)
-    return repair_history(plain_messages(messages), rules.rules_for(body_of(request)), switched_off(enable, disable))
+    enabled = kinds_named(enable, "enable=")
+    rules = (UNKNOWN if provider is None else provider_named(provider)).rules_for(body_of(request))
+    off = switched_off([kind.name for kind in enabled], disable)
+    return repair_history(plain_messages(messages), rules.plus(*rules_enabled(enabled)), off)
 
 
 def _check_client(function: str, client: object) -> None:
     from .sdk import is_client
 
     if not is_client(client):
+        if any(base.__module__.partition(".")[0] == "anthropic" for base in client.__class__.__mro__):
+            raise TypeError(
+                f"{function}() does not take an anthropic client. Use the proxy: run "
+                "`otel-reasoning serve --upstream https://api.anthropic.com/v1`, and give the client the proxy's "
+                'address without /v1, as in Anthropic(base_url="http://127.0.0.1:8787").'
+            )
         given = f"the class {client.__name__}" if isinstance(client, type) else type(client).__name__
         raise TypeError(
             f"{function}() takes an instance of openai.OpenAI, AsyncOpenAI, AzureOpenAI or AsyncAzureOpenAI, "

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Container
 from functools import reduce
 from operator import getitem
-from typing import Any
+from typing import Any, NoReturn
 
 Json = dict[str, Any]
 ABSENT: Any = object()
@@ -33,3 +34,20 @@ def without(holder: Json, fields: Container[str]) -> Json:
 def changed(holder: Json, changes: Json) -> Json:
     """A copy of an object with these fields set, or left out where they are `ABSENT`."""
     return {field: value for field, value in {**holder, **changes}.items() if value is not ABSENT}
+
+
+def object_text(value: object) -> str | None:
+    """The text of the JSON object that a value is or spells, or None if there is none. A blank one is `{}`."""
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, str):
+        return "{}" if value is None else None
+    try:
+        # Numbers stay text, since Python refuses to convert very long ones.
+        return value if isinstance(json.loads(value, parse_constant=_refuse, parse_int=str), dict) else None
+    except (ValueError, RecursionError):
+        return None if value.strip() else "{}"
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")

@@ -91,9 +91,14 @@ RENAMED_ROLE = _kind("renamed_role", "outgoing", "The provider does not know the
 PAIRED_TOOL_CALLS = _kind(
     "paired_tool_calls",
     "outgoing",
-    "A tool call and its result must be adjacent; strays are moved, and those without a partner dropped.",
+    "A tool call and its result must be adjacent; strays are moved, and a missing half gets a placeholder.",
     lossy=True,
-    opt_in=True,
+)
+PADDED_TURN = _kind(
+    "padded_turn",
+    "outgoing",
+    "The provider demands a turn before this message, so a placeholder stands in.",
+    lossy=True,
 )
 ADJUSTED_PARAMETER = _kind(
     "adjusted_parameter", "outgoing", "The model refuses a parameter, which is renamed, lowered, moved or left out."
@@ -152,7 +157,9 @@ FILLED_FINAL_OUTPUT = _kind(
     "filled_final_output", "incoming", "The stream's last event has an empty output, though items were streamed."
 )
 ADDED_MISSING_EVENT = _kind(
-    "added_missing_event", "incoming", "An item or a part is streamed without the event that announces it."
+    "added_missing_event",
+    "incoming",
+    "The stream lacks an event that clients need: an announcement, or a text's delta.",
 )
 
 UNKNOWN_CONTENT = _kind(
@@ -168,16 +175,28 @@ REASONING_EXHAUSTED_BUDGET = _kind(
     "reasoning_exhausted_budget", "incoming", "Reasoning used the whole token budget, leaving no answer.", anomaly=True
 )
 EMPTY_ANSWER = _kind(
-    "empty_answer", "incoming", "The reply finished normally with no text, call, refusal or audio.", anomaly=True
+    "empty_answer",
+    "incoming",
+    "The reply finished normally with no answer, or without the calls that it promised.",
+    anomaly=True,
 )
 LEAKED_MARKUP = _kind(
-    "leaked_markup", "incoming", "The answer holds a stray think tag, or channel or tool-call markup.", anomaly=True
+    "leaked_markup",
+    "incoming",
+    "The answer holds a model's special token, a stray think tag, or a tool call as text.",
+    anomaly=True,
+)
+MALFORMED_TOOL_CALL = _kind(
+    "malformed_tool_call", "incoming", "A finished tool call has no name, or arguments that are not JSON.", anomaly=True
 )
 UNSTABLE_ITEM_ID = _kind(
     "unstable_item_id", "incoming", "An item's id changes from one event of the stream to the next.", anomaly=True
 )
 EXCEEDED_LIMIT = _kind(
-    "exceeded_limit", "incoming", "The reply is past a size limit, so that part passes unrepaired.", anomaly=True
+    "exceeded_limit",
+    "incoming",
+    "A request or a reply is past a size limit, so that part is not repaired.",
+    anomaly=True,
 )
 UNPAIRED_TOOL_CALL = _kind(
     "unpaired_tool_call",

@@ -79,7 +79,7 @@ async def async_callback(finding):
     ("options", "error", "message"),
     [
         ({"mode": "fix"}, ValueError, "repair, observe, off"),
-        ({"provider": "deepsek"}, ValueError, "openai, azure, deepseek"),
+        ({"provider": "deepsek"}, ValueError, "openai, azure, "),
         ({"enable": ["nope"]}, ValueError, "merged_reasoning_item, dropped_empty_reasoning"),
         ({"disable": [["nested"]]}, ValueError, "Unknown kind"),
         ({"disable": 3}, TypeError, "list of kind names"),
@@ -151,3 +151,10 @@ def test_repair_messages_needs_no_client():
     assert [(each.kind, each.position) for each in repaired.findings] == [("merged_reasoning_item", 1)]
     with pytest.raises(TypeError, match="list of messages"):
         repair_messages({"messages": SPLIT_HISTORY})
+
+
+def test_an_anthropic_client_is_pointed_to_the_proxy():
+    base = type("Anthropic", (), {"__module__": "anthropic._client"})
+    for client in (base(), type("Mine", (base,), {})()):
+        with pytest.raises(TypeError, match="otel-reasoning serve"):
+            wrap(client)

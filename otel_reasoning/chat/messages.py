@@ -19,6 +19,21 @@ REASONING_FIELDS = (*TEXT_FIELDS, *LIST_FIELDS)
 FIELDS_OF_REASONING = frozenset((*REASONING_FIELDS, SIGNATURE_FIELD))
 """Those that hold reasoning, and the one that holds its signature."""
 _LABELS = ("role", "name", "prefix", "partial")
+_METADATA = frozenset(
+    {
+        *("name", "tool_name", "id", "message_id", "call_id", "index", "timestamp", "created_at", "createdAt"),
+        *("cache_control", "cache_breakpoint", "prompt_cache_breakpoint", "annotations", "citations", "logprobs"),
+        *("metadata", "_meta", "provider_specific_fields", "providerOptions", "providerMetadata", "extra_content"),
+    }
+)
+"""The fields that are known to describe a message, a part or a call. Any other may hold what somebody sent."""
+_ANSWER_FIELDS = frozenset(
+    {
+        *("function_call", "refusal", "audio", "image", "images", "video", "videos", "files", "attachments"),
+        *("parts", "tool_results", "tool_responses", "toolInvocations", "executed_tools"),
+    }
+)
+"""The fields that hold more of an assistant's answer, its calls or their results."""
 
 
 def is_assistant(message: Any) -> bool:
@@ -104,5 +119,44 @@ def says_something(message: Json) -> bool:
 
 
 def is_blank_part(part: Any) -> bool:
-    text = text_of_part(part)
-    return text is not None and not is_words(text) and not (isinstance(part, dict) and has_reasoning(part))
+    return not is_words(text_of_part(part) or "") and is_plain_text(part)
+
+
+def is_plain_text(part: Any) -> bool:
+    """Whether a part of some content holds text, and nothing else but metadata."""
+    if not isinstance(part, dict):
+        return isinstance(part, str)
+    others = part.keys() - {"type", "text", *REASONING_FIELDS}
+    return (
+        text_of_part(part) is not None and not has_reasoning(part) and all(is_metadata(part, each) for each in others)
+    )
+
+
+def is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, str | list | dict) and not value)
+
+
+def is_metadata(holder: Json, field: str) -> bool:
+    """Whether a field of a message, a part or a call is known to hold nothing that anybody wrote or attached."""
+    value = holder[field]
+    return field in _METADATA or is_empty(value) or (field == "is_error" and value is False)
+
+
+def is_dispensable(message: Json, field: str) -> bool:
+    """Whether a message says all that it did without this field.
+
+    Hosts and frameworks add fields of every name to an assistant's message. Such a field may go, so long as the
+    message has its answer elsewhere. On any other message, an unknown field may be a document.
+    """
+    if is_metadata(message, field):
+        return True
+    if not is_assistant(message) or field in _ANSWER_FIELDS:
+        return False
+    has_answer = message.get("tool_calls") or not is_blank_content(message.get("content"))
+    return bool(has_answer) or field in ("finish_reason", "stop_reason", "model", "usage", *_LABELS)
+
+
+def has_payload(message: Json) -> bool:
+    """Whether it holds something in a field that could be lost in joining it to another message."""
+    others = message.keys() - {"role", "content", "tool_calls", *FIELDS_OF_REASONING}
+    return not all(is_dispensable(message, field) for field in others)

@@ -20,7 +20,7 @@ CALLS = frozenset({"function_call", "custom_tool_call"})
 RESULTS = frozenset({"function_call_output", "custom_tool_call_output"})
 REASONING_PREFIX = "rs"
 """How OpenAI's reasoning ids begin."""
-_FROM_CALLER = frozenset({"mcp_approval_response", "additional_tools", "compaction_trigger"})
+_FROM_CALLER = frozenset({"mcp_approval_response", "additional_tools", "compaction_trigger", "configuration_update"})
 
 
 class Step(NamedTuple):

@@ -5,7 +5,10 @@ The provider table, a user's routes and what is learned from refusals all use th
 
 from __future__ import annotations
 
+from collections.abc import Container
 from functools import cached_property, lru_cache
+
+from .. import kinds
 
 MEANINGS: dict[str, str] = {}
 _READS = "reads_"
@@ -143,6 +146,11 @@ _HARMLESS = frozenset(
         DEMANDS_REASONING_TEXT,
     }
 )
+
+
+def rules_enabled(enabled: Container[kinds.Kind]) -> tuple[str, ...]:
+    """The rules that `enable` adds, so that a repair which waits for a refusal is made before one."""
+    return (DEMANDS_PAIRED_CALLS,) if kinds.PAIRED_TOOL_CALLS in enabled else ()
 
 
 def is_harmless(rule: str) -> bool:

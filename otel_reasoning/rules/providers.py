@@ -54,6 +54,12 @@ _TABLE = (
         rules=(names.DEMANDS_SHORT_IDS, *_OPENAI_ITEMS),
     ),
     Provider(
+        "anthropic",
+        source="farion1231/cc-switch#1181; anthropics/claude-code#21317",
+        hosts=("api.anthropic.com",),
+        rules=(names.DEMANDS_PLAIN_IDS, names.DEMANDS_UNIQUE_IDS),
+    ),
+    Provider(
         "deepseek",
         source="api-docs.deepseek.com/guides/thinking_mode; theopenco/llmgateway#2092; "
         "NousResearch/hermes-agent#83312; rikkahub/rikkahub#1629",
@@ -83,7 +89,7 @@ _TABLE = (
         ),
         variants=(
             When(models=("kimi-k2-thinking*",), drop=(names.REFUSES_EMPTY_REASONING,)),
-            When(models=("kimi-k2.7-code*", "kimi-k3*"), add=_EVERY_TURN),
+            When(models=("kimi-k2.7-code*", "kimi-k3*", "k3*"), add=_EVERY_TURN),
             When(parameter="thinking.keep", is_one_of=("all",), add=_EVERY_TURN),
             _THINKING_OFF,
         ),
@@ -129,11 +135,12 @@ _TABLE = (
         source="OpenRouter's reasoning-tokens page; the source of OpenRouterTeam/ai-sdk-provider; "
         "cline/cline#8942; RooCodeInc/Roo-Code#10640",
         hosts=("openrouter.ai",),
+        # A name that begins with a tilde is an alias of its family's latest model.
         variants=(
-            When(models=("moonshotai/*",), add=(names.REFUSES_BLANK_MESSAGES,)),
-            When(models=("anthropic/*",), add=(names.REFUSES_UNSIGNED_DETAILS, names.DEMANDS_PLAIN_IDS)),
-            When(models=("google/gemini-[3-9]*",), add=(names.DEMANDS_SIGNATURE_DETAIL,)),
-            When(models=("deepseek/*",), add=(names.WANTS_EMPTY_DETAILS,)),
+            When(models=("moonshotai/*", "~moonshotai/*"), add=(names.REFUSES_BLANK_MESSAGES,)),
+            When(models=("anthropic/*", "~anthropic/*"), add=(names.REFUSES_UNSIGNED_DETAILS, names.DEMANDS_PLAIN_IDS)),
+            When(models=("google/gemini-[3-9]*", "~google/gemini-*"), add=(names.DEMANDS_SIGNATURE_DETAIL,)),
+            When(models=("deepseek/*", "~deepseek/*"), add=(names.WANTS_EMPTY_DETAILS,)),
         ),
     ),
     Provider(
@@ -214,7 +221,7 @@ _TABLE = (
     Provider(
         "vertex",
         source="As Gemini",
-        hosts=("aiplatform.googleapis.com", "*-aiplatform.googleapis.com"),
+        hosts=("aiplatform.googleapis.com", "*-aiplatform.googleapis.com", "aiplatform.*.rep.googleapis.com"),
         conventional_name="gcp.vertex_ai",
         rules=(names.DEMANDS_CALL_SIGNATURE,),
         variants=_GEMINI_3_ONWARDS,

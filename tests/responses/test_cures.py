@@ -182,6 +182,7 @@ def test_a_reference_to_a_lost_message_is_not_cured_by_losing_more(rig):
         refusal("The model `m` does not exist.", 404),
         refusal("Encrypted content is not supported with this model."),
         refusal("The server had an error.", 500),
+        refusal("Invalid schema for function 'note': 'required' lacks 'summary' and 'arguments'.", 500),
     ],
 )
 def test_another_error_gets_no_second_request(rig, error):
@@ -204,6 +205,9 @@ def test_restored_reasoning_that_is_refused_is_not_restored_again(rig):
     ("error", "written", "cured"),
     [
         ("Missing required parameter: 'input[0].summary'.", [wire.without(GOOD[0], "summary"), *GOOD[1:]], GOOD),
+        ("`input[0]` missing required field `summary`", [wire.without(GOOD[0], "summary"), *GOOD[1:]], GOOD),
+        ("`arguments` must be valid JSON", [call(arguments=""), result()], [call(arguments="{}"), result()]),
+        ("Unterminated string starting at", [call(arguments='{"a'), result()], [call(arguments="{}"), result()]),
         ("Unknown parameter: 'input[0].status'.", [{**GOOD[0], "status": None}, *GOOD[1:]], GOOD),
         ("Invalid 'input[0].id': 'x'. Expected an ID that begins with 'msg'.", [message(id="x")], [no_id(message())]),
         (TOO_LONG, [wire.thought(), message()], [no_id(message())]),
@@ -211,10 +215,10 @@ def test_restored_reasoning_that_is_refused_is_not_restored_again(rig):
         ("No tool output found for tool call x.", [call(), message(), result()], [message(), call(), result()]),
     ],
 )
-def test_a_hosts_rule_is_learned_behind_a_gateway(rig, error, written, cured):
+def test_a_cure_is_learned_behind_a_gateway(rig, error, written, cured):
     ask(rig, rig.client(GATEWAY), written, refusal(error), DONE)
     assert sent(rig) == [written, cured]
-    ask(rig, rig.wrap(rig.bare(GATEWAY, api_key="other")), written)
+    ask(rig, rig.client(GATEWAY), written)
     assert sent(rig) == [cured]
 
 
@@ -225,11 +229,12 @@ def test_deepseeks_text_is_restored_behind_a_gateway(rig):
     assert sent(rig)[1:] == [[user(), wire.thought(), call(), result()]]
 
 
-def test_an_unanswered_call_is_not_dropped_and_the_log_names_the_switch(rig, caplog):
+def test_a_call_that_the_server_holds_gets_no_placeholder_and_the_log_says_why(rig, caplog):
+    error = refusal("No tool output found for function call x.")
     with pytest.raises(openai.BadRequestError):
-        ask(rig, rig.client(OPENAI), [call(), user()], refusal("No tool output found for function call x."))
+        ask(rig, rig.client(OPENAI), [user()], error, previous_response_id="resp_0")
     assert (len(rig.requests), rig.anomalies["rejected_history"]) == (1, 1)
-    assert "paired_tool_calls" in caplog.text
+    assert "Send a result for each call" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -139,9 +139,14 @@ def test_findings_have_the_callers_positions(rig):
     assert [(each.kind, each.position) for each in found] == [("removed_reasoning", 0), ("normalized_content", 2)]
 
 
-def test_unpaired_calls_are_counted_and_dropped_only_on_request(rig):
-    written = [result(9), user(), reasoning(), call(0), call(1), result(1), user()]
-    ask(rig, rig.client(OPENAI), written)
-    assert (sent(rig), rig.anomalies) == ([written], {"unpaired_tool_call": 2})
-    ask(rig, rig.client(OPENAI, enable=["paired_tool_calls"]), written)
-    assert sent(rig) == [[user(), no_id(call(1)), result(1), user()]]
+@pytest.mark.parametrize("kind", ["clock_call", "program_output", "a_new_call"])
+def test_an_item_that_may_need_its_id_keeps_it(rig, kind):
+    item = {"type": kind, "id": "x_1", "call_id": "c", "execution": "server"}
+    ask(rig, rig.client(OPENAI), [user(), reasoning(), call(), item, result()], store=False)
+    assert sent(rig) == [[user(), no_id(call()), item, result()]]
+
+
+def test_a_configuration_update_is_no_follower_of_reasoning(rig):
+    update = {"type": "configuration_update", "id": "cfg_1", "reasoning": {"effort": "low"}}
+    ask(rig, rig.client(OPENAI), [user(), reasoning(), update, user()])
+    assert sent(rig) == [[user(), update, user()]]

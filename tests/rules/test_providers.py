@@ -21,8 +21,8 @@ def sent(provider, message, **request):
 
 def test_the_names_are_the_public_ones_and_each_has_a_source():
     assert " ".join(PROVIDERS) == (
-        "openai azure deepseek moonshot zai dashscope minimax xiaomi openrouter mistral groq cerebras together "
-        "fireworks xai gemini vertex bedrock cloudflare databricks vllm sglang llamacpp ollama"
+        "openai azure anthropic deepseek moonshot zai dashscope minimax xiaomi openrouter mistral groq cerebras "
+        "together fireworks xai gemini vertex bedrock cloudflare databricks vllm sglang llamacpp ollama"
     )
     assert all(provider.source for provider in PROVIDERS.values())
 
@@ -36,6 +36,10 @@ def test_the_names_are_the_public_ones_and_each_has_a_source():
         ("example.openai.azure.com", "azure"),
         ("token-plan-ams.xiaomimimo.com", "xiaomi"),
         ("us-central1-aiplatform.googleapis.com", "vertex"),
+        ("aiplatform.us.rep.googleapis.com", "vertex"),
+        ("aiplatform.eu.rep.googleapis.com", "vertex"),
+        ("modelarmor.us.rep.googleapis.com", "unknown"),
+        ("api.anthropic.com", "anthropic"),
         ("api.eu.mistral.ai", "mistral"),
         ("ws-1.cn-beijing.maas.aliyuncs.com", "dashscope"),
         ("example.cloud.databricks.com", "databricks"),
@@ -45,6 +49,23 @@ def test_the_names_are_the_public_ones_and_each_has_a_source():
 )
 def test_hosts_match_on_whole_labels(host, name):
     assert provider_at(host).name == name
+
+
+@pytest.mark.parametrize(
+    ("provider", "alias", "model"),
+    [
+        ("openrouter", "~anthropic/claude-sonnet-latest", "anthropic/claude-sonnet-4.6"),
+        ("openrouter", "~google/gemini-pro-latest", "google/gemini-3-pro"),
+        ("moonshot", "k3", "kimi-k3"),
+        ("moonshot", "k3-256k", "kimi-k3"),
+    ],
+)
+def test_an_alias_has_its_models_rules(provider, alias, model):
+    history = [user(), assistant("Soon.", reasoning_details=[detail("")]), user(), calling(call("f:0")), result("f:0")]
+    as_alias, as_model, plain = (
+        repair_messages(history, provider=provider, model=each) for each in (alias, model, "m")
+    )
+    assert as_alias == as_model != plain
 
 
 def test_provider_overrides_the_host_and_a_copy_follows_its_own_url(rig):

@@ -91,16 +91,29 @@ def test_a_prompt_that_quotes_the_error_is_no_obstacle(rig):
 
 
 @pytest.mark.parametrize("words", UNPAIRED)
-def test_an_unpaired_call_is_not_cured_unasked_and_the_log_names_the_switch(words, caplog):
-    rig = refused([ASK, calling(), AGAIN], refusal(words))
-    assert 'enable=["paired_tool_calls"]' in caplog.text
-    assert (len(rig.sent), rig.anomalies["rejected_history"]) == (1, 1)
+def test_an_unanswered_call_gets_a_result(rig, words):
+    rig.ask(rig.client(), [ASK, calling(), AGAIN], refusal(words), completion())
+    assert [message["role"] for message in rig.sent[1]] == ["user", "assistant", "tool", "user"]
 
 
 @pytest.mark.parametrize("words", INCURABLE)
-def test_an_order_that_only_invention_would_mend_is_reported(words):
+def test_a_fault_with_no_cure_is_reported_with_advice_of_its_own(words, caplog):
     rig = refused(step(), refusal(words))
+    assert INCURABLE[words] in caplog.text
     assert (len(rig.sent), rig.anomalies["rejected_history"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "AttributeError: 'NoneType' object has no attribute 'signature' while converting a thinking block",
+        "Traceback (most recent call last): in verify_reasoning_signature, KeyError: 'invalid'",
+        "Could not store the thinking signature: the cache is down",
+    ],
+)
+def test_a_crash_that_mentions_signatures_costs_none(words):
+    history = turn({**ANSWER, "reasoning_details": [detail("Hm.", signature="s")]})
+    assert refused(history, refusal(words)).sent == [history]
 
 
 def test_an_error_that_names_several_faults_costs_one_request(rig):

@@ -283,12 +283,14 @@ UNPAIRED = (
     "Not the same number of function calls and responses",
     "Tool result is missing for tool call call_0.",
 )
-INCURABLE = (
-    "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `tool_use`.",
-    "Unexpected role 'user' after role 'tool'",
-    "The first message (except the system message) of deepseek-reasoner must be a user message",
-    "Jinja Exception: No user query found in messages.",
-)
+INCURABLE = {
+    "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `tool_use`.": "thinking block",
+    "Unexpected role 'user' after role 'tool'": "No repair fits",
+    "The first message (except the system message) of deepseek-reasoner must be a user message": "user message first",
+    "Jinja Exception: No user query found in messages.": "user message first",
+    "Expected last role User or Tool but got assistant": "End the history",
+    "messages.1: `tool_use` ids were found without `tool_result` blocks": "each has its partner",
+}
 TOO_LARGE = (
     "This model's maximum context length is 8192 tokens. Please reduce the length of the messages.",
     "prompt is too long: 210000 tokens > 200000 maximum",

@@ -31,7 +31,8 @@ def drop_empty_messages(draft: Draft) -> None:
             continue
         needless = follows_assistant or draft.assistant_at(index + 1) is not None
         # Padding it would only make it an empty reasoning item.
-        refused = _is_refused(draft, entry) or names.DEMANDS_REASONING_ON_TEXT in draft.rules
+        is_unwanted = names.DEMANDS_REASONING_ON_TEXT in draft.rules or names.REFUSES_EMPTY_FIELDS in draft.rules
+        refused = is_unwanted or _is_refused(draft, entry)
         if (needless or refused) and draft.report(kinds.DROPPED_EMPTY_MESSAGE, entry):
             dropped.add(entry)
     draft.drop(dropped)

@@ -8,25 +8,25 @@ from typing import Any
 
 from ... import kinds
 from ...findings import RepairedHistory
-from ...jsontypes import Json
+from ...jsontypes import Json, as_object
 from ...rules import refusals
 from ...rules.error_text import fields_in, plain_error, position_in
 from ...rules.refusals import RefusalPattern
 from ...wire_format import Cure, Diagnosis
 from ..messages import TEXT_FIELDS, calls_of, field_reasoning, is_assistant, name_and_arguments, text_of
-from .fields import removable_fields
+from .fields import optional_fields
 
+_Faults = dict[RefusalPattern, list[Cure]]
+"""What an error finds wrong, each with its cures."""
 _MEANINGFUL_FIELDS = (*TEXT_FIELDS, "name", "prefix", "partial", "extra_content", "cache_control")
 """Many strict hosts take these, so they go only when an error names them."""
-_UNPAIRED_ADVICE = (
-    'A tool call and its result are not next to each other. To drop the strays, set enable=["paired_tool_calls"] '
-    "or OTEL_REASONING_ENABLE=paired_tool_calls."
-)
-_INCURABLE_ADVICE = (
-    "No repair fits: the provider wants a turn, an order or reasoning that the history does not have. If calls were "
-    'cut off from their results, set enable=["paired_tool_calls"] or OTEL_REASONING_ENABLE=paired_tool_calls.'
-)
-_SIGNATURE_ADVICE = "The provider refuses a signature in the history. It may come from another model or account."
+_ADVICE = {
+    refusals.REFUSED_SIGNATURE: "The provider refuses a signature in the history. It may come from another model or "
+    "account: keep a conversation on one, or leave the earlier reasoning out.",
+    refusals.REFUSED_FIELD: "The provider refuses a field that may hold a document, an answer or a result, and such a "
+    "field is never removed. Put what it holds in a form of `content` that the provider takes, or leave it out.",
+}
+_NO_CHANGE = "The rules that the error asks for change nothing here. A gateway may be altering the history."
 
 
 class Diagnoser:
@@ -51,7 +51,7 @@ class Diagnoser:
         index = position_in(text)
         named = self._sent.positions[index] if index is not None and index < len(self._sent.positions) else None
         found = self._confirmed(refusals.faults_in(text), text, named)
-        if not any(found.values()) and refusals.UNPAIRED_CALL not in found:
+        if not any(found.values()):
             found |= self._confirmed(refusals.guesses_in(text), text, named)
         if not found:
             return None
@@ -59,15 +59,17 @@ class Diagnoser:
         effective = [cure for cures in found.values() if (cure := next(filter(self._changed_by, cures), None))]
         alternatives = [cure for cures in found.values() for cure in cures]
         ordered = [_combined(effective), *alternatives] if len(effective) > 1 else alternatives
-        return Diagnosis(tuple(dict.fromkeys(ordered)), self._culprit(named, effective), _advice(found, effective))
+        culprit = self._culprit(found, named, effective)
+        return Diagnosis(tuple(dict.fromkeys(ordered)), culprit, self._advice(found, effective))
 
-    def _confirmed(self, faults: dict[RefusalPattern, bool], text: str, named: int | None) -> dict[str, list[Cure]]:
+    def _confirmed(self, faults: dict[RefusalPattern, bool], text: str, named: int | None) -> _Faults:
         """The cures of each fault that is certain, or that the history has."""
         found = {}
         for fault, is_certain in faults.items():
             cures = self._cures_for(fault, text, named)
-            if is_certain or self._has(fault, cures):
-                found[fault.name] = cures
+            is_present = bool(cures) if fault.name == refusals.REFUSED_FIELD else any(map(self._changed_by, cures))
+            if is_certain or is_present:
+                found[fault] = cures
         return found
 
     def _cures_for(self, fault: RefusalPattern, text: str, named: int | None) -> list[Cure]:
@@ -75,18 +77,13 @@ class Diagnoser:
             return self._field_cures(text)
         if fault.name == refusals.REFUSED_SIGNATURE:
             return self._signature_cures(named, "thought" in text)
-        if fault.name == refusals.UNPAIRED_CALL and self._unpaired():
-            return []
         return [Cure(rules) for rules in fault.cures]
-
-    def _has(self, fault: RefusalPattern, cures: list[Cure]) -> bool:
-        return bool(self._unpaired()) if fault.name == refusals.UNPAIRED_CALL else any(map(self._changed_by, cures))
 
     def _field_cures(self, text: str) -> list[Cure]:
         """Only fields that the history has are named, so no text of the error becomes a rule."""
         in_paths, bare = fields_in(text)
         blamed = in_paths | bare.difference(self._body)
-        present = sorted(removable_fields(self._sent.messages))
+        present = sorted(optional_fields(self._sent.messages))
         rules = tuple(rule for field, rule in present if field.lower() in blamed)
         if not rules:
             return []
@@ -96,21 +93,46 @@ class Diagnoser:
 
     def _changed_by(self, cure: Cure) -> list[int]:
         """The positions of the messages that a cure would change or drop."""
-        before, after = (
-            dict(zip(each.positions, each.messages, strict=True)) for each in map(self._cured, (Cure(), cure))
-        )
+        before, after = (_by_position(self._cured(each)) for each in (Cure(), cure))
         return sorted(position for position in before | after if before.get(position) != after.get(position))
 
-    def _unpaired(self) -> list[int]:
-        found = self._cured(Cure()).findings
-        return [each.position or 0 for each in found if each.kind == kinds.UNPAIRED_TOOL_CALL.name]
-
-    def _culprit(self, named: int | None, effective: list[Cure]) -> int | None:
+    def _culprit(self, found: _Faults, named: int | None, effective: list[Cure]) -> int | None:
         """The error's own position is believed only where it fits, since it may be the upstream's."""
-        sent = zip(self._sent.positions, self._sent.messages, strict=True)
+        sent = list(zip(self._sent.positions, self._sent.messages, strict=True))
         turns = [position for position, message in sent if is_assistant(message)]
-        suspects = self._changed_by(effective[0]) if effective else self._unpaired() or turns[::-1]
+        if effective:
+            suspects = self._changed_by(effective[0])
+        elif any(fault.name == refusals.MISSING_THINKING for fault in found):
+            asked = max(
+                (position for position, message in sent if as_object(message).get("role") == "user"), default=-1
+            )
+            suspects = [position for position in turns if position > asked][:1] or turns[::-1]
+        elif any(fault.name == refusals.REFUSED_FIELD for fault in found):
+            return named
+        else:
+            suspects = turns[::-1]
         return named if named in suspects else next(iter(suspects), None)
+
+    def _advice(self, found: _Faults, effective: list[Cure]) -> str:
+        """What would help, were this refusal the last."""
+        if any(fault.name == refusals.REFUSED_SIGNATURE for fault in found):
+            return _ADVICE[refusals.REFUSED_SIGNATURE]
+        # With no cure that would do more, a repair of the known rules may still have been held back.
+        cure = _combined(effective or [cures[0] for cures in found.values() if cures])
+        made = {finding.kind for finding in self._sent.findings}
+        due = {finding.kind for finding in self._cured(cure).findings if not kinds.KINDS[finding.kind].anomaly} - made
+        if effective:
+            return refusals.advice_to_pin(cure.rules, due)
+        if due and any(found.values()):
+            return f"A repair was due and was not made. See that none of these is disabled: {', '.join(sorted(due))}."
+        return next(filter(None, (fault.advice or _ADVICE.get(fault.name) for fault in found)), _NO_CHANGE)
+
+
+def _by_position(history: RepairedHistory) -> dict[int, list[Any]]:
+    messages: dict[int, list[Any]] = {}
+    for position, message in zip(history.positions, history.messages, strict=True):
+        messages.setdefault(position, []).append(message)
+    return messages
 
 
 def _texts(messages: list[Any]) -> Iterator[str]:
@@ -125,16 +147,3 @@ def _combined(cures: list[Cure]) -> Cure:
     rules = dict.fromkeys(rule for cure in reversed(cures) for rule in cure.rules)
     label = next((cure.label for cure in cures if cure.label), "")
     return Cure(tuple(rules), frozenset().union(*(cure.refused for cure in cures)), label)
-
-
-def _advice(found: dict[str, list[Cure]], effective: list[Cure]) -> str:
-    if refusals.UNPAIRED_CALL in found:
-        return _UNPAIRED_ADVICE
-    if refusals.REFUSED_SIGNATURE in found:
-        return _SIGNATURE_ADVICE
-    if effective:
-        rules = ", ".join(f'"{rule}"' for rule in _combined(effective).rules)
-        return f"The error asks for rules = [{rules}], which a route in the configuration file can pin."
-    if any(found.values()):
-        return "The rules that the error asks for change nothing here. A gateway may be altering the history."
-    return _INCURABLE_ADVICE

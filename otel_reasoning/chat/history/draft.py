@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from itertools import compress, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -14,11 +13,9 @@ from ...reasoning.saved import SavedReasoning
 from ...rules.names import Rules
 from ..messages import has_reasoning, says_something
 
-_IS_ASSISTANT, _MESSAGE, _POSITION = attrgetter("is_assistant"), attrgetter("message"), attrgetter("position")
-
 
 class DraftMessage:
-    """One message of a draft, with its position in the caller's history."""
+    """One message of a draft, with its position in the caller's history. A placeholder has a neighbour's."""
 
     __slots__ = ("is_assistant", "is_result", "message", "position", "restored", "role")
 
@@ -50,28 +47,20 @@ class Draft:
         self.replace(list(map(DraftMessage, range(len(messages)), messages)))
 
     def replace(self, entries: list[DraftMessage]) -> None:
-        """Takes these entries, and notes what lets most steps pass most histories by."""
+        """Takes these entries, and notes the few that most steps concern, which spares them a long history."""
         self.entries = entries
         self.assistants: list[DraftMessage] = []
-        self.with_calls: list[DraftMessage] = []
-        """The assistant messages that have a `tool_calls` field."""
-        self.has_parts = False
-        """Whether any assistant message's content is a list."""
-        self.has_neighbours = False
-        """Whether any assistant message follows another."""
+        self.with_parts: list[DraftMessage] = []
+        """The assistant messages whose content is a list."""
         self._silent: list[int] = []
-        for index in compress(range(len(entries)), map(_IS_ASSISTANT, entries)):
-            entry = entries[index]
-            message = entry.message
-            self.assistants.append(entry)
-            if index and entries[index - 1].is_assistant:
-                self.has_neighbours = True
-            if "tool_calls" in message:
-                self.with_calls.append(entry)
-            content = message.get("content")
-            if type(content) is not str or not content or content.isspace():
-                self.has_parts = self.has_parts or isinstance(content, list)
-                if not message.get("tool_calls") and not says_something(message):
+        for index, entry in enumerate(entries):
+            if entry.is_assistant:
+                self.assistants.append(entry)
+                content = entry.message.get("content")
+                if isinstance(content, list):
+                    self.with_parts.append(entry)
+                has_text = isinstance(content, str) and content and not content.isspace()
+                if not (has_text or entry.message.get("tool_calls") or says_something(entry.message)):
                     self._silent.append(index)
 
     def drop(self, dropped: Collection[DraftMessage]) -> None:
@@ -107,14 +96,11 @@ class Draft:
         self._found[key] = lossy or self._found.get(key, False)
         return True
 
-    def report_all(self, kind: Kind, entries: list[DraftMessage]) -> None:
-        """Counts a kind that is known to be on, for many messages at once. None of them has lost anything to it."""
-        self._found.update(dict.fromkeys(zip(repeat(kind), map(_POSITION, entries)), False))
-
     def result(self) -> RepairedHistory:
         found = [finding_of(kind, position, lossy) for (kind, position), lossy in self._found.items()]
-        found.sort(key=_POSITION)
-        return RepairedHistory(list(map(_MESSAGE, self.entries)), found, list(map(_POSITION, self.entries)))
+        found.sort(key=attrgetter("position"))
+        entries = self.entries
+        return RepairedHistory([entry.message for entry in entries], found, [entry.position for entry in entries])
 
     def silent(self) -> Iterator[tuple[int, DraftMessage]]:
         """Assistant messages that hold at most reasoning, with their index. A prefill is meant to be so."""

@@ -56,11 +56,11 @@ def remove_unsigned_details(draft: Draft) -> None:
 
 def convert_lone_blocks(draft: Draft) -> None:
     """Once converted, a message of nothing but blocks is a reasoning item, so this goes before the merge."""
-    if not (names.REFUSES_BLOCKS in draft.rules and draft.has_parts):
+    if names.REFUSES_BLOCKS not in draft.rules:
         return
     lone = [
         entry
-        for entry in draft.assistants
+        for entry in draft.with_parts
         if blocks_of(entry.message) and is_blank_content(_without_blocks(entry.message["content"]))
     ]
     if lone:

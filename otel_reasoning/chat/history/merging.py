@@ -7,12 +7,13 @@ from typing import Any
 
 from ...jsontypes import Json
 from ...reasoning.blocks import as_parts
-from ..messages import REASONING_FIELDS, TEXT_FIELDS, is_blank_content, says_something
+from ..messages import REASONING_FIELDS, TEXT_FIELDS, has_payload, is_blank_content, says_something
 
 
 def is_mergeable(message: Json) -> bool:
-    """Whether its content and reasoning have shapes that can be joined without loss."""
-    return isinstance(message.get("content"), str | list | None) and not says_something(reasoning_of(message))
+    """Whether all that it holds can be joined to another message's without loss."""
+    has_known_shape = isinstance(message.get("content"), str | list | None)
+    return has_known_shape and not says_something(reasoning_of(message)) and not has_payload(message)
 
 
 def merged_fields(messages: list[Json]) -> Json:

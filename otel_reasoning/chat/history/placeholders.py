@@ -1,10 +1,10 @@
-"""The only things that we invent in a history: stand-ins for what a host demands and nobody kept."""
+"""Placeholders for the turns, reasoning and signatures that a host demands and nobody kept."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ... import kinds
+from ... import kinds, pairing
 from ...jsontypes import Json, as_object
 from ...reasoning.details import seal_of
 from ...rules import names
@@ -17,22 +17,38 @@ SIGNATURE_BYPASS = "skip_thought_signature_validator"
 _GEMINI_FORMAT = "google-gemini-v1"
 
 
+def pad_turns(draft: Draft) -> None:
+    """A trimmed history may begin with the assistant, and a stopped one may have the user speak after a result."""
+    user_first, bridges = names.DEMANDS_USER_FIRST in draft.rules, names.REFUSES_USER_AFTER_RESULT in draft.rules
+    if not (user_first or bridges):
+        return
+    entries, before = [], None
+    for entry in draft.entries:
+        turn = None
+        if user_first and before is None and entry.is_assistant:
+            turn = {"role": "user", "content": pairing.NO_QUESTION}
+        elif bridges and before == "tool" and entry.role == "user":
+            turn = {"role": "assistant", "content": pairing.NO_ANSWER}
+        if turn and draft.report(kinds.PADDED_TURN, entry):
+            entries.append(DraftMessage(entry.position, turn))
+        entries.append(entry)
+        before = before if entry.role in ("system", "developer") else entry.role
+    draft.replace(entries)
+
+
 def pad_reasoning(draft: Draft) -> None:
     """DeepSeek, Kimi and MiMo answer 400 to a turn that has no `reasoning_content`."""
     rules = draft.rules
-    if not rules.demands_reasoning or kinds.PADDED_REASONING in draft.off:
+    if not rules.demands_reasoning:
         return
     prefill = next(filter(draft.is_prefill, draft.assistants[-1:]), None)
     on_calls, on_text = names.DEMANDS_REASONING_ON_CALLS in rules, names.DEMANDS_REASONING_ON_TEXT in rules
     missing = (None, "") if names.REFUSES_EMPTY_REASONING in rules else (None,)
-    padded = []
     for entry in draft.assistants:
         message = entry.message
         is_due = message.get("reasoning_content") in missing and (on_calls if message.get("tool_calls") else on_text)
-        if is_due and entry is not prefill:
+        if is_due and entry is not prefill and draft.report(kinds.PADDED_REASONING, entry):
             entry.message = {**message, "reasoning_content": PAD}
-            padded.append(entry)
-    draft.report_all(kinds.PADDED_REASONING, padded)
 
 
 def pad_call_signatures(draft: Draft) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from ... import kinds
 from ...reasoning.details import join_details
@@ -11,8 +11,6 @@ from ..messages import calls_of
 from .draft import Draft, DraftMessage
 from .merging import is_mergeable, joined_content, merged_fields
 
-RULES = (names.REFUSES_DEVELOPER_ROLE, names.DEMANDS_ONE_SYSTEM_MESSAGE, names.DEMANDS_ALTERNATING_ROLES)
-_UNJOINABLE = ("function_call", "refusal", "audio", "images")
 _SYSTEM_ROLES = ("system", "developer")
 
 
@@ -38,6 +36,19 @@ def join_system_messages(draft: Draft) -> None:
     draft.replace([_join(list(found)), *(entry for entry in draft.entries if entry not in found)])
 
 
+def join_system_prompt(draft: Draft) -> None:
+    """Some hosts take system messages anywhere, but only one at the start."""
+    if names.REFUSES_SPLIT_SYSTEM_PROMPT not in draft.rules or kinds.JOINED_MESSAGES in draft.off:
+        return
+    leading = list(
+        takewhile(lambda entry: _is_instruction(entry) and entry.role == draft.entries[0].role, draft.entries)
+    )
+    for entry in leading[1:]:
+        draft.report(kinds.JOINED_MESSAGES, entry)
+    if leading[1:]:
+        draft.replace([_join(leading), *draft.entries[len(leading) :]])
+
+
 def join_neighbours(draft: Draft) -> None:
     """Some templates demand that user and assistant take turns. Results of parallel calls are no turns."""
     if names.DEMANDS_ALTERNATING_ROLES not in draft.rules or kinds.JOINED_MESSAGES in draft.off:
@@ -59,7 +70,7 @@ def _is_instruction(entry: DraftMessage) -> bool:
 def _run_of(entry: DraftMessage) -> object:
     """Equal for neighbours that can be joined."""
     can_join = entry.role in ("user", "assistant", *_SYSTEM_ROLES) and is_mergeable(entry.message)
-    return entry.role if can_join and not any(map(entry.message.get, _UNJOINABLE)) else entry
+    return entry.role if can_join else entry
 
 
 def _join(entries: list[DraftMessage]) -> DraftMessage:

@@ -27,7 +27,7 @@ from .merging import distinct_reasoning, is_mergeable, joined_content, joined_re
 
 def remove_nested_reasoning(draft: Draft) -> None:
     """Some frameworks copy the reasoning into a text part, where strict hosts refuse it and none reads it."""
-    if not draft.has_parts:
+    if not draft.with_parts:
         return
     changed = False
     for index, entry in enumerate(draft.entries):
@@ -75,7 +75,7 @@ def merge_reasoning_items(draft: Draft) -> None:
 
 def merge_text_into_calls(draft: Draft) -> None:
     """A host that demands reasoning on a tool turn refuses the half of a split turn that has none."""
-    if not (draft.rules.demands_reasoning and draft.has_neighbours) or kinds.MERGED_SPLIT_TURN in draft.off:
+    if not draft.rules.demands_reasoning or kinds.MERGED_SPLIT_TURN in draft.off:
         return
     movable: set[int] = set()
     for index in range(len(draft.entries) - 2, -1, -1):
@@ -110,8 +110,7 @@ def _same_speaker(entry: DraftMessage, after: DraftMessage | None) -> bool:
 
 
 def _is_text_turn(message: Json) -> bool:
-    has_calls = message.get("tool_calls") or message.get("function_call")
-    return not has_calls and is_mergeable(message) and not is_blank_content(message.get("content"))
+    return not message.get("tool_calls") and is_mergeable(message) and not is_blank_content(message.get("content"))
 
 
 def _nests_reasoning(part: Any) -> bool:

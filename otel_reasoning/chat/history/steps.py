@@ -1,4 +1,4 @@
-"""The repairs to a history, in order."""
+"""The repairs to an outgoing history, in order. They work on plain dicts, and never change the caller's."""
 
 from __future__ import annotations
 
@@ -10,10 +10,8 @@ from ...kinds import Kind
 from ...reasoning.saved import SavedReasoning
 from ...rules.names import Rules
 from . import (
-    arguments,
     blanks,
     call_ids,
-    content,
     fields,
     forms,
     placeholders,
@@ -45,16 +43,17 @@ _STEPS = (
     forms.remove_unsigned_details,
     forms.convert_reasoning,
     forms.reshape_blocks,
+    roles.join_system_prompt,
     roles.join_neighbours,
-    content.normalize_content,
-    arguments.repair_arguments,
+    placeholders.pad_turns,
+    fields.normalize_content,
+    tool_calls.repair_arguments,
     call_ids.rewrite_call_ids,
     placeholders.pad_reasoning,
     placeholders.pad_call_signatures,
     placeholders.pad_signature_details,
     tool_calls.report_unpaired_calls,
 )
-_RULES_FOR_PROMPTS = frozenset((*roles.RULES, *content.RULES_FOR_ANY_ROLE))
 
 
 def repair_history(
@@ -72,7 +71,4 @@ def repair_history(
 
 
 def may_need_repair(messages: Sequence[Any], rules: Rules) -> bool:
-    """False for most first requests, which have no turn of the model's and a host that takes any prompt."""
-    if rules.refused_fields or rules.refused_part_fields or not rules.isdisjoint(_RULES_FOR_PROMPTS):
-        return True
-    return any(isinstance(message, dict) and message.get("role") in ("assistant", "tool") for message in messages)
+    return True

@@ -1,62 +1,163 @@
-"""Pairing tool calls with their results."""
+"""Pairing tool calls with their results, and mending their arguments."""
 
 from __future__ import annotations
 
-from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
-from ... import kinds
-from ...jsontypes import without
-from ..messages import calls_of, says_something
+from ... import kinds, pairing
+from ...jsontypes import Json, as_object, object_text
+from ...rules import names
 from .draft import Draft, DraftMessage
 
+_NO_RESULT = {"role": "tool", "content": pairing.NO_RESULT}
 
-class _Step:
-    """An assistant message's calls, and the results found for them."""
 
-    __slots__ = ("interrupted", "results", "unanswered")
+class _Half(NamedTuple):
+    """A call or a result, and the message that it is in."""
 
-    def __init__(self) -> None:
-        self.results: list[DraftMessage] = []
-        self.unanswered: dict[str | None, int] = {}
-        self.interrupted = False
+    entry: DraftMessage
+    call_id: str
+    call: Json | None
+    number: int = 0
+    """For a call, its index in `tool_calls`."""
+    follows: DraftMessage | None = None
+    """For a result, the last message before it that is no result."""
 
 
 def pair_tool_calls(draft: Draft) -> None:
-    """Trimming and interrupts separate calls from results, which most hosts refuse. Mending that loses data."""
-    if kinds.PAIRED_TOOL_CALLS in draft.off:
+    """Trimming and interrupts separate calls from results, which most hosts refuse. Placeholders fill the gaps."""
+    if names.DEMANDS_PAIRED_CALLS not in draft.rules or kinds.PAIRED_TOOL_CALLS in draft.off:
         return
-    steps, orphans = _match(draft)
-    for orphan in orphans:
-        draft.report(kinds.PAIRED_TOOL_CALLS, orphan)
-    paired: list[DraftMessage] = []
+    pairs = _Pairs(draft)
+    if not (strays := pairs.strays()):
+        return
+    for entry in strays:
+        draft.report(kinds.PAIRED_TOOL_CALLS, entry)
+    entries: list[DraftMessage] = []
+    step = None
     for entry in draft.entries:
-        step = steps.get(entry)
-        if step is None:
-            paired += [] if entry.is_result else [entry]
-            continue
-        if step.interrupted or step.unanswered:
-            draft.report(kinds.PAIRED_TOOL_CALLS, entry)
-            _drop_unanswered(entry, step)
-        # Reasoning about calls that are gone would otherwise join an unrelated message.
-        if says_something(entry.message):
-            paired += [entry, *step.results]
-    draft.replace(paired)
+        if not entry.is_result:
+            entries += [entry, *pairs.results_of(entry, is_sound=entry not in strays)]
+            step = entry if entry.is_assistant and _can_take_calls(entry.message) else None
+        elif entry in pairs.late:
+            entries.append(entry)
+        elif entry in pairs.orphans:
+            # Most often it is the message before that lost the call, and that one has the turn's reasoning.
+            if step is None:
+                entries.append(step := DraftMessage(entry.position, {"role": "assistant", "content": None}))
+            pairs.stand_in_for(entry, step)
+            entries.append(entry)
+    for step, stand_ins in pairs.stand_ins.items():
+        step.message = {**step.message, "tool_calls": [*(step.message.get("tool_calls") or []), *stand_ins]}
+    draft.replace(entries)
 
 
 def report_unpaired_calls(draft: Draft) -> None:
-    """Counts the strays that are left, which is all of them unless pairing is enabled."""
-    if _is_answered_in_order(draft):
-        return
-    steps, orphans = _match(draft)
-    for entry in (*orphans, *(entry for entry, step in steps.items() if step.interrupted or step.unanswered)):
+    """Counts the strays that are left: all of them, until the host is known to demand pairs."""
+    for entry in () if _is_answered_in_order(draft) else _Pairs(draft).strays():
         draft.report(kinds.UNPAIRED_TOOL_CALL, entry)
 
 
+def repair_arguments(draft: Draft) -> None:
+    """Many hosts parse the arguments for their chat template, so one blank or cut call gets every request refused."""
+    demands_json = names.DEMANDS_JSON_ARGUMENTS in draft.rules
+    for entry in draft.assistants:
+        calls = entry.message.get("tool_calls")
+        if not isinstance(calls, list):
+            continue
+        repaired, lossy = None, False
+        for place, call in enumerate(calls):
+            function = call.get("function") if isinstance(call, dict) else None
+            if not isinstance(function, dict):
+                continue
+            own = function.get("arguments", None if demands_json else "{}")
+            if not (demands_json or own is None or (isinstance(own, str) and not own.strip())):
+                continue
+            if (text := object_text(own)) is None or text != own:
+                repaired, lossy = repaired or list(calls), lossy or text is None
+                repaired[place] = {**call, "function": {**function, "arguments": text or "{}"}}
+        if repaired and draft.report(kinds.REPAIRED_ARGUMENTS, entry, lossy=lossy):
+            entry.message = {**entry.message, "tool_calls": repaired}
+
+
+class _Pairs:
+    """Which result of a draft answers which call."""
+
+    def __init__(self, draft: Draft) -> None:
+        halves = _halves_of(draft)
+        partners = pairing.match([pairing.Half(each.call_id, bool(each.call), each.entry.position) for each in halves])
+        self.orphans: dict[DraftMessage, str] = {}
+        """The results that answer no call, each with an id for the call that will stand in."""
+        self.late: set[DraftMessage] = set()
+        """The results of `async` calls, which may come at any time."""
+        self.stand_ins: dict[DraftMessage, list[Json]] = {}
+        self._steps: dict[DraftMessage, list[tuple[_Half, _Half | None]]] = {}
+        used = {""}
+        for index, half in enumerate(halves):
+            partner = halves[partners[index]] if index in partners else None
+            if half.call is None and partner is None:
+                is_free = half.call_id not in used
+                self.orphans[half.entry] = half.call_id if is_free else pairing.spare_id("", half.entry.position)
+            elif half.call and not half.call.get("async"):
+                self._steps.setdefault(half.entry, []).append((half, partner))
+            elif half.call and partner:
+                self.late.add(partner.entry)
+            used.add(half.call_id)
+
+    def strays(self) -> dict[DraftMessage, None]:
+        """The results that have no call, and the messages whose calls are not all answered next."""
+        broken = (entry for entry, step in self._steps.items() if not all(_is_sound(*pair) for pair in step))
+        return dict.fromkeys([*self.orphans, *broken])
+
+    def results_of(self, entry: DraftMessage, *, is_sound: bool) -> list[DraftMessage]:
+        """A mended step's results go in the order of its calls, since some hosts match them by that alone."""
+        step = self._steps.get(entry, [])
+        if is_sound:
+            return sorted((result.entry for _, result in step if result), key=lambda result: result.position)
+        results, calls = [], list(entry.message["tool_calls"]) if step else []
+        for half, partner in step:
+            if not half.call_id:
+                calls[half.number] = {**calls[half.number], "id": pairing.spare_id(str(half.number), entry.position)}
+                entry.message = {**entry.message, "tool_calls": calls}
+            result = partner.entry if partner else DraftMessage(entry.position, _NO_RESULT)
+            result.message = {**result.message, "tool_call_id": calls[half.number]["id"]}
+            results.append(result)
+        return results
+
+    def stand_in_for(self, orphan: DraftMessage, step: DraftMessage) -> None:
+        call_id, function = self.orphans[orphan], {"name": pairing.STAND_IN_NAME, "arguments": "{}"}
+        orphan.message = {**orphan.message, "tool_call_id": call_id}
+        self.stand_ins.setdefault(step, []).append({"id": call_id, "type": "function", "function": function})
+
+
+def _halves_of(draft: Draft) -> list[_Half]:
+    halves, before = [], None
+    calls: list[_Half] = []
+    for entry in draft.entries:
+        if entry.is_result:
+            # A result that has lost its id can answer only one call, if there is only one.
+            call_id = _id(entry.message.get("tool_call_id")) or (calls[0].call_id if len(calls) == 1 else "")
+            halves.append(_Half(entry, call_id, None, follows=before))
+            continue
+        own = entry.message.get("tool_calls") if entry.is_assistant else None
+        numbered = enumerate(own if isinstance(own, list) else ())
+        before, calls = entry, [_Half(entry, _id(call.get("id")), call, at) for at, call in numbered if as_object(call)]
+        halves += calls
+    return halves
+
+
+def _is_sound(call: _Half, result: _Half | None) -> bool:
+    return bool(
+        result and result.follows is call.entry and _id(result.entry.message.get("tool_call_id")) == call.call_id
+    )
+
+
+def _can_take_calls(message: Json) -> bool:
+    return isinstance(message.get("tool_calls") or [], list) and not message.get("function_call")
+
+
 def _is_answered_in_order(draft: Draft) -> bool:
-    """A quick test for the usual history, in which each call's result comes next, in the order of the calls."""
-    if not draft.with_calls:
-        return not any(map(attrgetter("is_result"), draft.entries))
+    """Whether each call's result comes next, in the order of the calls. It spares a long history the matching."""
     waiting: list[Any] = []
     for entry in draft.entries:
         if entry.is_result:
@@ -70,43 +171,5 @@ def _is_answered_in_order(draft: Draft) -> bool:
     return not waiting
 
 
-def _match(draft: Draft) -> tuple[dict[DraftMessage, _Step], list[DraftMessage]]:
-    """Servers reuse ids, so a result belongs to the latest call with its id."""
-    steps: dict[DraftMessage, _Step] = {}
-    waiting: dict[str | None, _Step] = {}
-    orphans: list[DraftMessage] = []
-    adjacent: _Step | None = None
-    for entry in draft.entries:
-        if entry.is_result:
-            call_id = _id(entry.message.get("tool_call_id"))
-            step = waiting.get(call_id)
-            if step is None or not _take(step.unanswered, call_id):
-                orphans.append(entry)
-            else:
-                step.results.append(entry)
-                step.interrupted |= step is not adjacent
-        elif entry.is_assistant and (calls := calls_of(entry.message)):
-            adjacent = steps[entry] = _Step()
-            for call in calls:
-                call_id = _id(call.get("id"))
-                adjacent.unanswered[call_id] = adjacent.unanswered.get(call_id, 0) + 1
-                waiting[call_id] = adjacent
-        else:
-            adjacent = None
-    return steps, orphans
-
-
-def _drop_unanswered(entry: DraftMessage, step: _Step) -> None:
-    calls = [call for call in reversed(calls_of(entry.message)) if not _take(step.unanswered, _id(call.get("id")))]
-    entry.message = {**entry.message, "tool_calls": calls[::-1]} if calls else without(entry.message, ["tool_calls"])
-
-
-def _take(counts: dict[str | None, int], call_id: str | None) -> bool:
-    left = counts.pop(call_id, 0)
-    if left > 1:
-        counts[call_id] = left - 1
-    return left > 0
-
-
-def _id(value: object) -> str | None:
-    return str(value) if isinstance(value, str | int) and value != "" else None
+def _id(value: object) -> str:
+    return str(value) if isinstance(value, str | int) else ""

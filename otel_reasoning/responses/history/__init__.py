@@ -1,7 +1,6 @@
 """Repairs to a request's `input`, and the reading of the errors that refuse one."""
 
-from .draft import Draft
-from .lessons import LESSONS
+from .draft import LESSONS, Draft
 from .refusals import diagnose, rules_shown_by
 from .repairs import repair_input
 

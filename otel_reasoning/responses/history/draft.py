@@ -12,6 +12,14 @@ from ..items import Step, turns_of
 Edits = dict[int, Sequence[Any]]
 """By index, the items that take the place of one: none to drop it, and several to insert."""
 
+# What a refusal shows about a caller's account. Unlike a rule, it bears only on conversations that are being mended.
+# Each is kept in the memory as a refused step is, under a key of its own.
+NOTHING_STORED = "stores_nothing"
+"""The account has zero data retention, so every request is treated as if it had `store=false`."""
+HOSTED_CALLS_NEED_IDS = "removed_hosted_calls"
+"""A hosted tool's item is refused without its id, which is refused without its reasoning."""
+LESSONS = (NOTHING_STORED, HOSTED_CALLS_NEED_IDS)
+
 
 class Draft:
     """The items so far, and what was done to them. It never changes the caller's list or items."""
@@ -24,10 +32,10 @@ class Draft:
         self.off, self.lessons = off, lessons
         self._findings: list[Finding] = []
 
-    def report(self, kind: Kind, index: int) -> bool:
+    def report(self, kind: Kind, index: int, *, lossy: bool = False) -> bool:
         """Counts a kind for one item. False means that it is off: do not make the repair."""
         if kind not in self.off:
-            self._findings.append(finding_of(kind, self.positions[index], False))
+            self._findings.append(finding_of(kind, self.positions[index], lossy))
         return kind not in self.off
 
     def edit(self, edits: Mapping[int, Sequence[Any]]) -> None:

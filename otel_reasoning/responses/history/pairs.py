@@ -8,10 +8,18 @@ from typing import Any
 from ... import kinds
 from ...jsontypes import Json, without
 from ..items import REASONING_PREFIX, Step, blob_of, id_of, text_of, type_of
-from . import lessons
-from .draft import Draft, Edits
+from .draft import HOSTED_CALLS_NEED_IDS, Draft, Edits
 
 _ID_PREFIXES = {"message": "msg", "function_call": "fc", "function_call_output": "fc", "custom_tool_call": "ctc"}
+_WITH_SPARE_ID = frozenset(
+    {
+        *("message", "function_call", "custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call"),
+        *("computer_call", "tool_search_call", "tool_search_output", "shell_call_output", "mcp_call"),
+        *("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call"),
+    }
+)
+"""The model's items that are known to keep their meaning without an id. Any other may need it: a reference is nothing
+else, an approval is answered by it, a compaction's blob is bound to it, and a `clock_call` must have it."""
 _RESEARCH = frozenset({"web_search_call", "file_search_call", "code_interpreter_call"})
 """The hosted tools that are part of the model's reasoning. Another's item, such as an image, may be the answer."""
 
@@ -22,10 +30,10 @@ def detach(draft: Draft, steps: Iterable[Step]) -> None:
     What is left reads as text and calls that the caller wrote, which any host takes. A search that the host would
     refuse without its id goes with the reasoning.
     """
-    needs_ids = lessons.HOSTED_CALLS_NEED_IDS in draft.lessons and kinds.REMOVED_REASONING not in draft.off
+    needs_ids = HOSTED_CALLS_NEED_IDS in draft.lessons and kinds.REMOVED_REASONING not in draft.off
     edits: Edits = {}
     for step in steps:
-        tied = [at for at in step.followers if id_of(draft.items[at]) and _can_lose_id(draft.items[at])]
+        tied = [at for at in step.followers if id_of(draft.items[at]) and can_lose_id(draft.items[at])]
         if (step.reasoning and kinds.REMOVED_REASONING in draft.off) or (tied and kinds.REMOVED_ITEM_ID in draft.off):
             continue
         if len(step.reasoning) == len(draft.items):
@@ -67,7 +75,7 @@ def remove_foreign_items(draft: Draft) -> None:
 
 def is_stranded(items: Sequence[Any], step: Step) -> bool:
     """Whether OpenAI's reasoning has its id, and no follower that has one."""
-    if step.followers and (id_of(follower := items[step.followers[0]]) or not _can_lose_id(follower)):
+    if step.followers and (id_of(follower := items[step.followers[0]]) or not can_lose_id(follower)):
         return False
     return any(id_of(items[index]).startswith(REASONING_PREFIX) for index in step.reasoning)
 
@@ -82,16 +90,14 @@ def is_hollow(reasoning: Json) -> bool:
     return not (blob_of(reasoning) or text_of(reasoning.get("content")))
 
 
+def can_lose_id(item: Json) -> bool:
+    return type_of(item) in _WITH_SPARE_ID
+
+
 def _steps_with(draft: Draft, is_faulty: Callable[[Json], bool]) -> list[Step]:
     """The steps in which some reasoning has a fault."""
     faulty = {step.reasoning[0]: step for step in draft.steps for at in step.reasoning if is_faulty(draft.items[at])}
     return list(faulty.values())
-
-
-def _can_lose_id(item: Json) -> bool:
-    """A reference is nothing without its id, an approval is answered by it, and a compaction's blob is bound to it."""
-    kind = type_of(item)
-    return kind == "message" or kind.endswith(("_call", "_output"))
 
 
 def _is_foreign(reasoning: Json) -> bool:

@@ -1,7 +1,7 @@
 """Reading an error: which step is at fault, and how much to leave out of the next attempt.
 
-An error names one bad step, and a conversation that has changed accounts has many. A call has three cures, so each
-refusal widens the cure:
+An error names one bad step, and a conversation that has changed accounts has many. A call has five requests, so each
+refusal widens the cure, and from the third on it is the widest:
 
 1. the step that the error names;
 2. that step, and the later ones that may have the same fault;
@@ -19,8 +19,8 @@ from ...rules import names
 from ...rules.error_text import plain_error
 from ...wire_format import Cure, Diagnosis
 from ..items import Step, blob_of, id_of, is_hosted_call, is_reasoning, steps_of, type_of
-from .lessons import HOSTED_CALLS_NEED_IDS
-from .pairs import is_hollow, is_stranded, lacks_reasoning
+from .draft import HOSTED_CALLS_NEED_IDS
+from .pairs import can_lose_id, is_hollow, is_stranded, lacks_reasoning
 from .tool_calls import unpaired
 from .wordings import Wording, wording_of
 
@@ -35,11 +35,12 @@ def diagnose(
 ) -> Diagnosis | None:
     """None if the error is not about the input. `keys` are the memory's: a step's by position, a lesson's by name."""
     error = plain_error(error)
-    wording, items = wording_of(error), sent.messages
+    items = sent.messages
+    wording = wording_of(error, items)
     if wording is None or not items:
         return None
     named = _named_items(error, items)
-    cures = [Cure(rules=(wording.rule,))] if wording.rule else []
+    cures = [Cure(rules) for rules in dict.fromkeys([*((rule,) for rule in wording.rules), wording.rules]) if rules]
     lesson = frozenset([keys[wording.lesson]] if wording.lesson in keys else [])
     if lesson and wording.suspects is None:
         cures.append(Cure(refused=lesson, label=wording.lesson))
@@ -80,8 +81,12 @@ def _widening(wording: Wording, items: Sequence[Any], named: list[int]) -> list[
     # A reference keeps its id, so a sound step that has one would be refused without its reasoning.
     steps = [step for step in steps if not any(type_of(items[at]) == "item_reference" for at in step.followers)]
     suspects = culprits + [step for step in steps if step.indexes[0] >= start and wording.suspects(items, step)]
-    others = [step for step in steps if not any(is_hosted_call(items[at]) for at in step.followers)]
+    others = [step for step in steps if not any(_may_need_id(items[at]) for at in step.followers)]
     return [culprits, suspects, suspects + others if suspects else []]
+
+
+def _may_need_id(item: Any) -> bool:
+    return is_hosted_call(item) or bool(id_of(item) and not can_lose_id(item))
 
 
 def _is_irreplaceable(item: Any) -> bool:

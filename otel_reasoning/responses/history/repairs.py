@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
+from functools import partial
 
+from ... import kinds
 from ...findings import RepairedHistory
 from ...jsontypes import Json
 from ...rules import names
 from ...rules.names import Rules
 from ..items import is_continuation
-from . import lessons, pairs, restoring, shapes, tool_calls
-from .draft import Draft
+from . import pairs, restoring, shapes, tool_calls
+from .draft import NOTHING_STORED, Draft
+
+_RESPELLINGS: dict[str, Callable[[Draft], None]] = {
+    names.DEMANDS_REASONING_SUMMARY: shapes.normalize_reasoning,
+    names.DEMANDS_JSON_ARGUMENTS: partial(tool_calls.repair_arguments, demands_json=True),
+    names.REFUSES_EMPTY_FIELDS: shapes.mend_empty_fields,
+    names.REFUSES_EMPTY_TEXT_PARTS: shapes.remove_blank_parts,
+    names.REFUSES_SPLIT_SYSTEM_PROMPT: shapes.join_system_prompt,
+    names.DEMANDS_TEXT_BEFORE_CALLS: tool_calls.move_text_before_calls,
+}
 
 
 def repair_input(
@@ -25,7 +36,7 @@ def repair_input(
     steps that the provider has refused.
     """
     is_stored, is_whole = body.get("store") is not False, not is_continuation(body)
-    if refused and lessons.NOTHING_STORED in draft.lessons:
+    if refused and NOTHING_STORED in draft.lessons:
         is_stored, rules = False, rules.plus(names.DEMANDS_STORED_REASONING)
     if saved and is_whole and names.DEMANDS_ITEM_PAIRS in rules:
         restoring.restore_pairs(draft, saved, refused, is_stored=is_stored)
@@ -37,14 +48,14 @@ def repair_input(
         shapes.drop_duplicates(draft)
     if refused:
         pairs.detach(draft, [step for step in draft.steps if draft.positions[step.indexes[0]] in refused])
-    if is_whole:
-        tool_calls.pair_calls(draft)
+    if is_whole and names.DEMANDS_PAIRED_CALLS in rules and kinds.PAIRED_TOOL_CALLS not in draft.off:
+        tool_calls.pair_calls(draft, demands_reasoning=names.DEMANDS_REASONING_TEXT in rules)
+    elif is_whole:
+        tool_calls.report_unpaired_calls(draft)
     if names.DEMANDS_STORED_REASONING in rules and not is_stored:
         pairs.remove_unstored_reasoning(draft)
     if names.DEMANDS_ITEM_PAIRS in rules and is_whole:
         pairs.remove_stranded_reasoning(draft, is_stored=is_stored)
-    if names.DEMANDS_REASONING_SUMMARY in rules:
-        shapes.normalize_reasoning(draft)
-    if names.DEMANDS_TEXT_BEFORE_CALLS in rules:
-        tool_calls.move_text_before_calls(draft)
+    for rule in filter(rules.__contains__, _RESPELLINGS):
+        _RESPELLINGS[rule](draft)
     return draft.result()

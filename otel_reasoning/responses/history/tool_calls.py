@@ -1,44 +1,67 @@
-"""Keeping calls and their results together."""
+"""Keeping calls and their results together, and mending their arguments."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from ... import kinds
-from ..items import CALLS, RESULTS, type_of
-from .draft import Draft
-from .pairs import detach
+from ... import kinds, pairing
+from ...jsontypes import Json, object_text
+from ..items import CALLS, REASONING_PREFIX, RESULTS, Step, id_of, span_of, turns_of, type_of
+from .draft import Draft, Edits
+
+_BLANK_REASONING = {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": " "}]}
 
 
-def pair_calls(draft: Draft) -> None:
-    """An interrupt leaves a call with no result, and trimming the reverse. Dropping either is opt-in."""
-    strays = unpaired(draft.items)
-    if not strays:
-        return
-    if kinds.PAIRED_TOOL_CALLS in draft.off:
-        for index in strays:
-            draft.report(kinds.UNPAIRED_TOOL_CALL, index)
-        return
-    # The reasoning that led to a dropped call would be left without its follower.
-    led_to_stray = set(strays)
-    detach(draft, [step for step in draft.steps if step.reasoning and led_to_stray.intersection(step.followers[:1])])
-    draft.edit({index: () for index in unpaired(draft.items) if draft.report(kinds.PAIRED_TOOL_CALLS, index)})
+def pair_calls(draft: Draft, *, demands_reasoning: bool) -> None:
+    """An interrupt leaves a call with no result, and trimming the reverse. Placeholders fill the gaps."""
+    items = draft.items
+    partners, strays = _match(items, draft.turns)
+    before: defaultdict[int, list[tuple[int, Any]]] = defaultdict(list)
+    """By index, the items to put before that one, each with the index that it comes from."""
+    moved: set[int] = set()
+    for turn in draft.turns:
+        results = _results_from(items, span_of(turn).stop)
+        for step in turn:
+            calls = [index for index in step.followers if type_of(items[index]) in CALLS]
+            for index in calls:
+                place, result = results.stop if results and step is turn[-1] else calls[-1] + 1, partners.get(index)
+                if index in strays:
+                    before[place].append((index, _no_result(items[index])))
+                elif result is not None and result not in results and not items[index].get("async"):
+                    before[place].append((result, items[result]))
+                    moved.add(result)
+                else:
+                    continue
+                draft.report(kinds.PAIRED_TOOL_CALLS, index)
+    edited = _add_stand_ins(draft, strays, before, demands_reasoning=demands_reasoning)
+    if before:
+        own = [[] if at in moved else [(at, edited.get(at, item))] for at, item in enumerate(items)]
+        draft.rearrange([each for at, kept in enumerate([*own, []]) for each in (*before.get(at, ()), *kept)])
+
+
+def report_unpaired_calls(draft: Draft) -> None:
+    """A result that is only late is not counted, since OpenAI takes it anywhere after its call."""
+    for index in sorted(_match(draft.items, draft.turns)[1]):
+        draft.report(kinds.UNPAIRED_TOOL_CALL, index)
 
 
 def unpaired(items: Sequence[Any]) -> list[int]:
     """The indexes of the calls that no result answers, and of the results that answer no call."""
-    calls: list[tuple[int, str]] = []
-    results: list[tuple[int, str]] = []
-    for index, item in enumerate(items):
-        kind = type_of(item)
-        if kind in CALLS or kind in RESULTS:
-            if isinstance(call_id := item.get("call_id"), str):
-                (calls if kind in CALLS else results).append((index, call_id))
-        elif kind == "item_reference":
-            return []  # It may stand for either half.
-    paired = {call_id for _, call_id in calls} & {call_id for _, call_id in results}
-    return sorted(index for index, call_id in calls + results if call_id not in paired)
+    return sorted(_match(items, turns_of(items))[1])
+
+
+def repair_arguments(draft: Draft, *, demands_json: bool) -> None:
+    """Blank arguments become `{}`. Where JSON is demanded, so do any that are no object, which loses them."""
+    edits: Edits = {}
+    for index, item in enumerate(draft.items):
+        if type_of(item) == "function_call":
+            text = object_text(own := item.get("arguments"))
+            is_due = demands_json if text is None else text != own
+            if is_due and draft.report(kinds.REPAIRED_ARGUMENTS, index, lossy=text is None):
+                edits[index] = ({**item, "arguments": text or "{}"},)
+    draft.edit(edits)
 
 
 def move_text_before_calls(draft: Draft) -> None:
@@ -53,3 +76,62 @@ def move_text_before_calls(draft: Draft) -> None:
                 places[index] = first_call - 0.5
     if places:
         draft.rearrange(sorted(enumerate(draft.items), key=lambda placed: places.get(placed[0], placed[0])))
+
+
+def _match(items: Sequence[Any], turns: list[list[Step]]) -> tuple[dict[int, int], set[int]]:
+    """Each call's and result's partner, by index, and the strays among those that have none."""
+    starts = {index: span.start for span in map(span_of, turns) for index in span}
+    indexes, halves, references = [], [], []
+    for index, item in enumerate(items):
+        kind = type_of(item)
+        if (kind in CALLS or kind in RESULTS) and isinstance(call_id := item.get("call_id"), str):
+            indexes.append(index)
+            halves.append(pairing.Half(call_id, kind in CALLS, starts.get(index, index)))
+        elif kind == "item_reference" and not id_of(item).startswith((REASONING_PREFIX, "msg")):
+            references.append(index)
+    partners = {indexes[one]: indexes[other] for one, other in pairing.match(halves).items()}
+    strays = set()
+    for index, half in zip(indexes, halves, strict=True):
+        # The server holds what a reference stands for, which may be the other half.
+        is_held = references and (index < references[-1] if half.is_call else references[0] < index)
+        if index not in partners and not is_held and not items[index].get("async"):
+            strays.add(index)
+    return partners, strays
+
+
+def _results_from(items: Sequence[Any], start: int) -> range:
+    """The indexes of the run of results that starts here, to tools of any type."""
+    stop = start
+    while stop < len(items) and type_of(items[stop]).endswith("_output"):
+        stop += 1
+    return range(start, stop)
+
+
+def _no_result(call: Json) -> Json:
+    caller = {"caller": call["caller"]} if call.get("caller") else {}
+    return {"type": f"{call['type']}_output", "call_id": call["call_id"], "output": pairing.NO_RESULT, **caller}
+
+
+def _add_stand_ins(
+    draft: Draft, strays: set[int], before: defaultdict[int, list[tuple[int, Any]]], *, demands_reasoning: bool
+) -> dict[int, Json]:
+    """Puts a call before each run of results for each stray in it. Returns the results that need another id."""
+    with_reasoning = {span_of(turn).stop for turn in draft.turns if any(step.reasoning for step in turn)}
+    edited, used, start = {}, {""}, 0
+    for index, item in enumerate(draft.items):
+        kind = type_of(item)
+        if not kind.endswith("_output"):
+            start = index + 1
+        elif index in strays:
+            draft.report(kinds.PAIRED_TOOL_CALLS, index)
+            call_id = item["call_id"] if item["call_id"] not in used else pairing.spare_id("", draft.positions[index])
+            if demands_reasoning and start not in with_reasoning and draft.report(kinds.PADDED_REASONING, index):
+                before[start].append((index, dict(_BLANK_REASONING)))
+                with_reasoning.add(start)
+            given = {"arguments": "{}"} if kind == "function_call_output" else {"input": ""}
+            call = {"type": kind.removesuffix("_output"), "call_id": call_id, "name": pairing.STAND_IN_NAME, **given}
+            before[start].append((index, call))
+            edited[index] = {**item, "call_id": call_id}
+        if kind in CALLS or kind in RESULTS:
+            used.add(str(item.get("call_id")))
+    return edited

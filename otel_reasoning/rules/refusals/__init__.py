@@ -8,24 +8,28 @@ form that `error_text` gives an error. Every gap in a pattern is bounded, so mat
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from ..error_text import matches
 from ..other_errors import FILTERS_AND_BAD_REPLIES, PARAMETERS, SIZE, TIMEOUTS
 from . import calls, content, order, reasoning
 from .guesses import ECHOED_REQUEST_OR_TEMPLATE, GUESSES
-from .pattern import REFUSED_FIELD, REFUSED_SIGNATURE, UNPAIRED_CALL, RefusalPattern
+from .pattern import MISSING_THINKING, REFUSED_FIELD, REFUSED_SIGNATURE, RefusalPattern
 
 __all__ = [
+    "MISSING_THINKING",
     "PATTERNS",
     "REFUSED_FIELD",
     "REFUSED_SIGNATURE",
-    "UNPAIRED_CALL",
     "RefusalPattern",
+    "advice_to_pin",
     "faults_in",
     "guesses_in",
 ]
 
 PATTERNS = (*reasoning.PATTERNS, *content.PATTERNS, *calls.PATTERNS, *order.PATTERNS)
+_CRASH = r"traceback|\b(?:attribute|key|type|index|name|reference)error\b|nullpointer|\bpanic|internal.{0,8}error"
+"""A gateway's own crash may name the code that handles signatures. Losing them takes more evidence than that."""
 
 
 def faults_in(text: str, table: tuple[RefusalPattern, ...] = PATTERNS) -> dict[RefusalPattern, bool]:
@@ -39,7 +43,8 @@ def faults_in(text: str, table: tuple[RefusalPattern, ...] = PATTERNS) -> dict[R
     for fault in table:
         if fault.name not in found and re.search(fault.only_with, text):
             is_certain = matches(fault.wordings, text)
-            if is_certain or (takes_hints and matches(fault.hints, text)):
+            is_doubtful = fault.name == REFUSED_SIGNATURE and re.search(_CRASH, text)
+            if is_certain or (takes_hints and not is_doubtful and matches(fault.hints, text)):
                 found[fault.name] = (fault, is_certain)
     return dict(found.values())
 
@@ -47,3 +52,10 @@ def faults_in(text: str, table: tuple[RefusalPattern, ...] = PATTERNS) -> dict[R
 def guesses_in(text: str) -> dict[RefusalPattern, bool]:
     """The faults that a plain error may be naming, in the form that `faults_in` gives."""
     return {} if re.search(ECHOED_REQUEST_OR_TEMPLATE, text) else faults_in(text, GUESSES)
+
+
+def advice_to_pin(rules: Iterable[str], repairs: Iterable[str]) -> str:
+    """What to tell the operator when a cure is known and was not made: it is switched off, or no request was left."""
+    listed, needed = ", ".join(f'"{rule}"' for rule in rules), ", ".join(sorted(repairs))
+    advice = f"The error asks for rules = [{listed}], which a route in the configuration file can pin."
+    return f"{advice} See also that {needed} is not disabled." if needed else advice

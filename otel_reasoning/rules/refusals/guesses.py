@@ -11,6 +11,11 @@ from .pattern import CALL_ID, MISSING_REASONING, REFUSED_SIGNATURE, RefusalPatte
 from .reasoning import REASONING_CURES
 
 _SOURCE = "A guess"
+_SEALED = r"(?:signature|encrypted|redacted_thinking\.data|\brs_\w)"
+_REFUSED = (
+    r"(?:\binvalid\b|not (?:a )?valid|verif|match|corrupt|expired|reject|different|another|foreign|decrypt|malformed"
+    r"|tamper|stale|unknown|not found|无效|不匹配)"
+)
 ECHOED_REQUEST_OR_TEMPLATE = r"role: user|\{[%{]"
 """These hold every subject, whatever is wrong."""
 
@@ -36,7 +41,7 @@ GUESSES = (
         REFUSED_SIGNATURE,
         _SOURCE,
         only_with=r"thinking|thought|reasoning|encrypted_content",
-        hints=(r"signature|encrypted|redacted_thinking\.data|\brs_\w",),
+        hints=(rf"{_SEALED}.{{0,80}}{_REFUSED}", rf"{_REFUSED}.{{0,80}}{_SEALED}"),
     ),
     RefusalPattern(
         "call_id",

@@ -2,10 +2,10 @@
 
 from .. import names
 from ..error_text import NOT_TAKEN
-from .pattern import CALL_ID, UNPAIRED_CALL, RefusalPattern
+from .pattern import CALL_ID, MISSING_THINKING, RefusalPattern
 
 _WRONG = r"(?:invalid|unknown|unsupported|unexpected|incorrect)"
-_STRICT_TURNS = (names.DEMANDS_ALTERNATING_ROLES, names.DEMANDS_ONE_SYSTEM_MESSAGE)
+_ALTERNATE = names.DEMANDS_ALTERNATING_ROLES
 
 PATTERNS = (
     RefusalPattern(
@@ -55,10 +55,18 @@ PATTERNS = (
             r"alternating (?:user|roles)|(?:user|assistant).{0,40}(?:alternately|in a row)",
             r"(?:odd|even) index in the messages",
         ),
-        cures=((names.DEMANDS_ALTERNATING_ROLES,), _STRICT_TURNS),
+        cures=(
+            (_ALTERNATE,),
+            (_ALTERNATE, names.REFUSES_USER_AFTER_RESULT),
+            (_ALTERNATE, names.DEMANDS_USER_FIRST),
+            (_ALTERNATE, names.DEMANDS_ONE_SYSTEM_MESSAGE),
+            (_ALTERNATE, names.DEMANDS_ONE_SYSTEM_MESSAGE, names.DEMANDS_USER_FIRST, names.REFUSES_USER_AFTER_RESULT),
+        ),
+        advice="The host wants user and assistant to take turns. Messages that hold attachments or audio in fields of "
+        "their own are never joined: put those in `content`.",
     ),
     RefusalPattern(
-        UNPAIRED_CALL,
+        "unpaired_call",
         source="jxxghp/MoviePilot#5426; HKUDS/nanobot#2007; github/copilot-cli#330; editor-code-assistant/eca#209; "
         "MiniMax-AI/MiniMax-M2#76; microsoft/vscode#299295; charmbracelet/crush#279; can1357/oh-my-pi#2055",
         wordings=(
@@ -77,23 +85,61 @@ PATTERNS = (
             r"\brole\W{1,2}tool\b",
         ),
         # A host that pairs by id alone takes a repeated id for a stray.
-        cures=((names.DEMANDS_UNIQUE_IDS,),),
+        cures=(
+            (names.DEMANDS_PAIRED_CALLS,),
+            (names.DEMANDS_UNIQUE_IDS,),
+            (names.DEMANDS_PAIRED_CALLS, names.DEMANDS_UNIQUE_IDS),
+        ),
+        advice="The host finds a call or a result unpaired, though each has its partner as sent. See whether a gateway "
+        "trims or reorders the history.",
+    ),
+    RefusalPattern(
+        "user_after_result",
+        source="Mistral's API, and earlier versions of its validator",
+        wordings=(r"unexpected role user after role tool|cannot be provided in the same turn",),
+        cures=((names.REFUSES_USER_AFTER_RESULT,),),
+    ),
+    RefusalPattern(
+        "first_message",
+        source="ChatGPTNextWeb/NextChat#6343; the templates that come with llama.cpp",
+        wordings=(
+            r"first (?:non-system )?message.{0,80}(?:must|should) (?:be|use|have).{0,24}\buser\b",
+            r"conversations? must (?:start|begin) with a user|no user query found",
+        ),
+        cures=((names.DEMANDS_USER_FIRST,),),
+        advice="The host wants a user message first, after any system message. Send one, with text.",
+    ),
+    RefusalPattern(
+        "last_message",
+        source="quarkiverse/quarkus-langchain4j#1983; the validator in mistral-common",
+        wordings=(
+            r"(?:last|final) (?:non-system )?message.{0,80}(?:must|should) (?:be|use|have).{0,24}\buser\b",
+            r"conversations? must end with a user|requests end with a user role|expected last role",
+            r"assistant message in the final position|final assistant content cannot",
+        ),
+        # A call that nothing answers is the usual last message of a stopped turn.
+        cures=((names.DEMANDS_PAIRED_CALLS,),),
+        advice="The host does not continue this last message. End the history with a user message or a tool's result.",
+    ),
+    RefusalPattern(
+        MISSING_THINKING,
+        source="lbjlaq/Antigravity-Manager#139; avante-corp/avante.nvim#2562",
+        wordings=(
+            r"expected thinking or redacted_thinking|must start with a thinking block|first block must be thinking",
+        ),
+        advice="A thinking block is missing: the open tool loop must begin with this model's own signed thinking, "
+        "which cannot be made up. Finish a loop on the model that began it, or send the rest of it with thinking off. "
+        "If this model began it, send each assistant message back whole.",
     ),
     RefusalPattern(
         "order",
-        source="lbjlaq/Antigravity-Manager#139; avante-corp/avante.nvim#2562; ChatGPTNextWeb/NextChat#6343; "
-        "quarkiverse/quarkus-langchain4j#1983; the templates that come with llama.cpp",
+        source="Mistral's and Anthropic's other complaints about an order or a block",
         wordings=(
-            r"expected thinking or redacted_thinking|must start with a thinking block",
-            r"first block must be thinking",
-            r"unexpected role \w{1,16} after role|expected last role|invalid_request_message_order",
-            r"no user query found",
-            r"(?:first|last|final) (?:non-system )?message.{0,80}(?:must|should) (?:be|use|have).{0,24}\buser\b",
-            r"conversations? must (?:start|end|begin) with a user|requests end with a user role",
-            r"cannot be provided in the same turn",
+            r"unexpected role \w{1,16} after role|invalid_request_message_order",
             r"final block in an assistant message cannot be thinking|each thinking block must contain",
-            r"assistant message in the final position|final assistant content cannot",
             r"messages\.\d{1,9}(?:\.\w{1,32})?\.(?:reasoning|thinking_blocks)|duplicate item found",
         ),
+        advice="No repair fits: the host refuses that message's place or its reasoning. Send each assistant message "
+        "back as it came, once and in its place.",
     ),
 )

@@ -19,11 +19,13 @@ class RefusalPattern:
     """Alternatives, the mildest first."""
     only_with: str = ""
     """A pattern that the error must match as well."""
+    advice: str = ""
+    """What the operator can do when no cure is left. It must hold whenever the wording is met."""
 
 
 # The faults that other code knows by name.
-REFUSED_FIELD, REFUSED_SIGNATURE, UNPAIRED_CALL = "refused_field", "refused_signature", "unpaired_call"
-MISSING_REASONING = "missing_reasoning"
+REFUSED_FIELD, REFUSED_SIGNATURE = "refused_field", "refused_signature"
+MISSING_REASONING, MISSING_THINKING = "missing_reasoning", "missing_thinking"
 
 MISSING = r"(?:missing|required|must be (?:provided|present|included|set|specified))"
 EMPTY = r"(?:(?:must|should|can|may) ?not be (?:empty|blank)|is (?:empty|blank)|must (?:be|have|contain) non-?empty)"

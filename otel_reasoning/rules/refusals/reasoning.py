@@ -5,6 +5,8 @@ from ..error_text import NOT_TAKEN
 from .pattern import EMPTY, MISSING, MISSING_REASONING, REFUSED_FIELD, REFUSED_SIGNATURE, RefusalPattern
 
 _SIGNATURE = r"thought[ _]?signatures?"
+_ANY_SIGNATURE = r"(?:thought|thinking|reasoning)[ _.]?signature"
+_BAD = r"(?:not valid|invalid|corrupt|mismatch|base64)"
 _NO_SIGNATURE = (
     rf"(?:missing|requires?|without|lacks?) (?:an? |the |required )?{_SIGNATURE}",
     rf"{_SIGNATURE}.{{0,12}}{MISSING}",
@@ -58,13 +60,14 @@ PATTERNS = (
         wordings=(
             r"invalid (?:signature|data) in (?:redacted_)?thinking|thinking_signature_invalid",
             r"(?:corrupted|invalid|malformed|expired|bad) (?:thought|thinking|reasoning)[ _]?signature",
-            r"(?:thought|thinking|reasoning)[ _.]?signature.{0,30}(?:not valid|invalid|corrupt|mismatch|base64)",
+            rf"{_ANY_SIGNATURE}:? (?:is |was )?{_BAD}",
             r"invalid_encrypted_content",
             r"encrypted[ _]content.{0,200}(?:could not|cannot) be (?:verified|decrypted)",
             r"(?:not|unable to|failed to) (?:decrypt|verify).{0,30}(?:encrypted[ _]content|reasoning|thinking)",
             r"thinking blocks.{0,60}cannot be modified",
         ),
         hints=(
+            rf"{_ANY_SIGNATURE}.{{0,30}}{_BAD}",
             r"(?:thinking|reasoning|messages\.\d).{0,80}invalid signature",
             r"(?:thinking|reasoning|messages\.\d).{0,80}signature.{0,20}(?:invalid|not valid|verif)",
             r"item with id rs_\w{1,128} not found|duplicate item found with id rs_",

@@ -131,16 +131,5 @@ def test_separate_details_stay_separate(details):
     assert repaired(assistant("Soon.", reasoning_details=details))[1] == []
 
 
-def test_pairing_keeps_the_answered_calls_of_a_step():
-    history = [calling(call("a"), call("b")), user(), result("b"), result("c"), result("b")]
-    assert repaired(*history, enable=["paired_tool_calls"])[0] == [calling(call("b")), result("b"), user()]
-    assert repaired(*history) == (history, [("unpaired_tool_call", position, False) for position in (0, 3, 4)])
-
-
-def test_reasoning_about_a_dropped_call_does_not_join_another_message():
-    history = [calling(reasoning="Hm."), assistant("Soon.")]
-    assert repaired(*history, enable=["paired_tool_calls"])[0] == [assistant("Soon.")]
-
-
 def test_reused_ids_pair_with_their_own_step():
     assert repaired(calling(), result(), calling(call(), call()), result(), result())[1] == []

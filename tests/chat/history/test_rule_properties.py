@@ -40,7 +40,7 @@ def repaired(history, rules_, refused):
 
 
 def number_of_calls(messages):
-    return sum(len(message.get("tool_calls", [])) for message in messages)
+    return sum("placeholder" not in str(call) for message in messages for call in message.get("tool_calls", []))
 
 
 @given(histories, rules, signatures)
