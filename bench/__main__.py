@@ -1,6 +1,7 @@
 """Prints the tables of docs/performance.md."""
 
 import argparse
+import itertools
 import platform
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from .work import WORKLOADS
 
 OURS = "otel_reasoning"
 CONTENDERS = ("bare", OURS, "official", "openinference", "openllmetry")
+FEWER_ROUNDS = 5
+"""The instrumentors, and long work, take part in one round of this many."""
 MIB = 1024 * 1024
 
 
@@ -23,11 +26,10 @@ def minima(workloads, contenders, rounds):
         name: subprocess.Popen([sys.executable, "-m", "bench.contender", name], **options) for name in contenders
     }
     samples = defaultdict(list)
-    for _ in range(rounds):
-        for workload in workloads:
-            for name, process in processes.items():
-                print(workload, file=process.stdin, flush=True)
-                samples[workload, name].append(float(process.stdout.readline()))
+    for number, workload, name in itertools.product(range(rounds), workloads, contenders):
+        if number % FEWER_ROUNDS == 0 or (name in ("bare", OURS) and not WORKLOADS[workload].is_long):
+            print(workload, file=processes[name].stdin, flush=True)
+            samples[workload, name].append(float(processes[name].stdout.readline()))
     for process in processes.values():
         process.communicate()
     return {key: min(values) for key, values in samples.items()}
@@ -39,17 +41,18 @@ def table(header, rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
-def milliseconds(seconds):
-    return f"{seconds * 1000:.2f} ms"
+def milliseconds(seconds, sign=""):
+    return f"{seconds * 1000:{sign}.2f} ms"
 
 
 def cpu_table(best, workloads, contenders):
     ratios = {(work, name): round(seconds / best[work, "bare"], 2) for (work, name), seconds in best.items()}
     targets = {work: WORKLOADS[work].target for work in workloads}
     table(
-        ["Work", "Bare", "Target", *contenders[1:]],
+        ["Work", "Bare", "Added", "Target", *contenders[1:]],
         (
-            [work, milliseconds(best[work, "bare"]), target or "none"]
+            [work, milliseconds(best[work, "bare"]), milliseconds(best[work, OURS] - best[work, "bare"], "+")]
+            + [target or "none"]
             + [f"{ratios[work, name]:.2f}" for name in contenders[1:]]
             for work, target in targets.items()
         ),
@@ -62,17 +65,15 @@ def growth_tables(best):
     def times(large, small):
         return f"{best[large, OURS] / best[small, OURS]:.1f} times"
 
-    def extra_memory(remembering):
-        return f"{scaling.extra_memory(remembering=remembering) / MIB:.2f} MiB"
-
+    remembering, forgetting = (f"{extra / MIB:.2f} MiB" for extra in scaling.extra_memory())
     importing, wrapping = scaling.startup_seconds()
     table(
         ["Measure", "Target", "Measured"],
         [
             ["Ten times the chunks", "12 times", times("20,000 chunks", "stream")],
             ["Ten times the messages", "12 times", times("2,000 messages", "200 messages")],
-            ["Extra memory, 100,000 chunks", f"{2 * scaling.REMEMBERED_BYTES / MIB + 1:.2f} MiB", extra_memory(True)],
-            ["The same with `memory=None`", "1 MiB", extra_memory(False)],
+            ["Extra memory, 100,000 chunks", f"{2 * scaling.REMEMBERED_BYTES / MIB + 1:.2f} MiB", remembering],
+            ["The same with `memory=None`", "1 MiB", forgetting],
             ["`import otel_reasoning`", "30 ms", f"{importing * 1000:.0f} ms"],
             ["The first `wrap`, which imports the rest", "none", f"{wrapping * 1000:.0f} ms"],
         ],
@@ -89,10 +90,10 @@ def sqlite_table(rounds):
 
 
 def proxy_table(rounds):
-    from .proxy.__main__ import table as proxy_rows  # Only this table needs aiohttp.
+    from .proxy.__main__ import tables  # Only these need aiohttp.
 
-    # A round of it takes most of a minute.
-    table(*proxy_rows(rounds=min(rounds, 3)))
+    for header, rows in tables(rounds=min(rounds, 3)):
+        table(header, rows)
 
 
 OTHER_TABLES = {"SQLite": sqlite_table, "proxy": proxy_table}
@@ -100,7 +101,7 @@ OTHER_TABLES = {"SQLite": sqlite_table, "proxy": proxy_table}
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=25)
+    parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--quick", action="store_true", help="only the CPU table, without the instrumentors")
     parser.add_argument(
         "--only", action="append", metavar="TEXT", help="only the work whose name has this text; may be repeated"

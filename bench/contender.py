@@ -19,13 +19,14 @@ def main(name):
     if name in PEERS:
         instrument(name, **telemetry)
     for workload in map(str.strip, sys.stdin):
-        build, _, repeats = WORKLOADS[workload]
+        build, _, repeats, is_long = WORKLOADS[workload]
         if workload not in prepared:
             work = build()
             client = work.wrapped_client(**telemetry) if name == "otel_reasoning" else work.client()
             prepared[workload] = work, client
-            for _ in range(WARM_UP_CALLS):
+            for _ in range(0 if is_long else WARM_UP_CALLS):
                 work.run(client)
+            gc.freeze()  # Or the collection before each sample would take longer than the sample.
         work, client = prepared[workload]
         gc.collect()
         started = time.process_time()

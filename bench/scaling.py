@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 
 from otel_reasoning import LocalMemory, kinds, repair_messages, wrap
 from otel_reasoning.chat.reply import Expectations, ReplyRepair
@@ -20,8 +21,8 @@ LONG_STREAM = 100_000
 REMEMBERED_BYTES = len(traffic.WORD) * LONG_STREAM * 4 // 5
 
 
-def extra_memory(*, remembering):
-    """Peak bytes above the bare client's."""
+def extra_memory():
+    """Peak bytes above the bare client's, with a memory and without."""
 
     def peak(prepare):
         short, long = work.stream(10), work.stream(LONG_STREAM)
@@ -33,10 +34,8 @@ def extra_memory(*, remembering):
         tracemalloc.stop()
         return most
 
-    telemetry = work.providers()
-    return peak(lambda client: wrap(client, memory=LocalMemory() if remembering else None, **telemetry)) - peak(
-        lambda client: client
-    )
+    telemetry, bare = work.providers(), peak(lambda client: client)
+    return [peak(partial(wrap, memory=memory, **telemetry)) - bare for memory in (LocalMemory(), None)]
 
 
 def startup_seconds():
@@ -53,7 +52,7 @@ print(imported - started, time.perf_counter() - imported)
 """
     with tempfile.TemporaryDirectory() as cache:
         environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": cache}
-        runs = [subprocess.check_output([sys.executable, "-c", program], env=environment).split() for _ in range(7)]
+        runs = [subprocess.check_output([sys.executable, "-c", program], env=environment).split() for _ in range(4)]
     return [min(map(float, column)) for column in zip(*runs, strict=True)]
 
 
@@ -137,4 +136,4 @@ def growth(name):
         return time.process_time() - started
 
     small, large = build(size // 10), build(size)
-    return min(seconds(large) for _ in range(7)) / min(seconds(small) for _ in range(7))
+    return min(seconds(large) for _ in range(2)) / min(seconds(small) for _ in range(5))

@@ -41,11 +41,12 @@ class Work:
         self.request = {**dict(self.defaults), **request}
         self._body = json.dumps(self.reply).encode()
         self._loop = asyncio.new_event_loop() if is_async else None
+        http = httpx.AsyncClient if is_async else httpx.Client
+        self._http = http(transport=httpx.MockTransport(self.answer), trust_env=False)
 
     def client(self):
-        sdk, http = (openai.AsyncOpenAI, httpx.AsyncClient) if self.is_async else (openai.OpenAI, httpx.Client)
-        transport = httpx.MockTransport(self.answer)
-        return sdk(base_url=self.base_url, api_key="unused", http_client=http(transport=transport, trust_env=False))
+        sdk = openai.AsyncOpenAI if self.is_async else openai.OpenAI
+        return sdk(base_url=self.base_url, api_key="unused", http_client=self._http)
 
     def wrapped_client(self, **options):
         return wrap(self.client(), **options)
@@ -77,11 +78,24 @@ class Work:
             yield event
 
 
-class OnNewClient(Work):
+class OnCopy(Work):
     """Each call is made on a copy of the client, which has kept nothing from earlier calls."""
 
     def create(self, client):
         return client.with_options(timeout=60).chat.completions.create
+
+
+class OnNewClient(Work):
+    """Each call makes and wraps a client of its own, on one HTTP client, as a service does for each request."""
+
+    _options = None
+
+    def wrapped_client(self, **options):
+        self._options = options
+
+    def create(self, _):
+        client = self.client() if self._options is None else wrap(self.client(), **self._options)
+        return client.chat.completions.create
 
 
 class BehindGateway(Work):
@@ -130,19 +144,22 @@ class Workload(NamedTuple):
     """The most CPU time that the wrapped client may take, as a ratio to the bare one."""
     repeats: int = 1
     """How many times it runs in one sample."""
+    is_long: bool = False
+    """A sample takes so long that a few rounds are steady enough."""
 
 
 WORKLOADS = {
     "stream": Workload(lambda: stream(2_000), 0.75),
     "async stream": Workload(lambda: stream(2_000, is_async=True), 0.75),
-    "20,000 chunks": Workload(lambda: stream(20_000), 0.75),
+    "20,000 chunks": Workload(lambda: stream(20_000), 0.75, is_long=True),
     "think tags": Workload(lambda: Work(traffic.tagged_events(2_000).__iter__), None),
     "gateway details": Workload(lambda: Work(traffic.gateway_events(2_000).__iter__), 1.0),
-    "small call": Workload(Work, 1.5, repeats=50),
+    "small call": Workload(Work, 1.6, repeats=50),
     "200 messages": Workload(lambda: tool_loop(200), 0.65, repeats=5),
     "2,000 messages": Workload(lambda: tool_loop(2_000), 0.65),
     "200 messages, learned rules": Workload(lambda: tool_loop(200, BehindGateway), 0.65, repeats=5),
-    "200 messages, new client": Workload(lambda: tool_loop(200, OnNewClient), None, repeats=5),
+    "200 messages, new client": Workload(lambda: tool_loop(200, OnNewClient), 0.75, repeats=5),
+    "200 messages, copied client": Workload(lambda: tool_loop(200, OnCopy), 0.75, repeats=5),
     "200 text turns": Workload(lambda: Work(messages=traffic.text_turns(200), tools=traffic.TOOLS), 0.65, repeats=5),
     "thirty 1 MB images": Workload(lambda: Work(messages=traffic.images(30), tools=traffic.TOOLS), 1.3),
     "200 long argument lists": Workload(

@@ -9,32 +9,23 @@ import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from .traffic import KEY, MODEL
+from .traffic import KEY, MODEL, Chat
 
 FLOOR = "does nothing"
 LITELLM = Path(__file__).parents[2] / ".venv-gateway/bin/litellm"
 _START_SECONDS = 180
 
 
-def commands(upstream, litellm):
+def commands(api, upstream, litellm):
     """By name: the words of a command that takes a port as its last one, and its variables."""
-    serve = [
-        sys.executable,
-        "-m",
-        "otel_reasoning",
-        "serve",
-        "--upstream",
-        upstream,
-        "--provider",
-        "deepseek",
-        "--port",
-    ]
+    provider = ["--provider", "deepseek"] if isinstance(api, Chat) else []
+    serve = [sys.executable, "-m", "otel_reasoning", "serve", "--upstream", upstream, *provider, "--port"]
     found = {
         FLOOR: ([sys.executable, Path(__file__).with_name("passthrough.py"), upstream], {}),
         "serve": (serve, {}),
         "serve, exporting OTLP": (serve, {"OTEL_EXPORTER_OTLP_ENDPOINT": f"{upstream}/otlp"}),
     }
-    if litellm:
+    if litellm and isinstance(api, Chat):
         found["LiteLLM"] = (
             [litellm, "--model", f"deepseek/{MODEL}", "--api_base", upstream, "--host", "127.0.0.1", "--port"],
             {"DEEPSEEK_API_KEY": KEY, "LITELLM_MASTER_KEY": KEY, "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
