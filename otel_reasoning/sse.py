@@ -23,6 +23,8 @@ DONE = b"[DONE]"
 _BLANK_LINE = re.compile(rb"\n\n|\r\r|\n\r\n|\n\r(?=[^\n])")
 _UNDECIDED_BYTES = 2
 _USUAL_OPENING = re.compile(rb"(?:id: ?([\w-]+)\r?\n)?(?:event: ?([\w.]+)\r?\n)?data: ?")
+_IDLE_LINES = re.compile(rb"(?:(?::[^\r\n]*|[ \t]*)\r?\n)*")
+_MAX_IDLE_BYTES = 64 * 1024
 _LF, _CR = b"\n\r"
 _BETWEEN_OBJECTS = re.compile(r"(?:\s+|:.*\n|(?:data: ?)?\[DONE\])*")
 _decode_json = json.JSONDecoder().raw_decode
@@ -50,6 +52,11 @@ def event_of(data: bytes, name: str | None = None) -> Event:
     if name:
         lines.insert(0, b"event: " + name.encode())
     return Event(b"\n".join(lines) + b"\n\n", name, data)
+
+
+def idle_length(data: bytes | bytearray) -> int:
+    """How many of the first bytes are whole comments and blank lines, which only keep a connection open."""
+    return found.end() if (found := _IDLE_LINES.match(data, 0, _MAX_IDLE_BYTES)) else 0
 
 
 def is_done(event: Event) -> bool:
@@ -105,11 +112,26 @@ class EventReader:
             del held[:start]
         elif start < len(data):
             held += data[start:]
-        if len(held) > _UNDECIDED_BYTES and (self._is_oversized or len(held) > self._limit):
-            self._is_oversized = True
-            events.append(Event(bytes(held[:-_UNDECIDED_BYTES]), oversized=True))
-            del held[:-_UNDECIDED_BYTES]
-        return events
+        return events + self.give_up() if self._is_oversized or len(held) > self._limit else events
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self._held)
+
+    def give_up(self) -> list[Event]:
+        """Treats the event that is being read as past the limit, and returns what has come of it."""
+        if not (piece := bytes(self._held[:-_UNDECIDED_BYTES])):
+            return []
+        self._is_oversized = True
+        del self._held[:-_UNDECIDED_BYTES]
+        return [Event(piece, oversized=True)]
+
+    def take_idle_lines(self) -> bytes:
+        """Takes the comments and blank lines that have come ahead of the next event, which then lacks them."""
+        lines = b"" if self._is_oversized else bytes(self._held[: idle_length(self._held)])
+        del self._held[: len(lines)]
+        self._is_first &= not lines
+        return lines
 
     def finish(self) -> list[Event]:
         """Ends the input. Returns the last event if no blank line followed it, though it may have been cut short."""

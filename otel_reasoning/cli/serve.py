@@ -7,17 +7,17 @@ import asyncio
 import gc
 import logging
 import os
+import queue
 import signal
 import sys
-import time
-from contextlib import suppress
-from typing import TYPE_CHECKING
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, TextIO
 
 from ..call import checked_settings
-from ..findings import Findings
 from .exporting import Exporting
-from .lines import Lines
-from .terminal import BadInputError, counted, shortened
+from .terminal import BadInputError, counted
 
 if TYPE_CHECKING:
     from ..proxy import Proxy
@@ -26,6 +26,42 @@ _SETTINGS = ("provider", "config", "memory", "mode", "enable", "disable", "save_
 # Young collections are rarer than by default, and full ones about as frequent.
 _GC_THRESHOLDS = (10_000, 1, 4)
 _CLOCK = "%H:%M:%S"
+_MAX_WAITING = 1000
+_FLUSH_SECONDS = 2.0
+
+
+class Lines:
+    """Writes lines to a standard stream from a thread, since a server must never wait for whoever reads them.
+
+    They are dropped while its pipe is full or closed.
+    """
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._waiting: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._write_all, name="otel-reasoning-lines", daemon=True)
+
+    def __enter__(self) -> Lines:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._waiting.put(None)
+        self._thread.join(_FLUSH_SECONDS)
+
+    def print(self, line: str) -> None:
+        self.write(f"{line}\n")
+
+    def write(self, lines: str) -> None:
+        """With this, it can be a log handler's stream."""
+        if self._waiting.qsize() < _MAX_WAITING:
+            self._waiting.put(lines)
+
+    def _write_all(self) -> None:
+        for lines in iter(self._waiting.get, None):
+            # Not through the stream: stuck there, this thread would hold a lock that Python needs at exit.
+            with suppress(OSError):
+                os.write(self._stream.fileno(), lines.encode(errors="backslashreplace"))
 
 
 def run(options: argparse.Namespace) -> int:
@@ -38,16 +74,37 @@ def run(options: argparse.Namespace) -> int:
     except ValueError as error:
         raise BadInputError(str(error)) from error
     given = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
-    log = Lines(sys.stderr)
-    logging.basicConfig(stream=log, format="%(asctime)s %(levelname)s %(message)s", datefmt=_CLOCK)
-    with log, Exporting("otel-reasoning-proxy") as exporting, Lines(sys.stdout) as lines:
+    with (
+        Lines(sys.stderr) as errors,
+        Exporting("otel-reasoning-proxy") as exporting,
+        Lines(sys.stdout) as lines,
+        _logging_to(lines, errors),
+    ):
         try:
             settings = checked_settings(**given, **exporting.providers)
         except (ImportError, TypeError, ValueError) as error:
             raise BadInputError(str(error)) from error
-        proxy = Proxy(upstream, settings, lambda model, findings: lines.print(_summary(model, findings)))
-        asyncio.run(_serve(proxy, options, lines))
+        asyncio.run(_serve(Proxy(upstream, settings), options, lines))
     return 0
+
+
+@contextmanager
+def _logging_to(lines: Lines, errors: Lines) -> Iterator[None]:
+    """The line for each call with findings is the command's output. Warnings, anyone's, go with its errors."""
+    warnings = logging.StreamHandler(errors)
+    warnings.setLevel(logging.WARNING)
+    logging.basicConfig(handlers=[warnings], format="%(asctime)s %(levelname)s %(message)s", datefmt=_CLOCK)
+    output, logger = logging.StreamHandler(lines), logging.getLogger("otel_reasoning")
+    output.setFormatter(logging.Formatter("%(asctime)s %(message)s", _CLOCK))
+    output.addFilter(lambda record: record.levelno < logging.WARNING)
+    level = logger.level
+    logger.setLevel(level or logging.INFO)
+    logger.addHandler(output)
+    try:
+        yield
+    finally:
+        logger.removeHandler(output)
+        logger.setLevel(level)
 
 
 async def _serve(proxy: Proxy, options: argparse.Namespace, lines: Lines) -> None:
@@ -103,8 +160,3 @@ def _base_url(host: str, port: int) -> str:
 
     host = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://{f'[{host}]' if ':' in host else host}:{port}{BASE_PATH}"
-
-
-def _summary(model: str, findings: Findings) -> str:
-    found = " ".join(f"{kind}={count}" for kind, count in findings.totals().items())
-    return f"{time.strftime(_CLOCK)} {shortened(model, 60)} {found}"

@@ -1,23 +1,25 @@
-"""Bodies that are held whole: reading a caller's within the limit, and JSON in and out."""
+"""Bodies: reading a caller's within the limits, undoing compression, and JSON in and out."""
 
 from __future__ import annotations
 
+import asyncio
 import json
 import re
 import zlib
+from collections import deque
+from collections.abc import AsyncIterator
 from typing import Any
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from . import headers, limits
 from .errors import ProxyError
-
-MIB = 1024 * 1024
-MAX_REQUEST_BYTES = 128 * MIB
-MAX_REPLY_BYTES = 64 * MIB
-MAX_EVENT_BYTES = 16 * MIB
+from .limits import MIB, Hold
 
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_GZIP_START = 0x1F
+_INFLATED_PIECE_BYTES = 64 * 1024
 _decode = json.JSONDecoder().raw_decode
 _JSON_SPACE = b" \t\r\n"
 # ASCII only: UTF-8 has no lone surrogates, and some clients take a raw U+2028 for the end of a line.
@@ -25,40 +27,117 @@ _encode_finite = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_
 _STRING_OR_INFINITY = re.compile(r'("[^"\\]*(?:\\.[^"\\]*)*")|Infinity')
 
 
-async def read_body(request: web.BaseRequest) -> bytes:
-    """The caller's whole body, as it was sent."""
-    pieces, size = [], 0
-    _check_size(request.content_length or 0)
-    invite_body(request)
-    try:
-        while piece := await request.content.readany():
-            _check_size(size := size + len(piece))
-            pieces.append(piece)
-    except (web.RequestPayloadError, HttpProcessingError) as error:
-        raise ProxyError(400, "invalid_body", "The body is not encoded as its headers say.") from error
-    return b"".join(pieces)
+class PastLimitError(Exception):
+    """A request cannot be held or parsed within the limits, though the upstream may take it."""
 
 
-def decompressed(body: bytes) -> bytes | None:
-    """None unless the body is one whole gzip or deflate stream."""
-    decoder = zlib.decompressobj(_GZIP_OR_ZLIB)
-    try:
-        plain = decoder.decompress(body, MAX_REQUEST_BYTES + 1)
-    except zlib.error:
-        return None
-    _check_size(len(plain))
-    return plain if decoder.eof and not decoder.unused_data else None
+class RequestBody:
+    """A caller's body, which can still go on as it came after any part of it has been read."""
 
+    def __init__(self, request: web.BaseRequest, hold: Hold) -> None:
+        self._request, self.hold = request, hold
+        self._pieces: deque[bytes] = deque()
+        self._is_invited = False
 
-def invite_body(request: web.BaseRequest) -> None:
-    """A caller that sends `Expect: 100-continue`, as curl does with a large body, waits to be asked for it."""
-    if request.headers.get("expect", "").lower() == "100-continue" and request.transport is not None:
-        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    async def read_json(self) -> tuple[bytes, Any]:
+        """The body, decompressed, and its JSON. That is None if it cannot be read."""
+        encoding = headers.encoding_of(self._request.headers)
+        if encoding and encoding not in headers.INFLATABLE:
+            return b"", None
+        _check_size(self._request.content_length or 0)
+        try:
+            await self._read(is_json=not encoding)
+            plain = await self._inflated() if encoding else self._pieces[0]
+            might_be_too_many = self.hold.most_values > limits.MAX_REQUEST_VALUES
+            if might_be_too_many and await asyncio.to_thread(limits.has_too_many_values, plain):
+                raise PastLimitError
+            return plain, from_json(plain)
+        except MemoryError:
+            raise PastLimitError from None
+
+    async def as_it_came(self) -> AsyncIterator[bytes]:
+        while self._pieces:
+            piece = self._pieces.popleft()
+            # In slices, so that the socket's buffer takes no copy of the whole.
+            for start in range(0, len(piece), MIB):
+                yield piece[start : start + MIB]
+        self.hold.release()
+        self._invite()
+        async for piece in self._request.content.iter_any():
+            yield piece
+
+    def forget(self) -> None:
+        self._pieces.clear()
+
+    def _invite(self) -> None:
+        """A caller that sends `Expect: 100-continue`, as curl does with a large body, waits to be asked for it."""
+        request, was_invited, self._is_invited = self._request, self._is_invited, True
+        if not was_invited and request.headers.get("expect", "").lower() == "100-continue" and request.transport:
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    async def _read(self, *, is_json: bool) -> None:
+        self._invite()
+        try:
+            while piece := await self._request.content.readany():
+                self._pieces.append(piece)
+                has_room = self.hold.add(piece, is_json=is_json)
+                _check_size(self.hold.size)
+                if not has_room:
+                    raise PastLimitError
+        except (web.RequestPayloadError, HttpProcessingError) as error:
+            raise ProxyError(400, "invalid_body", "The body is not encoded as its headers say.") from error
+        self._pieces = deque([b"".join(self._pieces)])
+
+    async def _inflated(self) -> bytes:
+        """Nothing, unless the body is one whole gzip or deflate stream."""
+        packed, pieces, size = self._pieces[0], [], 0
+        most = max(len(packed) * limits.MAX_INFLATION, limits.INFLATES_FREELY_TO)
+        decoder = zlib.decompressobj(_GZIP_OR_ZLIB)
+        try:
+            for start in range(0, len(packed), _INFLATED_PIECE_BYTES):
+                async for piece in _inflate(decoder, packed[start : start + _INFLATED_PIECE_BYTES]):
+                    pieces.append(piece)
+                    _check_size(size := size + len(piece))
+                    if size > most:
+                        why = f"The request inflates more than {limits.MAX_INFLATION} times. Send it uncompressed."
+                        raise ProxyError(413, "request_too_large", why)
+                    if not self.hold.add(piece):
+                        raise PastLimitError
+                if decoder.unused_data:
+                    return b""
+        except zlib.error:
+            return b""
+        return b"".join(pieces) if decoder.eof else b""
 
 
 def _check_size(size: int) -> None:
-    if size > MAX_REQUEST_BYTES:
-        raise ProxyError(413, "request_too_large", f"The request is larger than {MAX_REQUEST_BYTES // MIB} MiB.")
+    if size > limits.MAX_REQUEST_BYTES:
+        raise ProxyError(413, "request_too_large", f"The request is larger than {limits.MAX_REQUEST_BYTES // MIB} MiB.")
+
+
+async def inflated(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """A gzip or deflate stream's content, as it arrives. It raises `zlib.error` on anything else."""
+    decoder = None
+    async for data in pieces:
+        # Behind the end of a stream, only another member of a gzip file means anything.
+        while data and not (decoder and decoder.eof and data[0] != _GZIP_START):
+            if decoder is None or decoder.eof:
+                # Some servers send deflate with no zlib header, and clients read that too.
+                has_header = data[0] == _GZIP_START or data[0] & 0x0F == zlib.DEFLATED
+                decoder = zlib.decompressobj(_GZIP_OR_ZLIB if has_header else -zlib.MAX_WBITS)
+            async for piece in _inflate(decoder, data):
+                yield piece
+            data = decoder.unused_data
+
+
+async def _inflate(decoder: zlib._Decompress, data: bytes) -> AsyncIterator[bytes]:
+    """Small pieces, between which other callers have their turn."""
+    while piece := decoder.decompress(data, _INFLATED_PIECE_BYTES):
+        yield piece
+        if decoder.eof:
+            return
+        data = decoder.unconsumed_tail
+        await asyncio.sleep(0)
 
 
 def from_json(data: bytes) -> Any:

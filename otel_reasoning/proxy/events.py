@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..call import Call, Failure, driver
 from ..call.framing import StreamFraming
-from ..sse import Event, event_of, is_done
+from ..sse import Event, is_done
 from ..wire_format import WireFormat
-from .bodies import MAX_EVENT_BYTES, from_json, to_json
+from .bodies import from_json, to_json
+from .limits import MAX_EVENT_BYTES, Hold
 
 
 class ErrorEvent(Exception):
@@ -21,15 +22,24 @@ class ErrorEvent(Exception):
 class EventRelay:
     """One stream's events. One that needs no repair keeps its own bytes."""
 
-    def __init__(self, call: Call, wire_format: WireFormat) -> None:
+    def __init__(self, call: Call, wire_format: WireFormat, hold: Hold) -> None:
         self.error: Exception | None = None
         self._is_over = False
         """Whatever follows `[DONE]` or an error event passes untouched."""
-        self._call, self._name_of = call, wire_format.event_name
+        self._call, self._hold = call, hold
         self._framing = StreamFraming(call, wire_format, MAX_EVENT_BYTES)
 
-    def feed(self, piece: bytes) -> Awaitable[bytes]:
-        return self._relay(self._framing.feed(piece))
+    async def feed(self, piece: bytes) -> bytes:
+        output = await self._relay(self._framing.feed(piece))
+        held = self._framing.held_bytes
+        if held <= len(piece) and self._hold.size:
+            self._hold.release()
+        if held and not self._hold.add_to_reply(piece[-held:]):
+            output += await self._relay(self._framing.give_up())
+            self._hold.release()
+        elif held and b"\n" in piece:
+            output += await self._relay(self._framing.idle_lines())
+        return output
 
     async def finish(self) -> bytes:
         """The last bytes of a stream that ran to its end."""
@@ -43,7 +53,8 @@ class EventRelay:
         if self._is_over:
             return b""
         self._is_over, self.error = True, failure.error if failure else None
-        return self._written(await driver.finish_async(self._call, failure))
+        held = await driver.finish_async(self._call, failure)
+        return self._written(held, None, Event(b"")) if held else b""
 
     async def _relay(self, events: Iterable[Event]) -> bytes:
         output = []
@@ -53,20 +64,27 @@ class EventRelay:
             elif (value := from_json(event.data)) is None and is_done(event):
                 output += await self.release(), event.raw
             elif isinstance(value, dict) and value.get("error"):
-                # Not fed: with `choices` added, some clients take it for a chunk and report a success.
-                output += await self.release(Failure(ErrorEvent(), 200, event.data.decode())), event.raw
+                # Not fed: with a chunk's fields added, some clients take it for one and report a success.
+                output.append(await self._error(event, event.data))
             else:
                 repaired = await driver.feed_async(self._call, value)
-                is_unchanged = len(repaired) == 1 and repaired[0] is value
-                output.append(event.raw if is_unchanged else self._written(repaired, value, event))
+                if len(repaired) == 1 and repaired[0] is value:
+                    output.append(event.raw)
+                elif event.name == "error" and not any(each is value for each in repaired):
+                    output.append(await self._error(event, event.data))
+                else:
+                    output.append(self._written(repaired, value, event))
         return b"".join(output)
 
-    def _written(self, values: Sequence[Any], original: Any = None, event: Event | None = None) -> bytes:
+    async def _error(self, event: Event, data: bytes) -> bytes:
+        return await self.release(Failure(ErrorEvent(), 200, data.decode(errors="replace"))) + event.raw
+
+    def _written(self, values: Sequence[Any], original: Any, event: Event) -> bytes:
         """The bytes of `values`, which take the place of `event`. Its own go out if they cannot be written."""
-        raw, name = (event.raw, event.name) if event else (b"", None)
         with self._call.guard("writing an event"):
-            return b"".join(
-                raw if value is original else event_of(to_json(value), self._name_of(value) or name).raw
+            events = [
+                event if value is original else self._framing.event_with(value, to_json(value), event.name)
                 for value in values
-            )
-        return raw
+            ]
+            return b"".join(each.raw for each in self._framing.in_place_of(event, events))
+        return event.raw

@@ -2,26 +2,67 @@
 
 from __future__ import annotations
 
+import logging
+import re
+from collections.abc import AsyncIterator, Awaitable
+from dataclasses import replace
+
 import aiohttp
 from aiohttp import web
 from opentelemetry import context, propagate
 from yarl import URL
 
+from .. import kinds
 from ..call import Attempt, Call, Credentials, Failure, Request, Settings, driver
 from ..jsontypes import Json, changed
+from ..telemetry.attributes import printable
 from ..wire_format import WireFormat
 from . import headers
-from .bodies import MAX_REPLY_BYTES, to_json
-from .downstream import Downstream
-from .errors import ProxyError, UpstreamError
-from .replies import deliver_body, deliver_stream
-from .upstream import Upstream, pieces_of
+from .bodies import to_json
+from .errors import ProxyError, forget_frames
+from .events import EventRelay
+from .limits import Hold
+from .replies import Downstream, deliver_body, deliver_stream, pass_on, read_whole
+from .upstream import Upstream, UpstreamError, content_of
+
+# Mistral's SDKs, and Vercel's provider for Mistral, read reasoning only in `content`, and drop any other field.
+_READS_ONLY_CONTENT = re.compile(r"mistral-client-|\bmistralai\b|ai-sdk/mistral/")
+_EMPTIES_CONTENT = frozenset(
+    {
+        kinds.UNPACKED_ARRAY_CONTENT,
+        kinds.UNPACKED_ARRAY_DELTA,
+        kinds.EXTRACTED_THINK_TAGS,
+        kinds.EXTRACTED_UNOPENED_THINK,
+    }
+)
+_logger = logging.getLogger("otel_reasoning")
+
+
+def call_for(settings: Settings, request: web.BaseRequest, url: URL, wire_format: WireFormat, body: Json) -> Call:
+    """The engine's call for a caller's request."""
+    sent = headers.end_to_end(request.headers)
+    # A browser may not let a script set the usual header.
+    agent = sent.get("x-mistral-user-agent") or sent.get("user-agent", "")
+    if _READS_ONLY_CONTENT.search(agent):
+        settings = replace(settings, off=settings.off | _EMPTIES_CONTENT)
+    path = url.raw_path.rstrip("/").removesuffix(wire_format.path)
+    endpoint = f"{url.scheme}://{url.raw_authority}{path}"
+    named = [*sent.items(), *url.query.items()]
+    # A call's span starts under whatever context is current when the call is made.
+    token = context.attach(propagate.extract(sent))
+    try:
+        return Call(settings, Request(wire_format, body, endpoint, lambda: Credentials(named), user_agent=agent))
+    finally:
+        context.detach(token)
 
 
 class StatusError(Exception):
-    """A reply whose status is not a success, held whole, since the caller may get it after further attempts."""
+    """A reply whose status is not a success, held whole, since the caller may get it after further attempts.
 
-    def __init__(self, reply: aiohttp.ClientResponse, body: bytes) -> None:
+    One that is too large to hold has its pieces for a body, and ends the attempts.
+    """
+
+    def __init__(self, reply: aiohttp.ClientResponse, body: bytes | AsyncIterator[bytes]) -> None:
         super().__init__(reply.status)
         self.reply, self.body = reply, body
         self.error_type = str(reply.status)
@@ -34,74 +75,71 @@ class Exchange:
         self, settings: Settings, request: web.BaseRequest, url: URL, wire_format: WireFormat, raw: bytes, body: Json
     ) -> None:
         self._request, self._url, self._format, self._raw, self._body = request, url, wire_format, raw, body
+        self._model = printable(str(body.get("model", "unknown")))
         self._is_streamed = bool(body.get("stream"))
-        self._headers = sent = headers.mark_decoded(headers.end_to_end(request.headers))
-        headers.accept_only_readable(sent)
-        path = url.raw_path.rstrip("/").removesuffix(wire_format.path)
-        endpoint = f"{url.scheme}://{url.raw_authority}{path}"
-        named, agent = [*sent.items(), *url.query.items()], sent.get("user-agent", "")
-        call_request = Request(wire_format, body, endpoint, lambda: Credentials(named), user_agent=agent)
-        self.model = call_request.model
-        # A call's span starts under whatever context is current when the call is made.
-        token = context.attach(propagate.extract(sent))
-        try:
-            self.call = Call(settings, call_request)
-        finally:
-            context.detach(token)
+        self._headers = headers.mark_decoded(headers.end_to_end(request.headers))
+        headers.accept_only_readable(self._headers)
+        self._call = call_for(settings, request, url, wire_format, body)
 
-    async def respond(self, upstream: Upstream) -> web.StreamResponse:
+    async def respond(self, upstream: Upstream, request_hold: Hold, reply_hold: Hold) -> web.StreamResponse:
         """Runs the call to its end, however that comes."""
         try:
-            reply = await driver.send_async(self.call, lambda attempt: self._send(upstream, attempt), _failure_of)
+            reply = await driver.send_async(
+                self._call, lambda each: self._send(upstream, each, reply_hold), _failure_of
+            )
             # A long stream must not keep a large request alive.
             self._raw, self._body = b"", {}
-            deliver = deliver_stream if self._is_streamed else deliver_body
+            reply_hold.release()
             async with reply:
-                return await deliver(self.call, self._format, reply, self._downstream(reply))
+                return await self._deliver(reply, request_hold, reply_hold)
         except StatusError as error:
-            _forget_frames(error)
-            return await self._downstream(error.reply).end(error.body)
+            forget_frames(error)
+            caller = self._downstream(error.reply)
+            async with error.reply:
+                return await (caller.end(error.body) if isinstance(error.body, bytes) else pass_on(error.body, caller))
         except ProxyError as error:
-            _forget_frames(error)
-            return error.response()
+            forget_frames(error)
+            return error.response(self._format)
         finally:
-            self.call.end()
+            self._call.end()
+            if found := self._call.findings.totals():
+                _logger.info("%s %s", self._model, " ".join(f"{kind}={count}" for kind, count in found.items()))
 
-    async def _send(self, upstream: Upstream, attempt: Attempt) -> aiohttp.ClientResponse:
+    async def _send(self, upstream: Upstream, attempt: Attempt, hold: Hold) -> aiohttp.ClientResponse:
         sent, data = self._headers, self._raw
         if attempt.key_suffix:
             sent = headers.with_new_idempotency_key(sent, attempt.key_suffix)
         if attempt.changes:
-            with self.call.guard("writing a request"):
+            with self._call.guard("writing a request"):
                 data = to_json(changed(self._body, attempt.changes))
                 sent = headers.mark_changed(sent.copy())
-        reply = await upstream.send("POST", self._url, sent, data, decode=True)
+        reply = await upstream.send("POST", self._url, sent, data)
         if 200 <= reply.status < 300:
             return reply
-        async with reply:
-            raise StatusError(reply, await _read_error(reply))
+        try:
+            body = await read_whole(content_of(reply), hold)
+        except BaseException:
+            reply.close()
+            raise
+        if not isinstance(body, bytes):
+            self._call.findings.report(kinds.EXCEEDED_LIMIT, None)
+        raise StatusError(reply, body)
+
+    def _deliver(self, reply: aiohttp.ClientResponse, request_hold: Hold, hold: Hold) -> Awaitable[web.StreamResponse]:
+        call, pieces, caller = self._call, content_of(reply), self._downstream(reply)
+        if headers.encoding_of(caller.headers):
+            call.repair_body(None)
+            return pass_on(pieces, caller, call)
+        if self._is_streamed:
+            return deliver_stream(call, EventRelay(call, self._format, hold), pieces, caller, request_hold)
+        return deliver_body(call, self._format, pieces, caller, hold)
 
     def _downstream(self, reply: aiohttp.ClientResponse) -> Downstream:
         return Downstream(self._request, reply, headers.mark_decoded(headers.end_to_end(reply.headers)))
 
 
-async def _read_error(reply: aiohttp.ClientResponse) -> bytes:
-    body = bytearray()
-    async for piece in pieces_of(reply):
-        body += piece
-        if len(body) > MAX_REPLY_BYTES:
-            raise ProxyError(502, "upstream_failed", f"The upstream answered {reply.status} with an oversized body.")
-    return bytes(body)
-
-
-def _forget_frames(error: BaseException | None) -> None:
-    """A traceback holds the request in a reference cycle, so a run of failures would pile up large bodies."""
-    while error is not None:
-        error.__traceback__, error = None, error.__context__
-
-
 def _failure_of(error: Exception) -> Failure | None:
-    _forget_frames(error)
-    if isinstance(error, StatusError):
+    forget_frames(error)
+    if isinstance(error, StatusError) and isinstance(error.body, bytes):
         return Failure(error, error.reply.status, error.body.decode(errors="replace"), headers=error.reply.headers)
     return Failure(error) if isinstance(error, UpstreamError) else None

@@ -2,80 +2,146 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, Awaitable, Callable
+import logging
+import re
+from collections.abc import AsyncIterator, Awaitable
 
 from aiohttp import web
 from yarl import URL
 
-from ..call import Settings, format_at
-from ..findings import Findings
+from ..call import Call, Settings, format_at
+from ..kinds import EXCEEDED_LIMIT
 from ..wire_format import WireFormat
 from . import headers
-from .bodies import decompressed, from_json, invite_body, read_body
-from .downstream import Downstream
-from .errors import ProxyError
-from .exchange import Exchange
-from .replies import pass_on
-from .targets import read_target
+from .bodies import PastLimitError, RequestBody
+from .errors import ProxyError, forget_frames
+from .exchange import Exchange, StatusError, call_for
+from .limits import MIB, Budget, Hold
+from .replies import Downstream, pass_on
 from .upstream import Upstream, pieces_of
 
 HEALTH_PATH = "/healthz"
+_PROMPT = re.compile(rb'"(?:messages|contents)"\s*:\s*\[|"inputs?"\s*:\s*\[\s*{|"prompt"\s*:')
+_MAKES_NO_TEXT = re.compile(r"/(?:images|videos|audio|moderations|threads)\b|embed|token", re.IGNORECASE)
+_MAX_NAMED_PATHS = 32
+_MAX_PATH_LENGTH = 120
+_logger = logging.getLogger("otel_reasoning")
 
 
 class Proxy:
-    """Answers requests from one upstream. `on_findings` gets the model and the findings of each call that had any."""
+    """Answers requests from one upstream."""
 
-    def __init__(self, upstream: Upstream, settings: Settings, on_findings: Callable[[str, Findings], object]) -> None:
+    def __init__(self, upstream: Upstream, settings: Settings) -> None:
         self.upstream, self.settings = upstream, settings
         self.is_stopping = False
-        self._on_findings = on_findings
+        self._budget = Budget()
+        self._named_paths: set[str] = set()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        if request.raw_path.partition("?")[0] == HEALTH_PATH:
-            status, word = (503, "stopping") if self.is_stopping else (200, "ok")
-            return web.json_response({"status": word}, status=status)
-        try:
-            return await self._route(request)
-        except ProxyError as error:
-            return error.response()
+        """Writes the whole response, so that one with a slow reader still counts as open and as held."""
+        with Hold(self._budget) as request_hold, Hold(self._budget) as reply_hold:
+            path = request.raw_path.partition("?")[0]
+            try:
+                response = (
+                    self._health() if path == HEALTH_PATH else await self._route(request, request_hold, reply_hold)
+                )
+            except ProxyError as error:
+                response = error.response(_format_around(path))
+            if self.is_stopping:
+                response.force_close()
+            await response.prepare(request)
+            await response.write_eof()
+            return response
 
-    def _route(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
+    def _health(self) -> web.Response:
+        status, word = (503, "stopping") if self.is_stopping else (200, "ok")
+        return web.json_response({"status": word}, status=status)
+
+    def _route(self, request: web.BaseRequest, request_hold: Hold, reply_hold: Hold) -> Awaitable[web.StreamResponse]:
         """It is no coroutine, since each chunk of a stream would wake it."""
-        target = read_target(request.raw_path)
+        url = self.upstream.url_for(request.raw_path)
         if "websocket" in request.headers.get("upgrade", "").lower():
             raise ProxyError(501, "websocket_not_supported", "WebSockets are not carried. Use HTTP, or the upstream.")
-        url = self.upstream.url_for(target)
-        wire_format = format_at(target.path.rstrip("/")) if request.method == "POST" else None
-        if wire_format is not None and self.settings.mode != "off":
-            return self._call(request, url, wire_format)
-        invite_body(request)
-        return self._pass_through(request, url, request.content.iter_any() if request.body_exists else None)
+        body = RequestBody(request, request_hold)
+        if request.method != "POST" or self.settings.mode == "off":
+            return self._pass_through(request, url, body.as_it_came())
+        if (wire_format := format_at(url.raw_path.rstrip("/"))) is None:
+            return self._pass_through(request, url, self._watched(url.raw_path, body.as_it_came()))
+        return self._call(request, url, wire_format, body, reply_hold)
 
-    async def _call(self, request: web.BaseRequest, url: URL, wire_format: WireFormat) -> web.StreamResponse:
-        raw = await read_body(request)
-        if (exchange := self._exchange(request, url, wire_format, raw)) is None:
-            return await self._pass_through(request, url, raw)
-        del raw
+    async def _call(
+        self, request: web.BaseRequest, url: URL, wire_format: WireFormat, body: RequestBody, reply_hold: Hold
+    ) -> web.StreamResponse:
         try:
-            return await exchange.respond(self.upstream)
-        finally:
-            if exchange.call.findings.counts:
-                self._on_findings(exchange.model, exchange.call.findings)
+            exchange = self._exchange(request, url, wire_format, *await body.read_json())
+        except PastLimitError as error:
+            forget_frames(error)
+            call = self._call_past_limit(request, url, wire_format)
+            try:
+                return await self._pass_through(request, url, body.as_it_came(), call)
+            finally:
+                call.end()
+        except ProxyError as error:
+            forget_frames(error)
+            if error.status == web.HTTPRequestEntityTooLarge.status_code:
+                self._call_past_limit(request, url, wire_format).end(error)
+            raise
+        if exchange is None:
+            return await self._pass_through(request, url, body.as_it_came())
+        body.forget()
+        return await exchange.respond(self.upstream, body.hold, reply_hold)
 
-    def _exchange(self, request: web.BaseRequest, url: URL, wire_format: WireFormat, raw: bytes) -> Exchange | None:
+    def _exchange(
+        self, request: web.BaseRequest, url: URL, wire_format: WireFormat, raw: bytes, body: object
+    ) -> Exchange | None:
         """None for a body that cannot be read as a JSON object. The upstream may read it, or refuse it."""
-        plain = decompressed(raw) if headers.is_compressed(request.headers) else raw
-        if plain is None or not isinstance(body := from_json(plain), dict):
-            return None
         try:
-            return Exchange(self.settings, request, url, wire_format, plain, body)
+            return Exchange(self.settings, request, url, wire_format, raw, body) if isinstance(body, dict) else None
         except Exception as error:
             self.settings.record_internal_error("the proxy", error)
             return None
 
+    def _call_past_limit(self, request: web.BaseRequest, url: URL, wire_format: WireFormat) -> Call:
+        """A call whose body is unknown, which is there to be counted."""
+        call = call_for(self.settings, request, url, wire_format, {})
+        with call:
+            call.findings.report(EXCEEDED_LIMIT, None)
+        return call
+
     async def _pass_through(
-        self, request: web.BaseRequest, url: URL, body: bytes | AsyncIterable[bytes] | None
+        self, request: web.BaseRequest, url: URL, body: AsyncIterator[bytes], call: Call | None = None
     ) -> web.StreamResponse:
         sent = headers.end_to_end(request.headers)
-        async with await self.upstream.send(request.method, url, sent, body, decode=False) as reply:
-            return await pass_on(pieces_of(reply), Downstream(request, reply, headers.end_to_end(reply.headers)))
+        try:
+            reply = await self.upstream.send(request.method, url, sent, body if request.body_exists else None)
+        except ProxyError as error:
+            if call is not None:
+                call.end(error)
+            raise
+        async with reply:
+            caller = Downstream(request, reply, headers.end_to_end(reply.headers))
+            response = await pass_on(pieces_of(reply), caller, call)
+        if call is not None and not reply.ok:
+            call.end(StatusError(reply, b""))
+        return response
+
+    async def _watched(self, path: str, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        """A body on a path of no format. If it is JSON that holds a prompt, the operator is told, once."""
+        is_watching = not (_format_around(path) or _MAKES_NO_TEXT.search(path))
+        path, seen, tail = path[:_MAX_PATH_LENGTH], 0, b""
+        async for piece in pieces:
+            is_watching &= seen < MIB and (seen > 0 or piece.lstrip().startswith(b"{"))
+            if is_watching and path not in self._named_paths and len(self._named_paths) < _MAX_NAMED_PATHS:
+                if _PROMPT.search(tail + piece):
+                    self._named_paths.add(path)
+                    _logger.warning(
+                        "Prompts to %a pass with no repair and no span: that is no API that is repaired.", path
+                    )
+                seen, tail = seen + len(piece), piece[-32:]
+            yield piece
+
+
+def _format_around(path: str) -> WireFormat | None:
+    """The format that is served at a path, or just above it, as for a count of tokens."""
+    path = path.rstrip("/")
+    return format_at(path) or format_at(path.rpartition("/")[0])

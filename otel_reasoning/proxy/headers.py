@@ -23,9 +23,8 @@ _HOP_BY_HOP = frozenset(
         "upgrade",
     }
 )
-_COMPRESSIONS = ("gzip", "deflate", "br", "zstd")
-_DECODED_WITHOUT_EXTRAS = ("gzip", "deflate", "identity")
-_CHECKSUMS = ("content-md5", "content-digest", "digest", "repr-digest")
+INFLATABLE = ("gzip", "x-gzip", "deflate")
+_TRUE_OF_THE_BYTES = ("content-length", "etag", "content-md5", "content-digest", "digest", "repr-digest")
 
 
 def end_to_end(headers: CIMultiDictProxy[str]) -> Headers:
@@ -46,14 +45,15 @@ def _spelled_alike(headers: CIMultiDictProxy[str]) -> Headers:
     return CIMultiDict((spellings.setdefault(name.lower(), name), value) for name, value in headers.items())
 
 
-def is_compressed(headers: Headers | CIMultiDictProxy[str]) -> bool:
-    """Whether the body comes in an encoding that is undone before a repair."""
-    return headers.get("content-encoding", "").lower() in _COMPRESSIONS
+def encoding_of(headers: Headers | CIMultiDictProxy[str]) -> str:
+    """How the body is compressed; empty if it is not."""
+    encoding = ",".join(headers.getall("content-encoding", ())).lower()
+    return "" if encoding == "identity" else encoding
 
 
 def mark_decoded(headers: Headers) -> Headers:
-    """Corrects the headers of a body that has been decompressed."""
-    if is_compressed(headers):
+    """Corrects the headers of a body that is decompressed on its way."""
+    if encoding_of(headers) in INFLATABLE:
         del headers["content-encoding"]
         mark_changed(headers)
     return headers
@@ -61,7 +61,7 @@ def mark_decoded(headers: Headers) -> Headers:
 
 def mark_changed(headers: Headers) -> Headers:
     """Removes the headers that are true only of the bytes that came."""
-    for name in ("content-length", *_CHECKSUMS):
+    for name in _TRUE_OF_THE_BYTES:
         headers.popall(name, None)
     return headers
 
@@ -74,7 +74,9 @@ def accept_only_readable(headers: Headers) -> None:
 
 @lru_cache(maxsize=16)
 def _readable_part(offer: str) -> str:
-    readable = [item for item in offer.split(",") if item.partition(";")[0].strip().lower() in _DECODED_WITHOUT_EXTRAS]
+    readable = [
+        item for item in offer.split(",") if item.partition(";")[0].strip().lower() in (*INFLATABLE, "identity")
+    ]
     return ",".join(readable).strip() or "identity"
 
 

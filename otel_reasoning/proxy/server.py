@@ -58,19 +58,13 @@ class Server:
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         self.open_requests += 1
         try:
-            response = await self._proxy.handle(request)
-            if self._proxy.is_stopping:
-                response.force_close()
-            # Written here and not by aiohttp, so that a slow reader still counts as open.
-            await response.prepare(request)
-            await response.write_eof()
+            return await self._proxy.handle(request)
         except ConnectionError:
-            response = web.Response()  # The caller has left, or was cut; nothing more is written.
+            return web.Response()  # The caller has left, or was cut; nothing more is written.
         finally:
             self.open_requests -= 1
             if not self.open_requests:
                 self._idle.set()
-        return response
 
 
 def _without_quotes(record: logging.LogRecord) -> bool:

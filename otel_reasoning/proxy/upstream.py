@@ -1,25 +1,46 @@
-"""The one server that requests go to, and the connections to it."""
+"""The one server that requests go to: which of its URLs a request names, and the connections to it."""
 
 from __future__ import annotations
 
+import asyncio
 import io
 import os
+import re
+import socket
 import ssl
+import zlib
 from collections.abc import AsyncIterable, AsyncIterator
+from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
-from .errors import NETWORK_ERRORS, UpstreamError
-from .headers import Headers
-from .targets import Target
+from .bodies import inflated
+from .errors import ProxyError
+from .headers import INFLATABLE, Headers, encoding_of
 
+BASE_PATH = "/v1"
 CONNECT_SECONDS = 10.0
 # Many servers close an idle connection after 5 seconds, and a request sent just then is lost.
 _IDLE_SECONDS = 4.0
 _READ_AHEAD_BYTES = 64 * 1024
 _ONE_WRITE_BYTES = 1024 * 1024
+_NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, asyncio.TimeoutError, OSError)
+_ENDS_IN_VERSION = re.compile(r"/v\d\w*$")
+# Some servers read a backslash as a slash, and some end a segment at a semicolon or a space.
+_PARENT_SEGMENT = re.compile(r"[/\\]\.\.(?:[/\\;?#\x00-\x20]|$)")
+_MAX_DECODINGS = 4
+
+
+class UpstreamError(ProxyError):
+    """The upstream could not be reached, or its connection failed before the reply was whole."""
+
+    def __init__(self, cause: BaseException) -> None:
+        if isinstance(cause, asyncio.TimeoutError | TimeoutError):
+            super().__init__(504, "upstream_timeout", "The connection to the upstream timed out.")
+        else:
+            super().__init__(502, "upstream_failed", f"The connection to the upstream failed: {_reason(cause)}.")
 
 
 class Upstream:
@@ -30,6 +51,8 @@ class Upstream:
         self._path = self._url.raw_path.rstrip("/")
         self.base_url = str(self._url.origin()) + self._path
         """Without the query, which may hold a secret."""
+        starts = [at for at, char in enumerate(self._path) if char == "/"]
+        self._endings = [self._path[at:] for at in starts] if _ENDS_IN_VERSION.search(self._path) else []
         self._outgoing_proxy = _outgoing_proxy(self._url)
         self._tls = _tls_context() if self._url.scheme == "https" else None
 
@@ -41,6 +64,7 @@ class Upstream:
             # A real jar would send one caller's cookie with the next caller's request.
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            auto_decompress=False,
             read_bufsize=_READ_AHEAD_BYTES,
             max_field_size=_READ_AHEAD_BYTES,
         )
@@ -48,9 +72,14 @@ class Upstream:
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    def url_for(self, target: Target) -> URL:
-        """The upstream's own query parameters are defaults for the caller's."""
-        query = target.query
+    def url_for(self, target: str) -> URL:
+        """The URL for a request's target. No spelling of one can name another host, or a path outside the base URL.
+
+        The upstream's own query parameters are defaults for the caller's.
+        """
+        if not target.startswith("/"):
+            raise ProxyError(400, "invalid_path", "This is not a forward proxy. Use it as the client's base URL.")
+        path, _, query = target.partition("#")[0].partition("?")
         if own := self._url.raw_query_string:
             given = {parameter.partition("=")[0] for parameter in query.split("&")}
             defaults = [parameter for parameter in own.split("&") if parameter.partition("=")[0] not in given]
@@ -58,15 +87,31 @@ class Upstream:
         return URL.build(
             scheme=self._url.scheme,
             authority=self._url.raw_authority,
-            path=self._path + target.path,
+            path=self._path + self._under_base(path),
             query_string=query,
             encoded=True,
         )
 
+    def _under_base(self, path: str) -> str:
+        """What a caller's path asks for under the base URL: nothing, or a path with one slash at its start."""
+        rest = path.removeprefix(BASE_PATH) if _is_under(path, BASE_PATH) else path
+        # A base URL with a slash at its end leaves two here, and a server may take what follows them for a host.
+        rest = rest and f"/{rest.lstrip('/')}"
+        # Some SDKs write the end of the base URL themselves: `/v1` for Mistral and Anthropic, `/openai/v1` for Groq.
+        repeated = next((ending for ending in self._endings if _is_under(rest, ending)), "")
+        if not (repeated or _is_under(path, BASE_PATH)):
+            raise ProxyError(
+                404, "not_found", f"Nothing is served here. The client's base URL must end in {BASE_PATH}."
+            )
+        rest = rest.removeprefix(repeated)
+        if _may_climb(rest):
+            raise ProxyError(400, "invalid_path", f"The path must stay under {BASE_PATH}.")
+        return rest and f"/{rest.lstrip('/')}"
+
     async def send(
-        self, method: str, url: URL, headers: Headers, body: bytes | AsyncIterable[bytes] | None, *, decode: bool
+        self, method: str, url: URL, headers: Headers, body: bytes | AsyncIterable[bytes] | None
     ) -> aiohttp.ClientResponse:
-        """Returns when the reply's headers have come. With `decode`, its body is decompressed as it is read."""
+        """Returns when the reply's headers have come."""
         data = io.BytesIO(body) if isinstance(body, bytes) and len(body) > _ONE_WRITE_BYTES else body
         try:
             return await self._session.request(
@@ -76,9 +121,8 @@ class Upstream:
                 data=data,
                 proxy=self._outgoing_proxy,
                 allow_redirects=False,
-                auto_decompress=decode,
             )
-        except NETWORK_ERRORS as error:
+        except _NETWORK_ERRORS as error:
             raise UpstreamError(error) from error
 
 
@@ -88,12 +132,55 @@ async def pieces_of(reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
     try:
         while piece := await content.readany():
             yield piece
-    except NETWORK_ERRORS as error:
+    except _NETWORK_ERRORS as error:
         # aiohttp raises ahead of the bytes that it still holds.
         content.set_exception(None)  # type: ignore[arg-type]
         if piece := content.read_nowait():
             yield piece
         raise UpstreamError(error) from error
+
+
+def content_of(reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    """The same, decompressed if it is in gzip or deflate."""
+    return _decompressed(reply) if encoding_of(reply.headers) in INFLATABLE else pieces_of(reply)
+
+
+async def _decompressed(reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    try:
+        async for piece in inflated(pieces_of(reply)):
+            yield piece
+    except zlib.error as error:
+        raise UpstreamError(error) from error
+
+
+def _reason(error: BaseException) -> str:
+    """aiohttp's own messages can quote the URL's query, a header or a body."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return f"its certificate is not trusted ({getattr(error.certificate_error, 'verify_message', 'invalid')})"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "the TLS handshake did not succeed"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the outgoing proxy answered {error.status}"
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        return "the outgoing proxy cannot be reached"
+    if isinstance(error, aiohttp.ClientConnectorError) and isinstance(error.os_error, socket.gaierror):
+        return "its name did not resolve"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno).lower()
+    return "its reply is not compressed as it says" if isinstance(error, zlib.error) else type(error).__name__
+
+
+def _is_under(path: str, base: str) -> bool:
+    return f"{path}/".startswith(f"{base}/")
+
+
+def _may_climb(path: str) -> bool:
+    """Each server on the way may decode the path once more."""
+    for _ in range(_MAX_DECODINGS):
+        if (decoded := unquote(path)) == path:
+            return _PARENT_SEGMENT.search(path) is not None
+        path = decoded
+    return True
 
 
 def _checked(text: str) -> URL:

@@ -85,6 +85,24 @@ def test_reasoning_comes_back_only_to_the_caller_that_it_was_for(upstream, rig, 
     assert [b"Secret." in seen.body for seen in upstream.requests[1:]] == [True, False]
 
 
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("content", [BLOCKS["content"], "<think>Hm.</think>Yes"])
+@pytest.mark.parametrize(
+    "agent",
+    [
+        ("User-Agent", "mistral-client-python/3.14.0"),
+        ("User-Agent", "mistral-client-typescript/2.7.0"),
+        ("User-Agent", "ai/7.1.5 ai-sdk/mistral/3.0.69 runtime/node.js/22"),
+        ("X-Mistral-User-Agent", "mistral-client-typescript/2.7.0"),
+    ],
+)
+def test_a_client_that_reads_reasoning_only_in_the_content_gets_it_there(url, upstream, rig, agent, content, stream):
+    message = wire.assistant(content)
+    upstream.replies = [streamed(*wire.stream(message), DONE) if stream else whole(wire.completion(message))]
+    assert ask(url, chat(stream=stream), [agent]).body == b"".join(upstream.replies[0].pieces)
+    assert (eventually(lambda: rig.spans) and rig.repairs) == {}
+
+
 def test_the_span_continues_the_callers_trace_and_names_the_upstream(url, upstream, rig):
     traceparent = f"00-{'ab' * 16}-{'cd' * 8}-01"
     ask(url, chat(), [("Traceparent", traceparent)])
@@ -95,8 +113,9 @@ def test_the_span_continues_the_callers_trace_and_names_the_upstream(url, upstre
     assert upstream.requests[0].headers["traceparent"] == traceparent
 
 
-def test_blank_lines_that_keep_an_unstreamed_call_alive_go_out_at_once(url, upstream):
-    upstream.replies = [Reply([b"\n", gate := Gate(), json.dumps(wire.completion(BLOCKS)).encode()])]
+@pytest.mark.parametrize("heartbeat", [b"\n", b": keep-alive\n\n"])
+def test_what_keeps_an_unstreamed_call_alive_is_heard_at_once(url, upstream, heartbeat):
+    upstream.replies = [Reply([heartbeat, gate := Gate(), json.dumps(wire.completion(BLOCKS)).encode()])]
     with sending(url, chat()) as connection:
         response = connection.getresponse()
         assert response.read(1) == b"\n"
@@ -131,7 +150,7 @@ def test_a_reply_that_is_neither_passes_and_is_counted(url, upstream, rig, strea
 
 
 def test_an_oversized_body_passes_unrepaired_and_is_counted(url, upstream, rig, monkeypatch):
-    monkeypatch.setattr("otel_reasoning.proxy.replies.MAX_REPLY_BYTES", 50)
+    monkeypatch.setattr("otel_reasoning.proxy.limits.MAX_REPLY_BYTES", 50)
     body = json.dumps(wire.completion(BLOCKS)).encode()
     upstream.replies = [Reply([body[:60], body[60:]])]
     assert (ask(url, chat()).body, rig.anomalies) == (body, {"exceeded_limit": 1})

@@ -43,7 +43,7 @@ def test_it_prints_a_line_for_each_call_with_findings_and_never_a_secret(upstrea
         assert process.wait() == 0
     assert re.sub(r"\d\d:\d\d:\d\d ", "", output).splitlines() == [
         f"Upstream: {upstream.url} (mode repair)",
-        r"m\x1b[2J\n merged_reasoning_item=1",
+        "m\ufffd[2J\ufffd merged_reasoning_item=1",
     ]
     imported = re.findall(r"(?m)^import time:.*\| +(\S+)$", errors)
     assert ("aiohttp" in imported, "openai" in imported) == (True, False)
@@ -133,7 +133,7 @@ def test_without_aiohttp_it_names_the_extra():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can shrink a pipe")
 def test_output_that_nobody_reads_holds_up_neither_calls_nor_the_exit(upstream):
-    impatient = "import sys; from otel_reasoning.cli import lines, main; lines._FLUSH_SECONDS = 0.1; sys.exit(main())"
+    impatient = "import sys; from otel_reasoning.cli import main, serve; serve._FLUSH_SECONDS = 0.1; sys.exit(main())"
     with serve_command(upstream.url, command=(sys.executable, "-c", impatient)) as process:
         for pipe in (process.stdout, process.stderr):
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import wire
 from tests.support.proxy import proxying
+from tests.support.rig import eventually
 
 from .peers import (
     CUT,
@@ -102,6 +103,13 @@ def test_a_redirect_is_handed_to_the_caller(url, upstream, target):
         ("/a/v2/", "/v1/models/org%2Fm:1?x=%7e&x=a+b&y", "/a/v2/models/org%2Fm:1?x=%7e&x=a+b&y"),
         ("/a", "/v1//models/a..b/", "/a/models/a..b/"),
         ("/a?api-version=1&k=2", "/v1/models?k=3", "/a/models?api-version=1&k=3"),
+        ("/v1", "/v1/v1/models", "/v1/models"),
+        ("/anthropic/v1", "/v1/v1/models", "/anthropic/v1/models"),
+        ("/openai/v1", "/v1/openai/v1/models", "/openai/v1/models"),
+        ("/openai/v1", "/openai/v1/models", "/openai/v1/models"),
+        ("", "/v1/openai/v1/models", "/openai/v1/models"),
+        ("/v1", "/v1/v1beta/models", "/v1/v1beta/models"),
+        ("/models", "/v1/models", "/models/models"),
         ("", "/v1/@example.invalid/x", "/@example.invalid/x"),
     ],
 )
@@ -117,6 +125,39 @@ def test_paths_and_queries_go_under_the_upstreams_own(upstream, rig, base, targe
 def test_a_path_cannot_leave_the_base_path(url, upstream, path):
     assert error_code(ask(url, target=f"/v1{path}", method="GET")) == (400, "invalid_path")
     assert upstream.requests == []
+
+
+@pytest.mark.parametrize("target", ["/openai/v1/../x", "/v1/openai/v1/%2e%2e/x", "/v1/v1/../x"])
+def test_a_path_that_repeats_the_base_path_cannot_leave_it_either(upstream, rig, target):
+    with proxying(f"{upstream.url}/openai/v1", rig) as url:
+        assert error_code(ask(url, target=target, method="GET")) == (400, "invalid_path")
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "is_named"),
+    [
+        ("/v1/agents/completions?key=secret", chat(), True),
+        ("/v1/completions", b'{"model": "m", "prompt": "Hi"}', True),
+        ("/v1/models/m:generateContent", b'{"contents": [{"parts": []}]}', True),
+        ("/v1/embeddings", b'{"model": "m", "input": ["Hi"]}', False),
+        ("/v1/images/generations", b'{"model": "m", "prompt": "A tide"}', False),
+        ("/v1/responses/compact", b'{"model": "m", "input": [{"role": "user"}]}', False),
+        ("/v1/files", b"--boundary\r\n\r\n" + chat(), False),
+    ],
+)
+def test_a_path_that_carries_prompts_unrepaired_is_named_once(url, upstream, caplog, target, body, is_named):
+    for _ in range(2):
+        ask(url, body, target=target)
+    path = "/api" + target.removeprefix("/v1").partition("?")[0]
+    assert [f"'{path}' pass with no repair" in message for message in caplog.messages] == [True] * is_named
+    assert [seen.body for seen in upstream.requests] == [body] * 2
+
+
+def test_only_so_many_paths_are_named_and_each_briefly(url, caplog):
+    for number in range(40):
+        ask(url, chat(), target=f"/v1/{number}/%0a{'x' * 1000}")
+    assert len(caplog.messages) == 32
+    assert all(message.isprintable() and len(message) < 250 for message in caplog.messages)
 
 
 def test_a_request_cannot_choose_another_host(url, upstream):
@@ -201,6 +242,42 @@ def test_a_compressed_reply_is_repaired_and_on_other_paths_left_compressed(url, 
     assert [seen.headers["accept-encoding"] for seen in upstream.requests] == ["gzip;q=0.5", offer[0][1]]
 
 
+@pytest.mark.parametrize(
+    ("name", "compress"),
+    [
+        ("deflate", zlib.compress),
+        ("deflate", lambda data: zlib.compress(data)[2:-4]),
+        ("gzip", lambda data: gzip.compress(data[:9]) + gzip.compress(data[9:]) + b"\0\0"),
+    ],
+    ids=["deflate", "no header", "two members"],
+)
+def test_any_form_of_compressed_reply_that_clients_read_is_read(url, upstream, name, compress):
+    body = json.dumps(wire.completion(wire.assistant("tide " * 100_000))).encode()
+    upstream.replies = [whole(compress(body), 200, ("Content-Encoding", name))]
+    assert ask(url, chat()).body == body
+
+
+def test_a_reply_that_is_not_compressed_as_it_says_is_a_502(url, upstream):
+    upstream.replies = [whole(b"\x1f\x8bnot gzip", 200, GZIP)]
+    assert error_code(ask(url, chat())) == (502, "upstream_failed")
+
+
+@pytest.mark.parametrize(("status", "stream"), [(200, False), (200, True), (429, False)])
+@pytest.mark.parametrize("encoding", ["br", "zstd", "gzip, br", "unheard-of"])
+def test_a_reply_in_another_encoding_is_passed_on(url, upstream, rig, encoding, status, stream):
+    upstream.replies = [whole(b"\x0b\n\n\xff", status, ("Content-Encoding", encoding), ("ETag", '"1"'))]
+    got = ask(url, chat(stream=stream))
+    assert (got.status, got.body) == (status, b"\x0b\n\n\xff")
+    assert (got.headers["content-encoding"], got.headers["etag"]) == (encoding, '"1"')
+    assert (eventually(lambda: rig.spans) and rig.anomalies) == ({"unknown_content": 1} if status == 200 else {})
+
+
+@pytest.mark.parametrize(("content", "etag"), [("Yes", '"1"'), ([wire.text_part("Yes")], None)])
+def test_an_etag_stays_only_on_the_bytes_that_it_names(url, upstream, content, etag):
+    upstream.replies = [whole(wire.completion(wire.assistant(content)), 200, ("ETag", '"1"'))]
+    assert ask(url, chat()).headers["etag"] == etag
+
+
 def test_a_60_mb_request_is_repaired(url, upstream):
     text = b"x" * 60_000_000
     assert ask(url, chat([*wire.SPLIT_HISTORY, wire.user("TEXT")]).replace(b"TEXT", text)).status == 200
@@ -214,7 +291,7 @@ def test_a_request_that_declares_too_much_is_refused_before_it_is_sent(url):
 
 
 def test_the_limit_counts_the_decompressed_size(url, upstream, monkeypatch):
-    monkeypatch.setattr("otel_reasoning.proxy.bodies.MAX_REQUEST_BYTES", MIB)
+    monkeypatch.setattr("otel_reasoning.proxy.limits.MAX_REQUEST_BYTES", MIB)
     assert error_code(ask(url, gzip.compress(b" " * 2 * MIB), [GZIP])) == (413, "request_too_large")
     assert upstream.requests == []
 

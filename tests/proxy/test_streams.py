@@ -6,12 +6,13 @@ import socket
 import threading
 import time
 
+import openai
 import pytest
 
 from tests.support import wire
-from tests.support.rig import eventually
+from tests.support.rig import eventually, read
 
-from .peers import CUT, DONE, Gate, Reply, ask, chat, chunks_of, connected, read_all, sending, streamed
+from .peers import CUT, DONE, Gate, Reply, ask, chat, chunks_of, connected, read_all, sending, streamed, whole
 
 STREAM = chat(stream=True)
 HELD = wire.stream("<thi", finish=None)
@@ -48,6 +49,82 @@ def test_headers_comments_and_events_go_out_as_they_come(url, upstream):
             assert response.read(len(expected)) == expected
 
 
+HEARTBEATS = [
+    b": ping\n\n",
+    b": ping\n",
+    b"\n",
+    b"\r\n",
+    b"event: ping\n\n",
+    b"data:\n\n",
+    b"data: ping\n\n",
+    b"retry: 5\n\n",
+    b"id: 2\n\n",
+]
+
+
+@pytest.mark.parametrize("opening", [b"", b"id: 1\n"])
+@pytest.mark.parametrize("heartbeat", HEARTBEATS)
+def test_each_heartbeat_is_heard_at_once_and_trips_no_sdk(url, upstream, opening, heartbeat):
+    first, *rest = wire.events(wire.stream("A", "B"))
+    gates = Gate(), Gate(), Gate()
+    upstream.replies = [
+        streamed(opening + first, gates[0], heartbeat, gates[1], heartbeat, gates[2], b": x\n\n", *rest)
+    ]
+    with sending(url, STREAM) as connection:
+        response = connection.getresponse()
+        for gate in gates:
+            assert response.read1()
+            gate.open()
+    with openai.OpenAI(base_url=url, api_key="k") as client:
+        chunks = read(client, model="m", messages=[wire.user()], stream=True)
+    assert wire.added_up([each.to_dict() for each in chunks])["content"] == "AB"
+
+
+def test_a_heartbeat_ahead_of_a_body_that_is_labelled_json_is_heard(url, upstream):
+    upstream.replies = [Reply([b"\n", gate := Gate(), json.dumps(wire.completion()).encode()])]
+    with sending(url, STREAM) as connection:
+        response = connection.getresponse()
+        assert response.read1() == b"\n"
+        gate.open()
+        assert text_of(read_all(response).body) == "Done."
+
+
+@pytest.mark.parametrize(
+    "event",
+    [wire.event(wire.chunk({"content": [wire.text_part("Yes")]})), wire.event(wire.completion()), b"data: null\n\n"],
+    ids=["changed", "reframed", "swallowed"],
+)
+def test_what_takes_an_events_place_has_its_id_and_retry(url, upstream, event):
+    upstream.replies = [streamed(b"id: a/7\nretry: 50\n" + event, DONE)]
+    body = ask(url, STREAM).body
+    assert (event in body, body.count(b"id: a/7\n"), body.count(b"retry: 50\n")) == (False, 1, 1)
+
+
+@pytest.mark.parametrize("data", [b'{"message":  "Overloaded."}', b"Overloaded.", b'{"error":  "Overloaded."}'])
+def test_an_event_that_is_named_error_keeps_its_bytes(url, upstream, data):
+    upstream.replies = [streamed(error := b"event: error\ndata: %b\n\n" % data)]
+    assert ask(url, STREAM).body == error
+
+
+BODY = json.dumps(wire.completion()).encode()
+
+
+@pytest.mark.parametrize(
+    "body", [BODY, BODY + b"[DONE]", BODY + b"\n" + DONE, wire.event(wire.completion()), b"data: " + BODY + DONE]
+)
+def test_a_whole_completion_is_one_chunk_and_one_done(url, upstream, body):
+    upstream.replies = [whole(body)]
+    data, rest = ask(url, STREAM).body.split(b"\n\n", 1)
+    assert (chunks_of(data), rest) == ([wire.chunk(wire.assistant("Done."), "stop")], DONE)
+
+
+def test_a_stream_that_ends_early_gets_no_done(url, upstream):
+    upstream.replies = [
+        streamed(body := b": ping\r\n\r\n" + wire.event(wire.chunk(wire.assistant("Do"))) + b'data: {"id')
+    ]
+    assert ask(url, STREAM).body == body
+
+
 def test_a_last_event_with_no_blank_line_is_still_an_event(url, upstream):
     upstream.replies = [streamed(wire.event(wire.chunk({"content": [wire.text_part("Yes")]}, "stop")).rstrip())]
     body = ask(url, STREAM).body
@@ -75,7 +152,7 @@ def test_a_cut_upstream_cuts_the_caller_after_the_held_text(url, upstream, rig):
 
 
 def test_what_came_before_a_cut_is_not_lost_while_the_proxy_is_busy(url, upstream, rig, monkeypatch):
-    async def slow_write(entries):
+    async def slow_write(*_):
         gate.open()
         await asyncio.sleep(0.2)
 

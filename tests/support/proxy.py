@@ -19,7 +19,7 @@ COMMAND = (sys.executable, "-m", "otel_reasoning")
 def proxying(upstream_url, rig, **options):
     """Yields the base URL for clients."""
     upstream = Upstream(upstream_url)
-    proxy = Proxy(upstream, checked_settings(**{"memory": rig.memory, **rig.providers, **options}), lambda *_: None)
+    proxy = Proxy(upstream, checked_settings(**{"memory": rig.memory, **rig.providers, **options}))
     started, ports, stops = threading.Event(), [], []
 
     async def serve():

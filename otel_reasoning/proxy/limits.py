@@ -1,0 +1,88 @@
+"""How much the proxy holds and parses. It serves every caller, so no body may stall it or use up its memory."""
+
+from __future__ import annotations
+
+MIB = 1024 * 1024
+MAX_REQUEST_BYTES = 128 * MIB
+MAX_REPLY_BYTES = 64 * MIB
+MAX_EVENT_BYTES = 16 * MIB
+# A history of 2,000 messages has about 20,000 values. A reply with 20 top logprobs has about 200 for each token.
+MAX_REQUEST_VALUES = 500_000
+MAX_REPLY_VALUES = 2_000_000
+# Prose and code inflate less than 10 times. The ratio spares a body that could be text in a model's context.
+MAX_INFLATION = 100
+INFLATES_FREELY_TO = 8 * MIB
+MAX_HELD_BYTES = 256 * MIB
+HELD_FREELY = 256 * 1024
+"""What each body may hold outside the budget, so that large calls cannot crowd out small ones."""
+
+_BYTES_PER_VALUE = 16
+# Python keeps a text that has an emoji at four bytes for every character.
+_WIDE_CHARACTERS = (b"\xf0", b"\xf3", b"\xf4", b"\\ud8", b"\\uD8")
+
+
+class Budget:
+    """The bytes that are held across all requests and replies."""
+
+    def __init__(self) -> None:
+        self.held = 0
+
+
+class Hold:
+    """One body's share of the budget, which is given back on leaving `with`."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.size = 0
+        self.most_values = 0
+        """No fewer than the JSON has, since the commas and brackets in its strings count too."""
+        self._budget, self._share, self._is_wide = budget, 0, False
+
+    def __enter__(self) -> Hold:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def add(self, piece: bytes, *, is_json: bool = True) -> bool:
+        """Counts a piece, and what JSON will take once parsed. False if the budget has no room for that."""
+        self.size += len(piece)
+        if is_json:
+            self.most_values += _separators_in(piece)
+            self._is_wide = self._is_wide or any(mark in piece for mark in _WIDE_CHARACTERS)
+        weight = self.size * (2 if self._is_wide else 1) + min(self.most_values, MAX_REPLY_VALUES) * _BYTES_PER_VALUE
+        growth = max(weight - HELD_FREELY, 0) - self._share
+        if growth > 0 and self._budget.held + growth > MAX_HELD_BYTES:
+            return False
+        self._budget.held += growth
+        self._share += growth
+        return True
+
+    def add_to_reply(self, piece: bytes) -> bool:
+        """The same, within the limits of one reply."""
+        return self.add(piece) and self.size <= MAX_REPLY_BYTES and self.most_values <= MAX_REPLY_VALUES
+
+    def release(self) -> None:
+        self._budget.held -= self._share
+        self._share = self.size = self.most_values = 0
+        self._is_wide = False
+
+
+def has_too_many_values(request: bytes) -> bool:
+    """Counts a request's values without parsing it, which takes time and memory for each one."""
+    values = quotes = 0
+    escape = b""
+    for start in range(0, len(request), MIB):
+        piece = (escape + request[start : start + MIB]).replace(b"\\\\", b"").replace(b'\\"', b"")
+        escape = b"\\" if piece.endswith(b"\\") else b""
+        parts = piece.split(b'"')
+        values += _separators_in(b"".join(parts[quotes % 2 :: 2]))
+        quotes += len(parts) - 1
+        # A value has at most four quotes: its name's and its own.
+        if max(values, quotes // 4) > MAX_REQUEST_VALUES:
+            return True
+    return False
+
+
+def _separators_in(data: bytes) -> int:
+    """Each value of an array or an object follows one."""
+    return len(data) - len(data.translate(None, b",[{"))

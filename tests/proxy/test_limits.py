@@ -1,0 +1,122 @@
+"""Past a limit, a body passes unrepaired or is refused at once, and is counted."""
+
+import gzip
+import json
+
+import pytest
+
+from tests.support import wire
+from tests.support.rig import eventually
+
+from .peers import DONE, SSE, Gate, Reply, ask, chat, error_code, read_all, sending, streamed, whole
+
+MIB = 1024 * 1024
+GZIP = ("Content-Encoding", "gzip")
+PARTS = wire.assistant([wire.text_part("Yes")])
+
+
+@pytest.fixture
+def small_budget(monkeypatch):
+    monkeypatch.setattr("otel_reasoning.proxy.limits.MAX_HELD_BYTES", MIB)
+
+
+def history_with(text, **fields):
+    return chat([*wire.SPLIT_HISTORY, wire.user(text)], **fields)
+
+
+def was_repaired(seen):
+    return seen.json["messages"][:-1] == wire.MERGED_HISTORY
+
+
+def counted(rig):
+    return eventually(lambda: rig.anomalies) == {"exceeded_limit": 1}
+
+
+def test_a_request_that_inflates_too_far_is_refused(url, upstream, rig):
+    response = ask(url, gzip.compress(history_with("x" * 9 * MIB)), [GZIP])
+    assert (error_code(response), b"inflates" in response.body) == ((413, "request_too_large"), True)
+    assert counted(rig)
+    assert (upstream.requests, rig.spans[0].attributes["error.type"]) == ([], "request_too_large")
+
+
+def test_a_repetitive_text_that_fits_a_models_context_may_inflate_further(url, upstream):
+    ask(url, gzip.compress(history_with("x" * 7 * MIB)), [GZIP])
+    assert was_repaired(upstream.requests[0])
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_a_request_with_too_many_values_goes_on_as_it_came(url, upstream, rig, compress):
+    body = history_with('\\"\\', extra=[0] * 500_000)
+    body = gzip.compress(body) if compress else body
+    assert ask(url, body, [GZIP] * compress).status == 200
+    assert [(seen.body, seen.headers["content-encoding"]) for seen in upstream.requests] == [
+        (body, "gzip" if compress else None)
+    ]
+    assert counted(rig)
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_commas_and_brackets_in_a_text_are_no_values(url, upstream, shift):
+    ask(url, history_with("x" * shift + '",' * 400_000 + "\\" + "[{" * 300_000))
+    assert was_repaired(upstream.requests[0])
+
+
+@pytest.mark.usefixtures("small_budget")
+@pytest.mark.parametrize("way", ["plain", "chunked", "gzip"])
+def test_while_the_budget_is_taken_only_small_calls_are_repaired(url, upstream, rig, way):
+    upstream.replies = [Reply([gate := Gate(), json.dumps(wire.completion()).encode()]), whole(wire.completion())]
+    large = history_with("x" * MIB)
+    sent = gzip.compress(large) if way == "gzip" else large
+    headers = {"plain": [], "chunked": [("Transfer-Encoding", "chunked")], "gzip": [GZIP]}[way]
+    with sending(url, large) as first:
+        eventually(lambda: upstream.requests)
+        assert ask(url, iter([sent]) if way == "chunked" else sent, headers).status == 200
+        ask(url, history_with("x" * 100_000))
+        gate.open()
+        read_all(first.getresponse())
+    ask(url, large)
+    passed = upstream.requests.pop(1)
+    assert (passed.body, list(map(was_repaired, upstream.requests)), counted(rig)) == (sent, [True] * 3, True)
+
+
+@pytest.mark.usefixtures("small_budget")
+def test_a_stream_gives_back_its_requests_share_once_it_has_output(url, upstream):
+    first, *rest = wire.events(wire.stream("A", "B"))
+    upstream.replies = [streamed(first, gate := Gate(), *rest), whole(wire.completion())]
+    with sending(url, history_with("x" * MIB, stream=True)) as connection:
+        response = connection.getresponse()
+        response.readline()
+        ask(url, history_with("x" * MIB))
+        gate.open()
+    assert was_repaired(upstream.requests[1])
+
+
+@pytest.mark.usefixtures("small_budget")
+def test_a_caller_that_leaves_gives_back_its_share(url, upstream):
+    with sending(url, None, [("Content-Length", 2 * MIB)]) as connection:
+        connection.send(b" " * MIB)
+    eventually(lambda: ask(url, history_with("x" * MIB)) and was_repaired(upstream.requests[-1]))
+
+
+@pytest.mark.usefixtures("small_budget")
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("form", ["body", "error", "event"])
+def test_a_reply_that_the_budget_has_no_room_for_passes_whole(url, upstream, rig, form, compress):
+    large = {"padding": "x" * 2 * MIB}
+    body = json.dumps({**wire.completion(PARTS), **large}).encode()
+    if form == "event":
+        body = wire.event({**wire.chunk(PARTS), **large}) + wire.event(wire.chunk(wire.assistant("."), "stop")) + DONE
+    status = 400 if form == "error" else 200
+    upstream.replies = [Reply([gzip.compress(body) if compress else body], status, (SSE, *[GZIP] * compress))]
+    response = ask(url, chat(stream=form == "event"))
+    assert (response.status, response.body == body, counted(rig)) == (status, True, True)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_reply_with_too_many_values_is_not_parsed(url, upstream, rig, stream):
+    body = json.dumps(wire.chunk(PARTS) if stream else wire.completion(PARTS)).encode()
+    body = body[:-1] + b',"extra":[' + b"0," * 2_500_000 + b"0]}"
+    if stream:
+        body = b"data: " + body + b"\n\n" + wire.event(wire.chunk(wire.assistant("."), "stop"))
+    upstream.replies = [Reply([body], 200, (SSE,))]
+    assert (ask(url, chat(stream=stream)).body == body, counted(rig)) == (True, True)
