@@ -2,28 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from ..call import Attempt, Call, Failure, Request, driver
-from ..jsontypes import changed
-from ..models import changed_copy
-from .credentials import went_as_foreseen
+from ..call import Attempt, Call, Failure, Request, driver, format_at
+from ..jsontypes import Json, changed
+from ..models import changed_copy, plain_messages
+from .credentials import credentials_of, went_as_foreseen
 from .errors import failure_of, is_unencodable
-from .requests import with_body_changes, with_new_idempotency_key
+from .internals import is_azure
 from .results import Result
 
+_MAPPING = (dict, Mapping)
+_SEQUENCE = (list, tuple)
 
-class _CheckedResult(Result):
-    """A result that first shows its response to `check`, once."""
 
-    check: Callable[[Any], None] | None = None
-
-    def receive(self, response: Any) -> None:
-        check, self.check = self.check, None
-        if check is not None:
-            check(response)
-        super().receive(response)
+def read_request(client: Any, options: Any) -> Request | None:
+    """The engine's view of a request. None for anything but a POST of JSON to one of the wire formats."""
+    url = str(options.url).partition("?")[0].rstrip("/")
+    wire_format = format_at(url)
+    if wire_format is None or options.method.lower() != "post":
+        return None
+    data, extra = options.json_data, options.extra_json
+    if not isinstance(extra if data is None else data, _MAPPING):
+        return None
+    body = dict(data or {})
+    if isinstance(extra, _MAPPING):
+        body = {name: value for name, value in {**body, **extra}.items() if type(value).__name__ != "Omit"}
+    if isinstance(history := body.get(wire_format.history_field), _SEQUENCE):
+        body[wire_format.history_field] = plain_messages(history)
+    prefix = url[: -len(wire_format.path)]
+    endpoint = prefix if "://" in prefix else str(client.base_url) + prefix.lstrip("/")
+    foreseen = credentials_of(client, options)
+    return Request(wire_format, body, endpoint, lambda: foreseen, is_azure(client))
 
 
 class Exchange:
@@ -32,8 +43,7 @@ class Exchange:
     def __init__(self, client: Any, call: Call, request: Request, options: Any, *, streamed: bool) -> None:
         self._client, self._call, self._options = client, call, options
         self._request, self._body = request, request.body
-        self._result = _CheckedResult(client, call, options.post_parser, streamed, request.format)
-        self._result.check = self._check_caller
+        self._result = Result(client, call, options.post_parser, streamed, request.format, self._check_caller)
         self._sends_our_changes = False
 
     def send(self, send: Callable[[Any], Any]) -> Any:
@@ -70,7 +80,29 @@ class Exchange:
         self._body = changed(self._request.body, attempt.changes)
         with self._call.guard("the SDK hook"):
             if attempt.changes:
-                changes.update(with_body_changes(self._options, attempt.changes))
+                changes.update(_with_body_changes(self._options, attempt.changes))
             if attempt.key_suffix:
-                changes.update(with_new_idempotency_key(self._client, self._options, attempt.key_suffix))
+                changes.update(_with_new_idempotency_key(self._client, self._options, attempt.key_suffix))
         return changed_copy(self._options, post_parser=self._result.parse, **changes)
+
+
+def _with_body_changes(options: Any, changes: Json) -> dict[str, Any]:
+    """The options that send a changed body. `extra_body` overrides the body, which instrumentors read: both change."""
+    extra = options.extra_json
+    overridden = {field: value for field, value in changes.items() if field in (extra or ())}
+    return {
+        "json_data": changed(dict(options.json_data or {}), changes),
+        "extra_json": changed(dict(extra), overridden) if overridden else extra,
+    }
+
+
+def _with_new_idempotency_key(client: Any, options: Any, suffix: str) -> dict[str, Any]:
+    """The changes that give the idempotency key a suffix, wherever the caller or the SDK has put it."""
+    headers = options.headers or {}
+    renewed = {
+        name: value + suffix
+        for name, value in {**client.default_headers, **headers}.items()
+        if "idempotency" in name.lower() and isinstance(value, str)
+    }
+    key = options.idempotency_key and options.idempotency_key + suffix
+    return {"idempotency_key": key, "headers": {**headers, **renewed}}

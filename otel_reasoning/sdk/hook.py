@@ -17,10 +17,9 @@ from ..call import Call, Settings
 from ..call.log import logger
 from . import handover
 from .copies import HOOK_ATTRIBUTE, drop_inherited, follow_own_copy_method, reduce_bare, wrapping_copies
-from .exchange import Exchange
+from .exchange import Exchange, read_request
 from .internals import Client, is_async, missing_internals, real_client
 from .patches import Arguments, Patch, WatchedAttributes
-from .requests import read_request
 from .results import before_parsing
 from .validation import validated_reply
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import openai
@@ -14,6 +15,9 @@ from ..wire_format import WireFormat
 from .internals import is_async
 from .lifetime import Lifetime
 from .streams import is_repairable, repaired_stream
+
+Check = Callable[[Any], None]
+"""Is shown the accepted response before its reply is remembered, and is then let go: it holds the request."""
 
 
 def before_parsing(options: Any, response: Any) -> None:
@@ -28,7 +32,10 @@ class Result:
     The SDK calls `receive` and, if it parses the reply, `parse`. The exchange passes what it returns through `follow`.
     """
 
-    def __init__(self, client: Any, call: Call, their_parser: Any, streamed: bool, wire_format: WireFormat) -> None:
+    def __init__(
+        self, client: Any, call: Call, their_parser: Any, streamed: bool, wire_format: WireFormat, check: Check
+    ) -> None:
+        self._check: Check | None = check
         self._client, self._call, self._their_parser = client, call, their_parser
         self._streamed, self._format = streamed, wire_format
         self._lifetime: Lifetime | None = None
@@ -56,6 +63,9 @@ class Result:
 
     def receive(self, response: Any) -> None:
         """Repairs a body that has been read, so that its JSON is parsed once and its model is built once."""
+        check, self._check = self._check, None
+        if check is not None:
+            check(response)
         with self._call.guard("the SDK hook"):
             if not (self._streamed or self._is_seen) and response.is_closed:
                 reply = self._see_body(response)
