@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from .conventions.attributes import COMMON_PARAMETERS, Attributes, Parameters
+from .conventions.content import Content
 from .findings import Findings, RepairedHistory
-from .jsontypes import Json, as_object
+from .jsontypes import Json, as_object, value_at
 from .kinds import Kind
 from .memory.base import Entry
 from .memory.conversation import Conversation
@@ -72,7 +74,7 @@ class Reply(Protocol):
     """
 
     envelope: Json
-    """The fields around the output, such as the reply's `id` and `model`."""
+    """The fields around the output, such as `id` and `model`; on failure, `status` "failed" and `error_code`."""
     usage: Json | None
     has_output: bool
     """Some text, reasoning or call has come, and not only a role or a status."""
@@ -109,9 +111,19 @@ def openai_error(status: int, code: str, message: str) -> Json:
     return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
+def message_role(entry: Any) -> str:
+    """The role of a message, or nothing if this is none. A framework's own dump has parts or blocks for content."""
+    role = value_at(entry, "role")
+    if not isinstance(role, str) or (
+        entry.keys() & {"parts", "blocks"} and not entry.keys() & {"content", "tool_calls"}
+    ):
+        return ""
+    return role
+
+
 @dataclass(frozen=True, eq=False)
 class WireFormat:
-    """One of OpenAI's APIs for generating a turn."""
+    """An API for generating a turn: all that the engine, telemetry and `check` know of it."""
 
     api_type: str
     """Its name in the GenAI conventions."""
@@ -141,6 +153,24 @@ class WireFormat:
     """The body of an error of the proxy's own, from its status, code and message."""
     doubtful_statuses: tuple[int, ...] = (500,)
     """The statuses that are a refusal only if the error's body points at the history."""
+
+    # For telemetry
+    parameters: Parameters = field(default_factory=lambda: COMMON_PARAMETERS)
+    """The request's parameters that the span shows."""
+    usage: Callable[[Json], Attributes] = lambda usage: {}
+    """The token counts in a `Reply.usage`, by their attributes."""
+    content: Callable[[Json], Content] | None = None
+    """Makes the `Content` of a call from its request's body."""
+    span_ends_at_last_event: bool = False
+    """The official instrumentor ends its span at a stream's last event, without waiting for the stream's end."""
+
+    # For `check`, which goes by a saved request's `api`, or else by its URL, or else by these
+    recognizes: Callable[[Json], bool] = lambda body: False
+    """Whether a body has something that only this format has. It may hold no more than a list in `history_field`."""
+    role_of: Callable[[Any], str] = message_role
+    """The role of an entry in a history, or nothing if it is no entry."""
+    has_spellings: bool = False
+    """Other languages' SDKs save its messages with their own spelling of the fields."""
 
 
 def body_of(arguments: Json) -> Json:

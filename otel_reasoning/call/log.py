@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable, Hashable
 from time import monotonic
 
-from ..telemetry.attributes import printable
+from ..conventions.attributes import printable
 
 logger = logging.getLogger("otel_reasoning")
 MINUTE = 60.0

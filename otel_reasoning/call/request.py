@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ..formats import FORMATS
 from ..jsontypes import Json
 from ..wire_format import WireFormat
 from .caller import Credentials, model_of
@@ -37,14 +36,6 @@ class Address(NamedTuple):
     host: str
     port: int | None
     path: str
-
-
-def format_at(path: str) -> WireFormat | None:
-    """The wire format that is served at a URL's path, if any."""
-    for wire_format in FORMATS:
-        if f"/{path}".endswith(f"/{wire_format.path}") and wire_format.is_at(path):
-            return wire_format
-    return None
 
 
 @lru_cache(maxsize=256)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Mapping
 from typing import Any
 
 from opentelemetry import context, trace
 
+from ..conventions import attributes, names
+from ..conventions.attributes import Attributes, printable
+from ..conventions.content import Content
 from ..findings import Findings
+from ..jsontypes import Json
 from ..kinds import KINDS
-from ..responses.format import RESPONSES
 from ..rules.provider import Provider
 from ..wire_format import WireFormat
-from . import attributes, content, names
-from .attributes import Attributes, printable
 from .destination import Telemetry
 from .instruments import OVERFLOW
 from .summary import Summary
@@ -27,7 +27,7 @@ class CallTelemetry:
     def __init__(
         self, telemetry: Telemetry, wire_format: WireFormat, provider: Provider, model: str, host: str, port: int | None
     ) -> None:
-        self.content: content.Content | None = None
+        self.content: Content | None = None
         self._telemetry, self._format = telemetry, wire_format
         self._provider = provider.conventional_name or provider.name
         self._model = printable(model)
@@ -44,15 +44,15 @@ class CallTelemetry:
         self._reply: Attributes = {}
         self._is_described = False
 
-    def start(self, body: Mapping[str, Any]) -> None:
+    def start(self, body: Json) -> None:
         if self._traced_above:
             self._span = trace.get_current_span(self._context)
             return
         is_wanted = self._gen_ai and self._telemetry.has_traces
         self._span = self._start_span(self._request_attributes(body) if is_wanted else self._server)
         self._context = trace.set_span_in_context(self._span, self._context)
-        if self._gen_ai and self._telemetry.captures_content and self._span.is_recording():
-            self.content = content.capture(self._format, body)
+        if self._gen_ai and self._telemetry.captures_content and self._format.content and self._span.is_recording():
+            self.content = self._format.content(body)
 
     def trace_id(self) -> str | None:
         span = trace.get_current_span(self._context).get_span_context()
@@ -76,7 +76,7 @@ class CallTelemetry:
 
     def saw_turn_end(self, summary: Summary) -> None:
         """The official instrumentor ends its span at a response's last event, so what is ours goes on it now."""
-        if self._traced_above and self._format is RESPONSES and self._span.is_recording():
+        if self._traced_above and self._format.span_ends_at_last_event and self._span.is_recording():
             self.stop_clock()
             self._describe(self._span, summary, ours=False)
             self._is_described = True
@@ -91,7 +91,7 @@ class CallTelemetry:
             span, ours = self._start_span(self._server), True
         try:
             if self._telemetry.has_metrics or span.is_recording():
-                self._reply = attributes.of_reply(summary, self._format.api_type)
+                self._reply = summary.attributes(self._format)
             if span.is_recording() and not self._is_described:
                 self._describe(span, summary, ours=ours)
         finally:
@@ -140,14 +140,14 @@ class CallTelemetry:
             f"chat {self._model}", self._context, trace.SpanKind.CLIENT, known, start_time=self._started_at
         )
 
-    def _request_attributes(self, body: Mapping[str, Any]) -> Attributes:
+    def _request_attributes(self, body: Json) -> Attributes:
         return {
             names.OPERATION: "chat",
             names.PROVIDER: self._provider,
             names.REQUEST_MODEL: self._model,
             names.API_TYPE: self._format.api_type,
             **self._server,
-            **attributes.of_request(body),
+            **attributes.of_request(body, self._format.parameters),
         }
 
     def _describe(self, span: trace.Span, summary: Summary, *, ours: bool) -> None:

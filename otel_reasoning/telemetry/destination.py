@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
+
 from opentelemetry import metrics, trace
 
+from ..conventions import names
 from ..kinds import INTERNAL_ERROR
 from ..rules.providers import UNKNOWN
 from ..version import __version__
-from . import content, names
 from .instruments import instruments_for
+
+_ON_SPANS = ("SPAN_ONLY", "SPAN_AND_EVENT")
 
 
 class Telemetry:
@@ -30,7 +34,7 @@ class Telemetry:
                 raise TypeError(f"{name}= takes an OpenTelemetry provider, not {type(provider).__name__}")
         self.mode = mode
         self.gen_ai = gen_ai
-        self.captures_content = content.is_asked_for()
+        self.captures_content = os.environ.get(names.CAPTURE_VARIABLE, "").strip().upper() in _ON_SPANS
         # The global providers may be set later, so only one that was passed is known to go nowhere.
         self.has_traces = not isinstance(tracer_provider, trace.NoOpTracerProvider)
         self.has_metrics = not isinstance(meter_provider, metrics.NoOpMeterProvider)

@@ -7,8 +7,8 @@ from collections import defaultdict
 
 from opentelemetry import metrics
 
+from ..conventions import names
 from ..version import __version__
-from . import names
 
 MAX_LABEL_VALUES = 200
 OVERFLOW = "_OTHER"

@@ -6,11 +6,20 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..conventions import names
+from ..conventions.attributes import MAX_LISTED, Attributes, printable
 from ..findings import Findings
+from ..jsontypes import Json
 from ..kinds import KINDS
-from ..wire_format import Cure
+from ..wire_format import Cure, WireFormat
 
 _ERROR_CODE = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_REPLY_NAMES = {
+    "id": names.RESPONSE_ID,
+    "model": names.RESPONSE_MODEL,
+    "service_tier": names.RESPONSE_SERVICE_TIER,
+    "system_fingerprint": names.SYSTEM_FINGERPRINT,
+}
 
 
 class Summary(NamedTuple):
@@ -18,13 +27,23 @@ class Summary(NamedTuple):
 
     findings: Findings
     envelope: Mapping[str, Any]
-    usage: Mapping[str, Any] | None
+    usage: Json | None
     finish_reasons: Sequence[str]
     error_type: str | None
     extra_requests: int = 0
     """Attempts after the first."""
     cures: Sequence[Cure] = ()
     """What got a refused history accepted."""
+
+    def attributes(self, wire_format: WireFormat) -> Attributes:
+        """What the conventions say of the reply."""
+        found = wire_format.usage(self.usage) if self.usage else {}
+        for field in filter(self.envelope.get, _REPLY_NAMES):
+            if isinstance(value := self.envelope[field], str):
+                found[_REPLY_NAMES[field]] = printable(value)
+        if self.finish_reasons:
+            found[names.FINISH_REASONS] = list(map(printable, self.finish_reasons[:MAX_LISTED]))
+        return found
 
     def failure(self) -> str | None:
         """The call's `error.type`. A response that failed is returned and not raised, so there it is the code."""

@@ -37,8 +37,8 @@ def fail(*arguments, **options):
         "chat.reply.machine.ReplyRepair._read_envelope",
         "chat.reply.machine.ReplyRepair.report_anomalies",
         "chat.reply.machine.ReplyRepair.take_turns",
-        "telemetry.attributes.of_request",
-        "telemetry.attributes.of_reply",
+        "conventions.attributes.of_request",
+        "telemetry.summary.Summary.attributes",
     ],
 )
 def test_a_fault_in_our_code_lets_the_data_through(rig, way, monkeypatch, caplog, target, reply):

@@ -8,7 +8,7 @@ import pydantic
 import pytest
 from opentelemetry.trace import SpanKind, StatusCode
 
-from otel_reasoning.telemetry import content
+from otel_reasoning.conventions import content
 from tests.responses import wire
 from tests.responses.wire import OPENAI, USAGE, ask, call, message, reasoning, response, result, stream, user
 

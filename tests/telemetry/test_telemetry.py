@@ -6,7 +6,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 from opentelemetry.trace import SpanKind, StatusCode
 
-from otel_reasoning.telemetry import content
+from otel_reasoning.conventions import content
 from tests.support import wire
 from tests.support.processes import python
 from tests.support.rig import Rig
@@ -105,6 +105,28 @@ def test_usage_is_recorded_once(rig, reply):
     (duration,) = rig.points("gen_ai.client.operation.duration")
     assert (duration.count, duration.explicit_bounds[0], duration.explicit_bounds[-1]) == (1, 0.01, 1310.72)
     assert len(rig.points("gen_ai.client.operation.time_to_first_chunk")) == isinstance(reply, list)
+
+
+@pytest.mark.parametrize(
+    ("reasoning", "total", "output"),
+    [(5, 16, 7), (5, 21, 12), (50, 66, 57), (50, None, 57), (5, None, 7), (0, 16, 7)],
+    ids=["inside", "beside", "beside and larger", "larger with no total", "no total", "none"],
+)
+def test_the_output_count_includes_reasoning_however_the_host_counts(rig, reasoning, total, output):
+    details = {"reasoning_tokens": reasoning}
+    usage = {"prompt_tokens": 9, "completion_tokens": 7, "completion_tokens_details": details, "total_tokens": total}
+    (reply,) = rig.ask(rig.client(), None, completion(usage=usage))
+    usage = {"input_tokens": 9, "output_tokens": 7, "output_tokens_details": details, "total_tokens": total}
+    rig.reply({"object": "response", "status": "completed", "output": [], "usage": usage})
+    rig.client().post("/responses", body={"model": "m", "input": "Hello"}, cast_to=object)
+    assert [span.attributes["gen_ai.usage.output_tokens"] for span in rig.spans] == [output, output]
+    assert reply["usage"]["completion_tokens"] == 7
+
+
+@pytest.mark.parametrize(("given", "shown"), [(40, "40"), (40.0, "40"), (0.5, "None")])
+def test_top_k_is_an_integer(rig, given, shown):
+    rig.ask(rig.client(), extra_body={"top_k": given})
+    assert repr(rig.spans[0].attributes.get("gen_ai.request.top_k")) == shown
 
 
 def test_absent_usage_is_not_zero_and_is_not_asked_for(rig):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from ... import kinds
-from ...chat.accumulate import Accumulator
-from ...chat.format import CHAT
 from ...findings import Findings
+from ...formats import DEFAULT_FORMAT
 from ...jsontypes import Json
 from ...reasoning.details import text_of_details
 from ..terminal import BadInputError, shortened
@@ -34,7 +34,7 @@ def check_capture(checker: Checker, source: Source, text: str) -> None:
         raise BadInputError('not a chat-completions stream: no "data:" line holds a chunk with "choices"')
     findings = Findings(checker.config.off, lambda finding: report.finding(finding, "choices", line, None))
     model = next((chunk["model"] for chunk in chunks if chunk.get("model")), "")
-    reply = CHAT.reply(*checker.route(Origin(1, {"model": model})), findings, 0)
+    reply = DEFAULT_FORMAT.reply(*checker.route(Origin(1, {"model": model})), findings, 0)
     repaired: list[Any] = []
     bare, error = [], None
     for event in events:
@@ -50,9 +50,7 @@ def check_capture(checker: Checker, source: Source, text: str) -> None:
     repaired += reply.finish(complete=error is None)
     views = {"bare": _read_in_a_loop(bare, error)}
     if len(bare) <= _MAX_CHUNKS_FOR_HELPER:
-        from ...sdk.stream_helper import read_with_helper  # It loads `openai`.
-
-        choices, crash = read_with_helper(bare)
+        choices, crash = _read_with_helper(bare)
         views["bare_helper"] = _view(choices, error or crash)
     views["repaired"] = _read_in_a_loop(repaired, error)
     report.streams.append({"file": report.file, **views})
@@ -71,9 +69,26 @@ def _data_of(text: str) -> str:
     return re.split(r"(?im)^[ \t]*\[DONE\]", text, maxsplit=1)[0]
 
 
+def _read_with_helper(chunks: list[Any]) -> tuple[list[Json], str | None]:
+    """The choices that the SDK's `.stream()` helper ends with, or else the error that it raises."""
+    from openai.lib.streaming.chat import ChatCompletionStreamState
+    from openai.types.chat import ChatCompletionChunk
+
+    state: ChatCompletionStreamState[None] = ChatCompletionStreamState()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            for chunk in chunks:
+                if chunk.get("object") == "chat.completion.chunk":
+                    state.handle_chunk(ChatCompletionChunk.construct(**chunk))
+            return [choice.to_dict() for choice in state.current_completion_snapshot.choices], None
+    except Exception as crash:
+        return [], f"{type(crash).__name__}: {crash}"
+
+
 def _read_in_a_loop(chunks: list[Any], error: str | None) -> Json:
     """What a plain loop gets. It is written for OpenAI's own shape, and crashes on any other."""
-    accumulator = Accumulator()
+    read = []
     for chunk in chunks:
         try:
             for choice in chunk["choices"]:
@@ -81,8 +96,9 @@ def _read_in_a_loop(chunks: list[Any], error: str | None) -> Json:
         except (TypeError, KeyError, AttributeError) as crash:
             error = "an error at a keep-alive" if chunk is None else f"{type(crash).__name__}: {crash}"
             break
-        accumulator.add(chunk)
-    return _view(accumulator.completion()["choices"], error)
+        read.append(chunk)
+    whole = DEFAULT_FORMAT.add_up(read) if DEFAULT_FORMAT.add_up else None
+    return _view(whole["choices"] if whole else [], error)
 
 
 def _view(choices: list[Json], error: str | None) -> Json:

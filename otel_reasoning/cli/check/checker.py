@@ -6,17 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ... import kinds
-from ...chat.format import CHAT
 from ...findings import RepairedHistory, finding_of
+from ...formats import DEFAULT_FORMAT
 from ...jsontypes import Json
-from ...responses.format import RESPONSES
 from ...rules import names
 from ...rules.config import Config
 from ...rules.providers import UNKNOWN
 from ...rules.routes import pinning
 from ...wire_format import History, Scope, body_of
 from ..terminal import BadInputError, shortened
-from .histories import NOT_THE_WIRE, role_of
+from .histories import NOT_THE_WIRE
 from .recordings import Origin
 from .report import Report
 from .spelling import respelled
@@ -49,8 +48,8 @@ class Checker:
         if origin.positions[0] == 0:
             self.conversation += 1
             self.report.conversations += 1
-        wire_format = RESPONSES if origin.field == "input" else CHAT
-        messages = list(map(respelled, messages)) if wire_format is CHAT else messages
+        wire_format = origin.format
+        messages = list(map(respelled, messages)) if wire_format.has_spellings else messages
         self._validate(messages, origin)
         body, rules = self.route(origin)
         scope = Scope(origin.url, str(body["model"] or ""))
@@ -85,9 +84,14 @@ class Checker:
             raise BadInputError(f"line {origin.line}: this is a recording of a request; --fix writes only histories")
         for warning in origin.warnings:
             self.report.warn_once(warning, f"line {origin.line}: {warning}")
-        roles = [role_of(message, origin.field) for message in messages]
+        roles = list(map(origin.format.role_of, messages))
         unknown = [(*origin.locate(index), role) for index, role in enumerate(roles) if role not in _ROLES]
-        if len(unknown) == len(roles) and all(roles) and origin.field == "messages" and origin.positions[0] == 0:
+        if (
+            len(unknown) == len(roles)
+            and all(roles)
+            and origin.field == DEFAULT_FORMAT.history_field
+            and origin.positions[0] == 0
+        ):
             cause = f"has no message with one of the roles {', '.join(_ROLES)}" if roles else "has no messages"
             raise BadInputError(f"line {origin.line}: conversation {self.conversation} {cause}")
         for line, position, role in unknown:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from ... import kinds
-from ...jsontypes import value_at
-from ...telemetry.exported import chat_messages, has_parts
+from ...conventions.exported import chat_messages, has_parts
+from ...formats import DEFAULT_FORMAT, FORMATS, format_at
+from ...jsontypes import Json, value_at
+from ...wire_format import WireFormat
 from ..terminal import BadInputError
-from .recordings import Origin, is_recording, origin_in, requests_in
+from .recordings import HISTORY_FIELDS, Origin, is_recording, origin_in, requests_in
 from .spelling import REQUEST, key_for, respelled
 
 NOT_THE_WIRE = (
@@ -28,14 +30,16 @@ def histories_in(value: Any, origin: Origin) -> Iterator[tuple[list[Any], Origin
         for item in value:
             yield from histories_in(item, origin)
     elif isinstance(value, list):
-        yield _history(value, origin._replace(field="input" if any(map(_is_item, value)) else "messages"))
+        yield _history(value, origin._replace(format=_format_of_list(value)))
     elif name := _inner_name(value):
         inner, origin = value[key_for(value, name)], origin_in(value, origin)
         if name in ("body", "request"):
             yield from histories_in(inner, origin)
-        elif isinstance(inner, list) or (name == "input" and isinstance(inner, str)):
+        elif isinstance(inner, list) or (name != DEFAULT_FORMAT.history_field and isinstance(inner, str)):
             messages = inner if isinstance(inner, list) else [{"role": "user", "content": inner}]
-            yield _history(messages, origin._replace(field=name, request=respelled(value, REQUEST)))
+            request = respelled(value, REQUEST)
+            wire_format = _format_of_body({**request, name: messages}, name, origin)
+            yield _history(messages, origin._replace(format=wire_format, request=request))
         else:
             raise BadInputError(f'line {origin.line}: "{name}" is not a list')
     elif is_recording(value):
@@ -56,28 +60,25 @@ def _history(values: list[Any], origin: Origin) -> tuple[list[Any], Origin]:
     # Some rules hold only with tools, which are not recorded here. A call shows that there were some.
     request = {"tools": any("tool_calls" in message for message in messages), **origin.request}
     positions, off = [origin.positions[index] for index in indexes], origin.off | _UNRECORDED
-    return list(messages), origin._replace(request=request, positions=positions, is_recorded=True, off=off)
-
-
-def role_of(value: Any, field: str) -> str:
-    """The role of an entry in a history, or nothing if it is no entry. Any item counts as the assistant's."""
-    keys = value.keys() if isinstance(value, dict) else set()
-    if field == "input" and keys & {"role", "type", "id"}:
-        return "assistant"
-    is_frameworks = keys & {"parts", "blocks"} and not keys & {"content", "tool_calls"}
-    return value["role"] if isinstance(value_at(value, "role"), str) and not is_frameworks else ""
+    return list(messages), origin._replace(
+        format=DEFAULT_FORMAT, request=request, positions=positions, is_recorded=True, off=off
+    )
 
 
 def is_message(value: Any) -> bool:
-    return bool(key_for(value, "role")) or _is_item(value)
+    return bool(key_for(value, "role")) or _format_of_list([value]) is not DEFAULT_FORMAT
 
 
-def _is_item(value: Any) -> bool:
-    """Whether this is an item that only the Responses API has."""
-    kind = str(value_at(value, "type"))
-    if key_for(value, "role"):  # Other APIs' messages have this type too, and end up in chat histories.
-        return kind == "message" and str(value_at(value, "content", 0, "type")).startswith(("input_", "output_"))
-    return re.fullmatch("reasoning|compaction|item_reference|mcp_.*|.*_call|.*_output", kind) is not None
+def _format_of_list(history: list[Any]) -> WireFormat:
+    return next((each for each in FORMATS if each.recognizes({each.history_field: history})), DEFAULT_FORMAT)
+
+
+def _format_of_body(body: Json, field: str, origin: Origin) -> WireFormat:
+    """The format that a saved request's `api` names, or else its URL, or else the body's shape."""
+    possible = [each for each in FORMATS if each.history_field == field]
+    named = [each for each in possible if each.api_type == origin.api]
+    named += [each for each in possible if each is format_at(origin.split_url().path.rstrip("/"))]
+    return next(chain(named, (each for each in possible if each.recognizes(body)), possible))
 
 
 def _holds_histories(value: Any) -> bool:
@@ -86,7 +87,7 @@ def _holds_histories(value: Any) -> bool:
 
 def _inner_name(value: Any) -> str | None:
     """The field in which a request has its history, or a batch line, log record or saved refusal its request."""
-    for name in ("messages", "body", "request", "input"):
-        if (key := key_for(value, name)) and (name in ("messages", "input") or isinstance(value[key], dict)):
+    for name in (DEFAULT_FORMAT.history_field, "body", "request", *HISTORY_FIELDS):
+        if (key := key_for(value, name)) and (name in HISTORY_FIELDS or isinstance(value[key], dict)):
             return name
     return None

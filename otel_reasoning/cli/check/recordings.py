@@ -10,14 +10,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
+from ...conventions import names
+from ...conventions.exported import spans_in
+from ...formats import DEFAULT_FORMAT, FORMATS, format_at
 from ...jsontypes import Json, value_at
 from ...kinds import KINDS, PAIRED_TOOL_CALLS, UNPAIRED_TOOL_CALL, Kind
 from ...rules.provider import Provider
 from ...rules.providers import PROVIDERS, UNKNOWN
-from ...telemetry import names
-from ...telemetry.exported import spans_in
+from ...wire_format import WireFormat
 from ..terminal import BadInputError
 
+HISTORY_FIELDS = tuple(each.history_field for each in FORMATS)
 NOTHING_RECORDED = (
     f"no request with a history is recorded here. A span has one only with {names.CAPTURE_VARIABLE}=SPAN_ONLY, "
     "and a HAR file only if it was saved with content"
@@ -25,9 +28,13 @@ NOTHING_RECORDED = (
 # An exporter's file has metrics and logs between its spans.
 _KEY = re.compile(rf"log|attributes|traceId|resource_?(spans|metrics|logs)|{names.INPUT_MESSAGES}", re.I)
 _PROVIDERS = {**{each.conventional_name or each.name: each for each in PROVIDERS.values()}, **PROVIDERS}
-_SPAN_WARNINGS = {
+_OTHER_APIS = [each.api_type for each in FORMATS if each is not DEFAULT_FORMAT]
+_SPAN_WARNINGS: dict[tuple[str, object], str] = {
     (names.CONTENT_TRUNCATED, True): "a span's messages were cut to size, so findings may be wrong.",
-    (names.API_TYPE, "responses"): "a span of the Responses API has no items, so only its pairs of calls are checked.",
+    **{
+        (names.API_TYPE, api): f"a span of the {api.title()} API has no items, so only its pairs of calls are checked."
+        for api in _OTHER_APIS
+    },
     (f"{names.HAS}.rejected_history", True): "a span was refused. OTEL_REASONING_SAVE_REFUSED saves the error.",
 }
 
@@ -37,7 +44,8 @@ class Origin(NamedTuple):
 
     line: int
     request: Json
-    field: str = "messages"
+    format: WireFormat = DEFAULT_FORMAT
+    api: object = None  # What a saved request calls its format.
     url: str = ""
     provider: Provider = UNKNOWN  # For a host that says nothing.
     error: str | None = None  # The body with which the request was refused.
@@ -46,6 +54,10 @@ class Origin(NamedTuple):
     lines: dict[int, int] | None = None  # By position, where each message has a line of its own.
     off: frozenset[Kind] = frozenset()  # The kinds that cannot be told from the conventions' messages.
     warnings: tuple[str, ...] = ()
+
+    @property
+    def field(self) -> str:
+        return self.format.history_field
 
     def split_url(self) -> SplitResult:
         try:
@@ -62,6 +74,7 @@ def origin_in(holder: Json, origin: Origin) -> Origin:
     """Adds what a saved refusal or a log record says beside its request."""
     url, error = holder.get("endpoint") or holder.get("url"), value_at(holder, "error", "body")
     return origin._replace(
+        api=holder.get("api", origin.api),
         url=url if isinstance(url, str) else origin.url,
         provider=_PROVIDERS.get(str(holder.get("provider")), origin.provider),
         error=error if isinstance(error, str) else origin.error,
@@ -78,9 +91,9 @@ def requests_in(recording: Any, origin: Origin) -> Iterator[tuple[Json, Origin]]
     """Yields each request with a history, and passes over a recording's other traffic and other spans."""
     for entry in entries if isinstance(entries := value_at(recording, "log", "entries"), list) else ():
         url, text = str(value_at(entry, "request", "url")), value_at(entry, "request", "postData", "text")
-        if text and url.partition("?")[0].rstrip("/").endswith(("/chat/completions", "/responses")):
+        if text and format_at(url.partition("?")[0].rstrip("/")):
             request = _decoded(text, origin)
-            if isinstance(request, dict) and request.keys() & {"messages", "input"}:
+            if isinstance(request, dict) and request.keys() & HISTORY_FIELDS:
                 yield request, origin._replace(url=url, error=_refusal(value_at(entry, "response")))
     for span in spans_in({names.INPUT_MESSAGES: recording} if isinstance(recording, str) else recording):
         host, name = str(span.get("server.address", "")), str(span.get("gen_ai.provider.name"))
@@ -94,8 +107,8 @@ def requests_in(recording: Any, origin: Origin) -> Iterator[tuple[Json, Origin]]
 
 
 def _untold_by(span: Json) -> frozenset[Kind]:
-    """Chat's rules do not hold for the Responses API, where the server may also hold one half of a pair."""
-    if span.get(names.API_TYPE) != "responses":
+    """The default format's rules do not hold for another, where the server may also hold one half of a pair."""
+    if span.get(names.API_TYPE) not in _OTHER_APIS:
         return frozenset()
     is_continuation = names.PREVIOUS_RESPONSE_ID in span or names.CONVERSATION_ID in span
     return frozenset(KINDS.values()).difference(() if is_continuation else (UNPAIRED_TOOL_CALL, PAIRED_TOOL_CALLS))

@@ -6,7 +6,7 @@ from collections import Counter
 
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader, Sum
 
-from ...telemetry import names
+from ...conventions import names
 from ..exporting import Exporting
 
 

@@ -46,10 +46,10 @@ def test_the_saved_host_chooses_the_provider(check, saved):
     assert (1, 1, "padded_reasoning") in found(output)
 
 
-def test_a_fault_with_no_rule_names_its_switch(check, saved):
+def test_an_unpaired_result_asks_for_the_pairing_rule(check, saved):
     error = "Messages with role 'tool' must be a response to a preceding message with 'tool_calls'"
     [refusal] = json.loads(check(saved([user(), result(), user()], error), "--json")[1])["refusals"]
-    assert (refusal["route"], "paired_tool_calls" in refusal["advice"]) == (None, True)
+    assert refusal["rules"] == ["demands_paired_calls"]
 
 
 def test_an_error_that_is_not_understood_is_not_passed_over(check):

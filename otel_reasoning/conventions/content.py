@@ -1,18 +1,30 @@
-"""The conventions' messages, cut to size. What is exported is always valid JSON."""
+"""Message text for a span, as the conventions' messages, cut to size. What is exported is always valid JSON."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
 
-from ...jsontypes import Json
-from .. import names
-from ..attributes import Attributes, printable, well_formed
+from ..jsontypes import Json
+from . import names
+from .attributes import Attributes, printable, well_formed
 
 MAX_PART_LENGTH = 8_192
 MAX_ATTRIBUTE_LENGTH = 65_536
 MAX_PARTS = 128
+
+
+class Content(Protocol):
+    """Collects one call's messages, up to a fixed size. It is used only when the operator asks for it."""
+
+    def see_history(self, history: Sequence[Any]) -> None:
+        """Takes what an attempt sends. The latest one counts."""
+
+    def see_reply(self, event: Any) -> None:
+        """Takes each event of a stream, or the whole reply."""
+
+    def attributes(self, finish_reasons: Sequence[str]) -> Attributes: ...
 
 
 class Message:

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from ...chat.accumulate import Accumulator
-from ...chat.messages import blocks_of, calls_of, name_and_arguments, text_of, text_of_blocks
-from ...jsontypes import Json
-from ...reasoning.details import text_of_details
-from .. import names
-from ..attributes import Attributes
-from .encoding import MAX_PART_LENGTH, MAX_PARTS, Message, input_attributes, output_attributes
+from ..conventions import names
+from ..conventions.attributes import Attributes
+from ..conventions.content import MAX_PART_LENGTH, MAX_PARTS, Message, input_attributes, output_attributes
+from ..jsontypes import Json
+from ..reasoning.details import text_of_details
+from .accumulate import Accumulator
+from .messages import blocks_of, calls_of, name_and_arguments, text_of, text_of_blocks
 
 _CAPTURED_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "content", "refusal", "tool_calls")
 # A list is measured with its punctuation, which is most of a streamed fragment.

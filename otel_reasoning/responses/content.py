@@ -6,11 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from ...jsontypes import Json
-from ...responses.items import CALLS, output_of, text_of, turns_of, type_of
-from ...responses.reply.events import ITEM_ADDED, ITEM_DONE, subject_of
-from ..attributes import Attributes, printable
-from .encoding import MAX_PART_LENGTH, MAX_PARTS, Message, input_attributes, instruction_attributes, output_attributes
+from ..conventions.attributes import Attributes, printable
+from ..conventions.content import (
+    MAX_PART_LENGTH,
+    MAX_PARTS,
+    Message,
+    input_attributes,
+    instruction_attributes,
+    output_attributes,
+)
+from ..jsontypes import Json
+from .items import CALLS, output_of, text_of, turns_of, type_of
+from .reply.events import ITEM_ADDED, ITEM_DONE, subject_of
 
 
 class ResponsesContent:

@@ -1,0 +1,1 @@
+"""OpenTelemetry's GenAI conventions as plain data: the names, and how values and messages are written."""
