@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..kinds import Kind, kinds_named, switched_off
-from .names import Rules
+from .names import Rules, rules_enabled
 from .provider import Provider
 from .providers import UNKNOWN, provider_at
 from .routes import Route, route_of_table, routes_of_provider
@@ -47,6 +47,8 @@ class Config:
     """The file's."""
     defaults: tuple[Route, ...]
     """From `provider` in the file."""
+    enabled_rules: tuple[str, ...]
+    """Those that `enable` adds everywhere."""
     memory: Given | None
     save_refused: Given | None
 
@@ -57,7 +59,7 @@ class Config:
         model = model[:_MAX_MODEL_LENGTH] if isinstance(model := body.get("model"), str) else ""
         provider, rules = _routed(host, model, self.overrides, self.routes, self.defaults)
         provider = default if provider is UNKNOWN else provider
-        return provider, provider.rules_for(body, path).plus(*rules)
+        return provider, provider.rules_for(body, path).plus(*rules, *self.enabled_rules)
 
 
 def load_config(*, config: str | os.PathLike[str] | None = None, for_calls: bool = False, **arguments: Any) -> Config:
@@ -77,12 +79,14 @@ def load_config(*, config: str | os.PathLike[str] | None = None, for_calls: bool
     merged = {**file, **variables, **given}
     # The variable wins, so that an operator can always switch the library off.
     modes = [_mode(source["mode"]) for source in (variables, given, file) if "mode" in source]
+    off, enabled = _switches(file, variables, given)
     return Config(
         modes[0] if modes else "repair",
-        _switched_off(file, variables, given),
+        off,
         (*_provider_routes(given), *_provider_routes(variables)),
         routes,
         _provider_routes(file),
+        rules_enabled(enabled),
         merged.get("memory"),
         merged.get("save_refused"),
     )
@@ -167,13 +171,13 @@ def _provider_routes(source: _Source) -> tuple[Route, ...]:
         return routes_of_provider(source["provider"].value)
 
 
-def _switched_off(*sources: _Source) -> frozenset[Kind]:
-    """The lists add up. Where one source enables what another disables, the later has its way."""
-    off = switched_off()
+def _switches(*sources: _Source) -> tuple[frozenset[Kind], frozenset[Kind]]:
+    """The kinds that are off, and those that were enabled. The lists add up, and a later source has its way."""
+    off, asked_for = switched_off(), frozenset[Kind]()
     for source in sources:
         enabled, disabled = (kinds_named(*source[name]) if name in source else frozenset() for name in _LISTS)
         if both := enabled & disabled:
             places = " and ".join(source[name].place for name in _LISTS)
             raise ValueError(f"Both enabled and disabled, in {places}: {', '.join(sorted(kind.name for kind in both))}")
-        off = off - enabled | disabled
-    return off
+        off, asked_for = off - enabled | disabled, asked_for | enabled
+    return off, asked_for - off
