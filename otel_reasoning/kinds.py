@@ -204,6 +204,12 @@ UNPAIRED_TOOL_CALL = _kind(
     "A tool call has no result directly after it, or a result has no call directly before it.",
     anomaly=True,
 )
+MISSING_REASONING = _kind(
+    "missing_reasoning",
+    "outgoing",
+    "The turn lacks reasoning that the provider reads, and none could be restored.",
+    anomaly=True,
+)
 REJECTED_HISTORY = _kind(
     "rejected_history",
     "outgoing",

@@ -15,7 +15,7 @@ from ..rules import names
 from ..rules.names import Rules
 from ..wire_format import REFUSED, Cure, Diagnosis
 from .conversation import ChatConversation
-from .history import may_need_repair, repair_history
+from .history import repair_history
 from .history.diagnosis import Diagnoser
 from .refused_signatures import signature_cures, signatures_by_key
 
@@ -40,8 +40,6 @@ class ChatHistory:
         self._refused = frozenset(key for key in self._signatures if entries.get(key) == REFUSED)
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
-        if not may_need_repair(self.written, rules):
-            return RepairedHistory(self.written, [], list(range(len(self.written))))
         if self._conversation.sends_blocks and names.TAKES_BLOCKS_BACK in rules:
             rules = rules.plus(names.READS_BLOCKS)
         recalled, keys_of = self._recalled, self._conversation.keys_of

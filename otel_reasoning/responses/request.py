@@ -8,15 +8,17 @@ from typing import Any
 
 from ..findings import RepairedHistory
 from ..jsontypes import Json
-from ..kinds import Kind
+from ..kinds import MISSING_REASONING, Kind
 from ..memory.base import Entry
-from ..memory.conversation import looks_random
+from ..memory.conversation import Scope, looks_random
 from ..memory.digests import record
 from ..rules.names import Rules
-from ..wire_format import Diagnosis, Scope
+from ..wire_format import Diagnosis
 from .conversation import ResponsesConversation
-from .history import LESSONS, Draft, diagnose, repair_input, rules_shown_by
-from .items import Step, blob_of, id_of, text_of, turns_of
+from .history import repair_input
+from .history.draft import LESSONS, Draft
+from .history.refusals import diagnose, rules_shown_by
+from .items import Step, blob_of, id_of, span_of, text_of, turns_of
 
 _BLOB_END = 64
 """The characters that tell two blobs of one item apart. Hashing each whole, on every call, is slow."""
@@ -42,6 +44,11 @@ class ResponsesHistory:
     def recall(self, entries: Mapping[str, Entry]) -> None:
         self._saved = self._conversation.outlines()
         self._refused = entries.keys() & self._refusal_keys.values()
+        # A step with no ids has no key, and may yet get reasoning that is refused. Its entry is then overwritten.
+        for span in map(span_of, self._turns if self._saved else ()):
+            if span.start in self._saved and (unnamed := [at for at in span if at not in self._refusal_keys]):
+                for key in self._conversation.keys_of(span.start)[:1]:
+                    self._refusal_keys.update(dict.fromkeys(unnamed, key))
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
         keys = self._refused | refused
@@ -51,7 +58,11 @@ class ResponsesHistory:
         if self._refused:
             earlier = (step for step in draft.steps if self._refusal_keys.get(step.indexes[0]) in self._refused)
             rules = rules.plus(*rules_shown_by(self.written, earlier))
-        return repair_input(draft, self._body, rules, self._saved, positions)
+        history = repair_input(draft, self._body, rules, self._saved, positions)
+        findings = self._conversation.explained(history, off, MISSING_REASONING).findings
+        # A turn that came with no reasoning has lost none.
+        findings[:] = [finding for finding in findings if finding.cause != "none_sent"]
+        return self._conversation.explained(history, off)
 
     def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
         diagnosis = diagnose(error, sent, self._refusal_keys, self._refusals)

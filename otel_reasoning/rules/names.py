@@ -100,6 +100,7 @@ DEMANDS_REASONING_SUMMARY = _rule(
     "demands_reasoning_summary", "A reasoning item must have `summary`, and no null `status` or `content`."
 )
 DEMANDS_REASONING_TEXT = _rule("demands_reasoning_text", "A reasoning item must go back with its text.")
+WANTS_REASONING_ITEMS = _rule("wants_reasoning_items", "It reads every turn's reasoning item, and needs no ids.")
 DEMANDS_TEXT_BEFORE_CALLS = _rule(
     "demands_text_before_calls", "No message may stand between a turn's call items and their results."
 )

@@ -205,10 +205,14 @@ _TABLE = (
     ),
     Provider(
         "xai",
-        source="The best-practices page of docs.x.ai; AAswordman/Operit#797",
+        source="The best-practices and troubleshooting-reasoning pages of docs.x.ai; AAswordman/Operit#797",
         hosts=("api.x.ai",),
         conventional_name="x_ai",
-        rules=(names.DEMANDS_REASONING_SUMMARY,),
+        rules=(names.DEMANDS_REASONING_SUMMARY, names.WANTS_REASONING_ITEMS),
+        variants=(
+            When(models=("*non-reasoning*",), drop=(names.WANTS_REASONING_ITEMS,)),
+            When(parameter="reasoning.effort", is_one_of=("none",), drop=(names.WANTS_REASONING_ITEMS,)),
+        ),
     ),
     Provider(
         "gemini",

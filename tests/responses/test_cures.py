@@ -223,10 +223,11 @@ def test_a_cure_is_learned_behind_a_gateway(rig, error, written, cured):
 
 
 def test_deepseeks_text_is_restored_behind_a_gateway(rig):
-    ask(rig, rig.client(GATEWAY), [user()], response(wire.thought(), call()))
+    tools = [{"type": "function", "name": "get_tide", "parameters": {}}]
+    ask(rig, rig.client(GATEWAY), [user()], response(wire.thought(), message()), tools=tools)
     error = refusal("The `reasoning_text` in the thinking mode must be passed back to the API.")
-    ask(rig, rig.client(GATEWAY), [user(), call(), result()], error, DONE)
-    assert sent(rig)[1:] == [[user(), wire.thought(), call(), result()]]
+    ask(rig, rig.client(GATEWAY), [user(), message(), user()], error, DONE, tools=tools)
+    assert sent(rig)[1:] == [[user(), wire.thought(), message(), user()]]
 
 
 def test_a_call_that_the_server_holds_gets_no_placeholder_and_the_log_says_why(rig, caplog):

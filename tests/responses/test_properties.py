@@ -1,8 +1,10 @@
-"""What holds for any input and any stream. These go through the wire format, as the call engine does."""
+"""What holds for any input and any stream."""
 
 import copy
+from contextlib import suppress
 from random import Random
 
+import openai
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,12 +12,11 @@ from otel_reasoning import kinds
 from otel_reasoning.findings import Findings
 from otel_reasoning.responses.format import RESPONSES
 from otel_reasoning.rules.names import Rules
-from otel_reasoning.rules.providers import PROVIDERS
-from otel_reasoning.wire_format import Scope
+from tests.support.rig import Rig
 
 from . import wire
 
-SCOPE = Scope("https://llm.example.com/v1/", "m", "caller", True)
+pytestmark = wire.needs_responses
 NUMBERS = st.integers(0, 3)
 RANDOM = st.integers().map(Random)
 JUNK = [None, True, -1, 0, 1.5, "", "x", [], [None], [{}], {}, {"type": []}]
@@ -33,7 +34,8 @@ ITEMS = st.one_of(
     st.just({"type": "compaction", "id": "cmp_1", "encrypted_content": "earlier"}),
 )
 RESPONSE = st.lists(OUTPUT, max_size=4).map(lambda output: wire.response(*output))
-RULES = st.sampled_from([PROVIDERS[name].rules_for({}) for name in ("openai", "azure", "deepseek", "xai")])
+HOSTS = st.sampled_from([wire.OPENAI, wire.AZURE, wire.DEEPSEEK, wire.XAI, wire.GATEWAY])
+ERRORS = st.sampled_from(["invalid_encrypted_content at input[1]", "Items are not persisted", "No.", "summary"])
 
 
 def damaged(value, random):
@@ -49,8 +51,11 @@ def deltas(events):
     return [event["delta"] for event in events if isinstance(event, dict) and "delta" in event]
 
 
-def history_of(items, rules, store=True):
-    return RESPONSES.history({"input": items, "store": store}, SCOPE, rules)
+def attempts(rig, url, items, *replies, **request):
+    with suppress(openai.BadRequestError):
+        wire.ask(rig, rig.client(url), [], *replies, extra_body={"input": items}, **request)
+    assert not rig.anomalies["internal_error"]
+    return wire.sent(rig)
 
 
 def said(items):
@@ -58,35 +63,29 @@ def said(items):
     return {repr(wire.no_id(item)) for item in items if item.get("type") != "reasoning"}
 
 
-@given(st.lists(ITEMS, max_size=10), RULES, st.booleans())
-def test_a_repair_loses_only_reasoning_and_ids_is_counted_and_is_final(items, rules, store):
-    original, off = copy.deepcopy(items), kinds.switched_off()
-    repaired = history_of(items, rules, store).repair(rules, off)
-    assert items == original
-    assert said(repaired.messages) == said(items)
-    assert (repaired.messages != items) == any(not kinds.KINDS[each.kind].anomaly for each in repaired.findings)
-    assert history_of(repaired.messages, rules, store).repair(rules, off).messages == repaired.messages
+@given(st.lists(ITEMS, max_size=10), HOSTS, st.booleans())
+def test_a_repair_loses_only_reasoning_and_ids_is_counted_and_is_final(items, url, store):
+    original = copy.deepcopy(items)
+    (repaired,) = attempts(rig := Rig(), url, items, store=store)
+    assert (items, said(repaired), repaired != items) == (original, said(items), bool(rig.repairs))
+    assert attempts(Rig(), url, repaired, store=store) == [repaired]
 
 
-@given(st.lists(ITEMS, max_size=10), st.sampled_from(["invalid_encrypted_content", "Items are not persisted"]))
+@given(st.lists(ITEMS, max_size=10), ERRORS)
 def test_no_cure_loses_text_a_call_or_a_compaction(items, error):
-    history, off = history_of(items, Rules()), kinds.switched_off()
-    diagnosis = history.diagnose(error, history.repair(Rules(), off), Rules())
-    for cure in diagnosis.cures if diagnosis else ():
-        cured = history.repair(Rules(), off, cure.refused).messages
-        assert said(cured) == said(items)
+    for cured in attempts(Rig(), wire.GATEWAY, items, wire.refusal(error)):
+        assert said(cured) >= said([item for item in items if item.get("type") != "function_call_output"])
+        assert repr(cured).count("06:10") >= ("06:10" in repr(items))
         assert all("id" in item for item in cured if item.get("type") == "compaction")
 
 
-@given(st.lists(ITEMS, max_size=6), RESPONSE, RULES, RANDOM)
-def test_no_shape_of_input_or_response_is_a_fault(items, whole, rules, random):
-    items, whole = damaged(items, random), damaged(whole, random)
-    reply = RESPONSES.reply({}, rules, Findings(frozenset()), 10_000)
-    assert reply.repair_body(whole) is whole
-    turns, original = reply.take_turns(), copy.deepcopy(items)
-    history = history_of([*turns[0], *items] if turns and isinstance(items, list) else items, rules)
-    history.recall(history_of([], rules).entries_for(turns) if turns else {})
-    history.diagnose("invalid_encrypted_content at input[1]", history.repair(rules, frozenset()), rules)
+@given(st.lists(ITEMS, max_size=6), RESPONSE, HOSTS, ERRORS, RANDOM)
+def test_no_shape_of_input_or_response_is_a_fault(items, whole, url, error, random):
+    rig, output = Rig(), [damaged(item, random) for item in whole["output"]]
+    attempts(rig, url, [wire.user()], {**whole, "output": output})
+    items = [wire.user(), *output, *(damaged(item, random) for item in items)]
+    original = copy.deepcopy(items)
+    attempts(rig, url, items, wire.refusal(error))
     assert items == original
 
 

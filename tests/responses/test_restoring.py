@@ -3,7 +3,22 @@
 import pytest
 
 from . import wire
-from .wire import DEEPSEEK, OPENAI, ask, call, message, no_id, reasoning, response, result, sent, thought, user
+from .wire import (
+    DEEPSEEK,
+    GATEWAY,
+    OPENAI,
+    XAI,
+    ask,
+    call,
+    message,
+    no_id,
+    reasoning,
+    response,
+    result,
+    sent,
+    thought,
+    user,
+)
 
 pytestmark = wire.needs_responses
 SEALED = reasoning(0, "blob")
@@ -54,13 +69,12 @@ def test_reasoning_that_the_server_could_not_find_is_not_restored(rig, first, se
 @pytest.mark.parametrize(
     "replay",
     [
-        [no_id(message()), no_id(call()), result()],
         [message("Edited."), call(), result()],
         [call(), result()],
         [message(), call(arguments="{}"), result()],
         [message(n=1), call(), result()],
     ],
-    ids=["no ids at all", "other text", "no text", "other arguments", "another answer's id"],
+    ids=["other text", "no text", "other arguments", "another answer's id"],
 )
 def test_a_turn_that_has_changed_is_not_restored(rig, replay):
     assert replayed(rig, [SEALED, message(), call()], replay) == replay
@@ -114,7 +128,10 @@ def test_deepseek_gets_a_dropped_item_back_whatever_became_of_the_text(rig):
 @pytest.mark.parametrize(("request_", "restored"), [({"tools": TOOLS}, [thought()]), ({}, [])])
 def test_deepseek_gets_a_text_turns_reasoning_only_beside_tools(rig, request_, restored):
     replay = [{"role": "assistant", "content": "Soon."}, user()]
-    assert replayed(rig, [thought(), message()], replay, url=DEEPSEEK, **request_) == [*restored, *replay]
+    assert replayed(rig, [thought(), message()], replay, url=DEEPSEEK, first=request_, **request_) == [
+        *restored,
+        *replay,
+    ]
 
 
 def test_a_stranger_with_the_same_prompt_and_answer_gets_nothing(rig):
@@ -122,3 +139,52 @@ def test_a_stranger_with_the_same_prompt_and_answer_gets_nothing(rig):
     written = [user(), {"role": "assistant", "content": "Soon."}, user()]
     ask(rig, rig.wrap(rig.bare(DEEPSEEK, api_key="other")), written, tools=TOOLS)
     assert sent(rig) == [written]
+
+
+SHORT = {"role": "assistant", "content": "Soon."}
+
+
+@pytest.mark.parametrize(
+    ("url", "output", "replay", "wanted"),
+    [
+        (XAI, [SEALED, message()], [SHORT], [SEALED, SHORT]),
+        (XAI, [reasoning(), message()], [SHORT], [reasoning(), SHORT]),
+        (XAI, [SEALED, message(), call()], [no_id(call()), result()], [SEALED, no_id(call()), result()]),
+        (
+            XAI,
+            [SEALED, message(), reasoning(1, "b"), call()],
+            [SHORT, no_id(call()), result()],
+            [SEALED, SHORT, reasoning(1, "b"), no_id(call()), result()],
+        ),
+        (OPENAI, [SEALED, call()], [no_id(call()), result()], [SEALED, call(), result()]),
+        (OPENAI, [reasoning(), call()], [no_id(call()), result()], None),
+        (OPENAI, [SEALED, message()], [SHORT], None),
+        (GATEWAY, [SEALED, call()], [no_id(call()), result()], [SEALED, call(), result()]),
+        (GATEWAY, [thought(), call()], [no_id(call()), result()], [thought(), no_id(call()), result()]),
+        (GATEWAY, [SEALED, call()], [no_id(SEALED), no_id(call()), result()], None),
+    ],
+)
+def test_reasoning_comes_back_where_it_is_read_though_its_absence_is_not_refused(rig, url, output, replay, wanted):
+    assert replayed(rig, output, [*replay, user()], url=url) == [*(wanted or replay), user()]
+
+
+def test_reasoning_that_a_turn_without_ids_is_refused_for_is_not_restored_again(rig):
+    client, written = rig.client(OPENAI), [user(), no_id(call()), result()]
+    ask(rig, client, [user()], response(SEALED, call()))
+    ask(rig, client, written, wire.refusal("No.", code="invalid_encrypted_content"), response(message()))
+    assert (sent(rig)[1:], rig.anomalies["repair_rejected"]) == ([written], 0)
+    ask(rig, client, written)
+    assert sent(rig) == [written]
+
+
+@pytest.mark.parametrize(
+    ("first", "model", "causes"),
+    [(None, "m", ["not_remembered"]), ([SEALED, call()], "other", ["other_model"]), ([call()], "m", [])],
+)
+def test_on_xai_reasoning_that_cannot_come_back_is_counted_with_its_cause(rig, first, model, causes):
+    found = []
+    client = rig.client(XAI, on_finding=found.append)
+    if first:
+        ask(rig, client, [user()], response(*first))
+    ask(rig, client, [user(), call(), result()], model=model)
+    assert [(each.kind, each.position, each.cause) for each in found] == [("missing_reasoning", 1, c) for c in causes]

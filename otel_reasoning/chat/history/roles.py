@@ -9,7 +9,7 @@ from ...reasoning.details import join_details
 from ...rules import names
 from ..messages import calls_of
 from .draft import Draft, DraftMessage
-from .merging import is_mergeable, joined_content, merged_fields
+from .split_turns import is_mergeable, joined_content, merged_fields
 
 _SYSTEM_ROLES = ("system", "developer")
 

@@ -1,4 +1,4 @@
-"""One provider message that a framework stored as several items."""
+"""Making one message of a turn that a framework stored as several items."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from ... import kinds
 from ...jsontypes import Json, without
-from ...reasoning.blocks import text_of_part
+from ...reasoning.blocks import as_parts, text_of_part
 from ...reasoning.details import join_details, seal_of
 from ..messages import (
     LIST_FIELDS,
@@ -16,13 +16,13 @@ from ..messages import (
     TEXT_FIELDS,
     calls_of,
     field_reasoning,
+    has_payload,
     has_reasoning,
     holds_reasoning,
     is_blank_content,
     says_something,
 )
 from .draft import Draft, DraftMessage
-from .merging import distinct_reasoning, is_mergeable, joined_content, joined_reasoning, merged_fields, reasoning_of
 
 
 def remove_nested_reasoning(draft: Draft) -> None:
@@ -36,7 +36,7 @@ def remove_nested_reasoning(draft: Draft) -> None:
         parts = [part for part in content if _nests_reasoning(part)]
         if not parts:
             continue
-        nested = distinct_reasoning(parts)
+        nested = _distinct_reasoning(parts)
         before = draft.assistant_at(index - 1)
         item = before.message if before and not says_something(before.message) else {}
         fresh = {
@@ -64,9 +64,9 @@ def merge_reasoning_items(draft: Draft) -> None:
     for items, target in _runs(draft, movable):
         messages = [item.message for item in items]
         if says_something(target.message):
-            target.message, lost = _with_reasoning(target.message, joined_reasoning(messages))
+            target.message, lost = _with_reasoning(target.message, _joined_reasoning(messages))
         else:
-            target.message, lost = {**target.message, **joined_reasoning([*messages, target.message])}, set()
+            target.message, lost = {**target.message, **_joined_reasoning([*messages, target.message])}, set()
         for item in items:
             lossy = any(holds_reasoning(item.message.get(field)) for field in lost)
             draft.report(kinds.MERGED_REASONING_ITEM, item, lossy=lossy)
@@ -98,6 +98,47 @@ def merge_text_into_calls(draft: Draft) -> None:
     draft.drop([draft.entries[index] for index in movable])
 
 
+def is_mergeable(message: Json) -> bool:
+    """Whether all that it holds can be joined to another message's without loss."""
+    has_known_shape = isinstance(message.get("content"), str | list | None)
+    return has_known_shape and not says_something(_reasoning_of(message)) and not has_payload(message)
+
+
+def merged_fields(messages: list[Json]) -> Json:
+    """All their reasoning, and of each other field the last value that is not empty."""
+    merged: Json = {}
+    for message in messages:
+        merged.update({key: value for key, value in message.items() if value or key not in merged})
+    return {**merged, **_distinct_reasoning(messages)}
+
+
+def joined_content(contents: list[Any]) -> str | list[Any]:
+    """Strings are joined by a blank line. If any content is a list, the result is one."""
+    contents = [content for content in contents if not is_blank_content(content)]
+    if all(isinstance(content, str) for content in contents):
+        return "\n\n".join(contents)
+    return [part for content in contents for part in as_parts(content)]
+
+
+def _reasoning_of(holder: Json) -> Json:
+    return {field: holder[field] for field in REASONING_FIELDS if field in holder}
+
+
+def _joined_reasoning(holders: list[Json]) -> Json:
+    joined: Json = {}
+    for field in REASONING_FIELDS:
+        wanted = str if field in TEXT_FIELDS else list
+        values: list[Any] = [holder[field] for holder in holders if isinstance(holder.get(field), wanted)]
+        if values:
+            joined[field] = "".join(values) if field in TEXT_FIELDS else [item for value in values for item in value]
+    return joined
+
+
+def _distinct_reasoning(holders: list[Json]) -> Json:
+    """Their reasoning joined, but for copies: a framework that splits a turn may put it on each piece."""
+    return _joined_reasoning([reasoning for reasoning, _ in groupby(filter(None, map(_reasoning_of, holders)))])
+
+
 def _runs(draft: Draft, indexes: set[int]) -> Iterator[tuple[list[DraftMessage], DraftMessage]]:
     """Each run of consecutive entries, with the entry after it."""
     for _, run in groupby(enumerate(sorted(indexes)), key=lambda pair: pair[1] - pair[0]):
@@ -116,7 +157,7 @@ def _is_text_turn(message: Json) -> bool:
 def _nests_reasoning(part: Any) -> bool:
     if not isinstance(part, dict) or text_of_part(part) is None:
         return False
-    reasoning = reasoning_of(part)
+    reasoning = _reasoning_of(part)
     return bool(reasoning) and not says_something(reasoning)
 
 

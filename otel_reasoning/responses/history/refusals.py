@@ -44,7 +44,7 @@ def diagnose(
     lesson = frozenset([keys[wording.lesson]] if wording.lesson in keys else [])
     if lesson and wording.suspects is None:
         cures.append(Cure(refused=lesson, label=wording.lesson))
-    elif earlier_refusals >= len(_LABELS) - 1 and any(map(is_hosted_call, items)) and keys:
+    elif earlier_refusals >= len(_LABELS) - 1 and HOSTED_CALLS_NEED_IDS in keys and any(map(is_hosted_call, items)):
         # No cure is left for a host that turns out to demand the ids that this one removes.
         lesson |= {keys[HOSTED_CALLS_NEED_IDS]}
     widening = _widening(wording, items, named)

@@ -5,6 +5,7 @@ from ..error_text import NOT_TAKEN
 from .pattern import CALL_ID, MISSING_THINKING, RefusalPattern
 
 _WRONG = r"(?:invalid|unknown|unsupported|unexpected|incorrect)"
+_PADDED_TURNS = (names.DEMANDS_USER_FIRST, names.REFUSES_USER_AFTER_RESULT)
 _ALTERNATE = names.DEMANDS_ALTERNATING_ROLES
 
 PATTERNS = (
@@ -57,10 +58,10 @@ PATTERNS = (
         ),
         cures=(
             (_ALTERNATE,),
-            (_ALTERNATE, names.REFUSES_USER_AFTER_RESULT),
-            (_ALTERNATE, names.DEMANDS_USER_FIRST),
+            (_ALTERNATE, names.DEMANDS_PAIRED_CALLS, names.REFUSES_USER_AFTER_RESULT),
+            (_ALTERNATE, names.DEMANDS_PAIRED_CALLS, names.DEMANDS_USER_FIRST),
             (_ALTERNATE, names.DEMANDS_ONE_SYSTEM_MESSAGE),
-            (_ALTERNATE, names.DEMANDS_ONE_SYSTEM_MESSAGE, names.DEMANDS_USER_FIRST, names.REFUSES_USER_AFTER_RESULT),
+            (_ALTERNATE, names.DEMANDS_ONE_SYSTEM_MESSAGE, names.DEMANDS_PAIRED_CALLS, *_PADDED_TURNS),
         ),
         advice="The host wants user and assistant to take turns. Messages that hold attachments or audio in fields of "
         "their own are never joined: put those in `content`.",
