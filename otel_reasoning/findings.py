@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, Literal
 
+from .jsontypes import Json
 from .kinds import Direction, Kind
 
 Cause = Literal["none_sent", "other_model", "history_changed", "unknown_caller", "not_remembered"]
@@ -46,6 +47,8 @@ class RepairedHistory:
     findings: list[Finding]
     positions: list[int]
     """For each message, its index in the history that was given."""
+    fields: Json = field(default_factory=dict)
+    """The body's other fields that the repairs changed, such as `system`."""
 
 
 class Findings:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
-from .conventions.attributes import COMMON_PARAMETERS, Attributes, Parameters
+from .conventions.attributes import COMMON_PARAMETERS, Attributes, Readers
 from .conventions.content import Content
 from .findings import Findings, RepairedHistory
 from .jsontypes import Json, as_object, value_at
@@ -14,32 +14,13 @@ from .kinds import Kind
 from .memory.base import Entry
 from .memory.conversation import Conversation
 from .memory.conversation import Scope as Scope
+from .rules.cures import Cure as Cure
+from .rules.cures import Diagnosis as Diagnosis
+from .rules.cures import Parameters
 from .rules.names import Rules
 
 REFUSED: Json = {"refused": True}
 """The entry that is kept under each of a cure's `refused` keys, once that cure has worked."""
-
-
-class Cure(NamedTuple):
-    """A change that may get a refused history accepted. It stands alone: no other cure need come before it."""
-
-    rules: tuple[str, ...] = ()
-    """The rules to add. They are learned for the endpoint and model, if the cure works."""
-    refused: frozenset[str] = frozenset()
-    """The memory keys of the parts of this one conversation to leave out, such as a signature."""
-    label: str = ""
-    """What the span calls it, if it has no rules."""
-
-
-class Diagnosis(NamedTuple):
-    """What a provider's error says is wrong with a history."""
-
-    cures: tuple[Cure, ...]
-    """Alternatives, the mildest first. One that would change nothing is skipped."""
-    position: int | None
-    """The likeliest culprit's index in the caller's history."""
-    advice: str = ""
-    """What the operator can do, if there is no cure. It never quotes the error."""
 
 
 class History(Protocol):
@@ -153,9 +134,11 @@ class WireFormat:
     """The body of an error of the proxy's own, from its status, code and message."""
     doubtful_statuses: tuple[int, ...] = (500,)
     """The statuses that are a refusal only if the error's body points at the history."""
+    parameters: Parameters = field(default_factory=Parameters)
+    """The parameters that a refusal may change."""
 
     # For telemetry
-    parameters: Parameters = field(default_factory=lambda: COMMON_PARAMETERS)
+    request_attributes: Readers = field(default_factory=lambda: COMMON_PARAMETERS)
     """The request's parameters that the span shows."""
     usage: Callable[[Json], Attributes] = lambda usage: {}
     """The token counts in a `Reply.usage`, by their attributes."""

@@ -7,6 +7,7 @@ from functools import partial
 from ..conventions import attributes, names
 from ..findings import Findings
 from ..jsontypes import Json
+from ..rules.cures import THINKING_SWITCHES, Parameters
 from ..rules.names import Rules
 from ..wire_format import WireFormat
 from .accumulate import add_up, as_chunks
@@ -15,7 +16,7 @@ from .conversation import ChatConversation
 from .reply import Expectations, ReplyRepair
 from .request import ChatHistory
 
-_PARAMETERS: attributes.Parameters = {
+_PARAMETERS: attributes.Readers = {
     **attributes.COMMON_PARAMETERS,
     "max_completion_tokens": (names.MAX_TOKENS, attributes.integer),
     "n": (names.CHOICE_COUNT, lambda count: None if count == 1 else attributes.integer(count)),
@@ -57,7 +58,13 @@ CHAT = WireFormat(
     add_up=add_up,
     as_events=as_chunks,
     ends_with_done=True,
-    parameters=_PARAMETERS,
+    parameters=Parameters(
+        caps=("max_completion_tokens", "max_tokens"),
+        efforts=("reasoning_effort", "reasoning.effort"),
+        switches=THINKING_SWITCHES,
+        schema=("function", "parameters"),
+    ),
+    request_attributes=_PARAMETERS,
     usage=partial(attributes.of_usage, _COUNTS),
     content=lambda body: ChatContent(),
     has_spellings=True,

@@ -9,7 +9,7 @@ from ..jsontypes import as_object
 from . import names
 
 Attributes = dict[str, Any]
-Parameters = Mapping[str, tuple[str, Callable[[Any], Any]]]
+Readers = Mapping[str, tuple[str, Callable[[Any], Any]]]
 """Each parameter's attribute, and a function that gives its value or None. Of two for one attribute, the later wins."""
 Counts = Mapping[str, Mapping[str, str]]
 """By the object inside `usage` ("" for `usage` itself), each count's attribute. Of two for one, the later wins."""
@@ -30,7 +30,7 @@ def well_formed(text: str) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
-def of_request(body: Mapping[str, Any], parameters: Parameters) -> Attributes:
+def of_request(body: Mapping[str, Any], parameters: Readers) -> Attributes:
     found: Attributes = {}
     for parameter in filter(body.__contains__, parameters):
         attribute, read = parameters[parameter]
@@ -82,7 +82,7 @@ def output_type(output_format: Any) -> str | None:
     return _OUTPUT_TYPES.get(kind) if isinstance(kind := as_object(output_format).get("type"), str) else None
 
 
-COMMON_PARAMETERS: Parameters = {
+COMMON_PARAMETERS: Readers = {
     "max_tokens": (names.MAX_TOKENS, integer),
     "seed": (names.SEED, integer),
     "temperature": (names.TEMPERATURE, number),

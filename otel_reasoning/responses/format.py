@@ -8,13 +8,14 @@ from typing import Any
 
 from ..conventions import attributes, names
 from ..jsontypes import as_object, value_at
+from ..rules.cures import THINKING_SWITCHES, Parameters
 from ..wire_format import WireFormat
 from .content import ResponsesContent
 from .conversation import ResponsesConversation
 from .reply import ResponsesReply, add_up, as_events
 from .request import ResponsesHistory
 
-_PARAMETERS: attributes.Parameters = {
+_PARAMETERS: attributes.Readers = {
     **attributes.COMMON_PARAMETERS,
     "max_output_tokens": (names.MAX_TOKENS, attributes.integer),
     "text": (names.OUTPUT_TYPE, lambda text: attributes.output_type(as_object(text).get("format"))),
@@ -52,7 +53,13 @@ RESPONSES = WireFormat(
     event_name=_event_name,
     status_events=("response.created", "response.queued", "response.in_progress"),
     doubtful_statuses=(404, 500),  # A 404 can name an item that the server no longer has.
-    parameters=_PARAMETERS,
+    parameters=Parameters(
+        caps=("max_output_tokens", "max_tokens", "max_completion_tokens"),
+        efforts=("reasoning.effort", "reasoning_effort"),
+        switches=THINKING_SWITCHES,
+        schema=("parameters",),
+    ),
+    request_attributes=_PARAMETERS,
     usage=partial(attributes.of_usage, _COUNTS),
     content=ResponsesContent,
     span_ends_at_last_event=True,

@@ -147,7 +147,7 @@ class CallTelemetry:
             names.REQUEST_MODEL: self._model,
             names.API_TYPE: self._format.api_type,
             **self._server,
-            **attributes.of_request(body, self._format.parameters),
+            **attributes.of_request(body, self._format.request_attributes),
         }
 
     def _describe(self, span: trace.Span, summary: Summary, *, ours: bool) -> None:

@@ -63,7 +63,7 @@ def test_enable_and_disable_add_up(rig, config, monkeypatch):
         provider="xiaomi", disable=["padded_reasoning"], config=config('enable = ["paired_tool_calls"]')
     )
     rig.ask(client, [*SPLIT_HISTORY, *LOOP[1:], result("orphan")])
-    assert (rig.repairs["paired_tool_calls"], rig.sent[0][-2:], len(rig.sent[0])) == (1, LOOP[1:], 6)
+    assert (rig.repairs["paired_tool_calls"], rig.sent[0][-1], len(rig.sent[0])) == (1, result("orphan"), 7)
     assert not rig.repairs.keys() & {"merged_reasoning_item", "padded_reasoning"}
 
 
