@@ -116,6 +116,12 @@ DROPPED_DUPLICATE_ITEM = _kind("dropped_duplicate_item", "outgoing", "The item i
 MOVED_TEXT_BEFORE_CALLS = _kind(
     "moved_text_before_calls", "outgoing", "The provider refuses a message between a tool call and its result."
 )
+ADJUSTED_CACHE_MARKER = _kind(
+    "adjusted_cache_marker",
+    "outgoing",
+    "The provider refuses a cache marker's lifetime or number, so it is shortened or left out.",
+    lossy=True,
+)
 
 UNPACKED_ARRAY_DELTA = _kind(
     "unpacked_array_delta", "incoming", "A delta's content is a list of blocks where a string belongs."
@@ -160,6 +166,10 @@ ADDED_MISSING_EVENT = _kind(
     "added_missing_event",
     "incoming",
     "The stream lacks an event that clients need: an announcement, or a text's delta.",
+)
+RENUMBERED_BLOCK = _kind("renumbered_block", "incoming", "A streamed block's index is not its place in the message.")
+PADDED_USAGE = _kind(
+    "padded_usage", "incoming", "The stream lacks token counts that clients need, so invented zeros stand in."
 )
 
 UNKNOWN_CONTENT = _kind(

@@ -107,6 +107,16 @@ DEMANDS_TEXT_BEFORE_CALLS = _rule(
 REFUSES_FOREIGN_ITEMS = _rule("refuses_foreign_items", "It refuses another provider's reasoning items and item ids.")
 REFUSES_DUPLICATE_ITEMS = _rule("refuses_duplicate_items", "It refuses two items with one id.")
 
+# These concern the Messages API alone.
+DEMANDS_THINKING_ON_CALLS = _rule("demands_thinking_on_calls", "A turn with calls must have a thinking block.")
+DEMANDS_THINKING_ON_TEXT = _rule("demands_thinking_on_text", "A turn without calls must have a thinking block.")
+BINDS_THINKING_TO_PREFIX = _rule("binds_thinking_to_prefix", "It refuses thinking once anything before it is edited.")
+DEMANDS_THINKING_FIRST = _rule("demands_thinking_first", "A turn that has thinking must begin with it.")
+REFUSES_UNSIGNED_THINKING = _rule("refuses_unsigned_thinking", "It refuses a thinking block that has no signature.")
+REFUSES_TRAILING_THINKING = _rule("refuses_trailing_thinking", "It refuses a turn that ends in thinking.")
+DEMANDS_FOUR_MARKERS = _rule("demands_four_markers", "A request has at most four cache markers.")
+DEMANDS_LONG_MARKERS_FIRST = _rule("demands_long_markers_first", "No one-hour cache marker follows a shorter one.")
+
 TIDY = (
     DEMANDS_PAIRED_CALLS,
     DEMANDS_UNIQUE_IDS,
@@ -145,6 +155,9 @@ _HARMLESS = frozenset(
         REFUSES_DEVELOPER_ROLE,
         DEMANDS_REASONING_SUMMARY,
         DEMANDS_REASONING_TEXT,
+        DEMANDS_THINKING_ON_CALLS,
+        DEMANDS_THINKING_ON_TEXT,
+        BINDS_THINKING_TO_PREFIX,
     }
 )
 

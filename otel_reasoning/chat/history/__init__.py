@@ -11,7 +11,6 @@ from ...reasoning.saved import SavedReasoning
 from ...rules.names import Rules
 from . import (
     blanks,
-    call_ids,
     fields,
     forms,
     placeholders,
@@ -48,7 +47,7 @@ _STEPS = (
     placeholders.pad_turns,
     fields.normalize_content,
     tool_calls.repair_arguments,
-    call_ids.rewrite_call_ids,
+    tool_calls.rewrite_call_ids,
     placeholders.pad_reasoning,
     placeholders.pad_call_signatures,
     placeholders.pad_signature_details,

@@ -1,12 +1,14 @@
-"""Pairing tool calls with their results, and mending their arguments."""
+"""Pairing tool calls with their results, and mending their arguments and ids."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ... import kinds, pairing
 from ...jsontypes import Json, as_object, object_text
 from ...rules import names
+from ...rules.call_ids import ID_RULES, CallIds
 from .draft import Draft, DraftMessage
 
 _NO_RESULT = {"role": "tool", "content": pairing.NO_RESULT}
@@ -78,6 +80,29 @@ def repair_arguments(draft: Draft) -> None:
                 repaired[place] = {**call, "function": {**function, "arguments": text or "{}"}}
         if repaired and draft.report(kinds.REPAIRED_ARGUMENTS, entry, lossy=lossy):
             entry.message = {**entry.message, "tool_calls": repaired}
+
+
+def rewrite_call_ids(draft: Draft) -> None:
+    """Some hosts refuse ids that were minted elsewhere. Others keep a signature in the id, so it stays for them."""
+    if draft.rules.isdisjoint(ID_RULES) or kinds.REWRITTEN_TOOL_CALL_ID in draft.off:
+        return
+    ids = CallIds(draft.rules)
+    for entry in draft.entries:
+        message = entry.message
+        if entry.is_result:
+            message = _with_id(message, "tool_call_id", ids.for_result)
+        elif entry.is_assistant and isinstance(own := message.get("tool_calls"), list):
+            ids.start_message()
+            calls = [_with_id(call, "id", ids.for_call) for call in own]
+            message = {**message, "tool_calls": calls} if calls != own else message
+        if message is not entry.message:
+            draft.report(kinds.REWRITTEN_TOOL_CALL_ID, entry)
+            entry.message = message
+
+
+def _with_id(holder: Any, field: str, fit: Callable[[str], str]) -> Any:
+    old = holder.get(field) if isinstance(holder, dict) else None
+    return holder if not isinstance(old, str) or (new := fit(old)) == old else {**holder, field: new}
 
 
 class _Pairs:

@@ -6,18 +6,13 @@ import base64
 import hashlib
 import re
 from collections import defaultdict, deque
-from collections.abc import Callable
 from functools import lru_cache
 from itertools import count
-from typing import Any
 
-from ... import kinds
-from ...reasoning.text import utf8
-from ...rules import names
-from ...rules.names import Rules
-from .draft import Draft
+from . import names
+from .names import Rules
 
-_ID_RULES = (
+ID_RULES = (
     names.DEMANDS_NINE_CHARACTER_IDS,
     names.DEMANDS_SHORT_IDS,
     names.DEMANDS_PLAIN_IDS,
@@ -25,30 +20,7 @@ _ID_RULES = (
 )
 
 
-def rewrite_call_ids(draft: Draft) -> None:
-    """Some hosts refuse ids that were minted elsewhere. Others keep a signature in the id, so it stays for them."""
-    if draft.rules.isdisjoint(_ID_RULES) or kinds.REWRITTEN_TOOL_CALL_ID in draft.off:
-        return
-    ids = _Ids(draft.rules)
-    for entry in draft.entries:
-        message = entry.message
-        if entry.is_result:
-            message = _with_id(message, "tool_call_id", ids.for_result)
-        elif entry.is_assistant and isinstance(own := message.get("tool_calls"), list):
-            ids.start_message()
-            calls = [_with_id(call, "id", ids.for_call) for call in own]
-            message = {**message, "tool_calls": calls} if calls != own else message
-        if message is not entry.message:
-            draft.report(kinds.REWRITTEN_TOOL_CALL_ID, entry)
-            entry.message = message
-
-
-def _with_id(holder: Any, field: str, fit: Callable[[str], str]) -> Any:
-    old = holder.get(field) if isinstance(holder, dict) else None
-    return holder if not isinstance(old, str) or (new := fit(old)) == old else {**holder, field: new}
-
-
-class _Ids:
+class CallIds:
     """The ids of one history. Each depends only on those before it, so a growing conversation keeps its prefix."""
 
     def __init__(self, rules: Rules) -> None:
@@ -82,7 +54,7 @@ class _Ids:
     def _assign(self, old: str) -> str:
         new = old
         while new in self._taken or not self._pattern.fullmatch(new):
-            digest = hashlib.sha512(utf8(f"{next(self._attempts[old])}:{old}")).digest()
+            digest = hashlib.sha512(f"{next(self._attempts[old])}:{old}".encode(errors="surrogatepass")).digest()
             new = base64.b64encode(digest).translate(None, b"+/=")[: self._length].decode()
         self._latest[old] = new
         self._taken.add(new)
