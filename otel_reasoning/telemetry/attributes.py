@@ -1,0 +1,5 @@
+"""Moved to `conventions`."""
+
+from ..conventions.attributes import printable
+
+__all__ = ["printable"]
