@@ -13,6 +13,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from ..jsontypes import as_object
 from . import headers, limits
 from .errors import ProxyError
 from .limits import MIB, Hold
@@ -39,7 +40,7 @@ class RequestBody:
         self._pieces: deque[bytes] = deque()
         self._is_invited = False
 
-    async def read_json(self) -> tuple[bytes, Any]:
+    async def read_json(self, history_field: str) -> tuple[bytes, Any]:
         """The body, decompressed, and its JSON. That is None if it cannot be read."""
         encoding = headers.encoding_of(self._request.headers)
         if encoding and encoding not in headers.INFLATABLE:
@@ -51,9 +52,12 @@ class RequestBody:
             might_be_too_many = self.hold.most_values > limits.MAX_REQUEST_VALUES
             if might_be_too_many and await asyncio.to_thread(limits.has_too_many_values, plain):
                 raise PastLimitError
-            return plain, from_json(plain)
+            value = from_json(plain)
         except MemoryError:
             raise PastLimitError from None
+        if isinstance(history := as_object(value).get(history_field), list) and len(history) > limits.MAX_MESSAGES:
+            raise PastLimitError
+        return plain, value
 
     async def as_it_came(self) -> AsyncIterator[bytes]:
         while self._pieces:
@@ -90,23 +94,27 @@ class RequestBody:
 
     async def _inflated(self) -> bytes:
         """Nothing, unless the body is one whole gzip or deflate stream."""
-        packed, pieces, size = self._pieces[0], [], 0
+        packed, size, is_held = self._pieces[0], 0, True
+        pieces: list[bytes] = []
         most = max(len(packed) * limits.MAX_INFLATION, limits.INFLATES_FREELY_TO)
         decoder = zlib.decompressobj(_GZIP_OR_ZLIB)
         try:
             for start in range(0, len(packed), _INFLATED_PIECE_BYTES):
                 async for piece in _inflate(decoder, packed[start : start + _INFLATED_PIECE_BYTES]):
-                    pieces.append(piece)
                     _check_size(size := size + len(piece))
-                    if size > most:
-                        why = f"The request inflates more than {limits.MAX_INFLATION} times. Send it uncompressed."
-                        raise ProxyError(413, "request_too_large", why)
-                    if not self.hold.add(piece):
-                        raise PastLimitError
+                    if is_held := is_held and size <= most and self.hold.add(piece):
+                        pieces.append(piece)
+                    elif pieces:
+                        # The rest is only measured, since a body past the size limit must not go on either.
+                        pieces.clear()
+                        self.hold.release()
+                        self.hold.add(packed, is_json=False)
                 if decoder.unused_data:
                     return b""
         except zlib.error:
             return b""
+        if not is_held:
+            raise PastLimitError
         return b"".join(pieces) if decoder.eof else b""
 
 

@@ -10,7 +10,7 @@ from ..call.framing import StreamFraming
 from ..sse import Event, is_done
 from ..wire_format import WireFormat
 from .bodies import from_json, to_json
-from .limits import MAX_EVENT_BYTES, Hold
+from .limits import MAX_EVENT_BYTES, MAX_EVENT_VALUES, Hold
 
 
 class ErrorEvent(Exception):
@@ -34,7 +34,7 @@ class EventRelay:
         held = self._framing.held_bytes
         if held <= len(piece) and self._hold.size:
             self._hold.release()
-        if held and not self._hold.add_to_reply(piece[-held:]):
+        if held and not (self._hold.add(piece[-held:]) and self._hold.most_values <= MAX_EVENT_VALUES):
             output += await self._relay(self._framing.give_up())
             self._hold.release()
         elif held and b"\n" in piece:

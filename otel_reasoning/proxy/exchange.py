@@ -14,8 +14,8 @@ from yarl import URL
 
 from .. import kinds
 from ..call import Attempt, Call, Credentials, Failure, Request, Settings, driver
+from ..conventions.attributes import printable
 from ..jsontypes import Json, changed
-from ..telemetry.attributes import printable
 from ..wire_format import WireFormat
 from . import headers
 from .bodies import to_json

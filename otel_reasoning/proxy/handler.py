@@ -73,7 +73,7 @@ class Proxy:
         self, request: web.BaseRequest, url: URL, wire_format: WireFormat, body: RequestBody, reply_hold: Hold
     ) -> web.StreamResponse:
         try:
-            exchange = self._exchange(request, url, wire_format, *await body.read_json())
+            exchange = self._exchange(request, url, wire_format, *await body.read_json(wire_format.history_field))
         except PastLimitError as error:
             forget_frames(error)
             call = self._call_past_limit(request, url, wire_format)

@@ -7,13 +7,16 @@ MAX_REQUEST_BYTES = 128 * MIB
 MAX_REPLY_BYTES = 64 * MIB
 MAX_EVENT_BYTES = 16 * MIB
 # A history of 2,000 messages has about 20,000 values. A reply with 20 top logprobs has about 200 for each token.
-MAX_REQUEST_VALUES = 500_000
+MAX_REQUEST_VALUES = MAX_EVENT_VALUES = 250_000
 MAX_REPLY_VALUES = 2_000_000
+# A message costs many times more to repair than a value does to parse.
+MAX_MESSAGES = 50_000
 # Prose and code inflate less than 10 times. The ratio spares a body that could be text in a model's context.
-MAX_INFLATION = 100
+MAX_INFLATION = 30
 INFLATES_FREELY_TO = 8 * MIB
-MAX_HELD_BYTES = 256 * MIB
-HELD_FREELY = 256 * 1024
+MAX_HELD_BYTES = 192 * MIB
+"""A call takes about four times its bytes: as it came, parsed, written again, and on its way out."""
+HELD_FREELY = 128 * 1024
 """What each body may hold outside the budget, so that large calls cannot crowd out small ones."""
 
 _BYTES_PER_VALUE = 16
@@ -56,10 +59,6 @@ class Hold:
         self._budget.held += growth
         self._share += growth
         return True
-
-    def add_to_reply(self, piece: bytes) -> bool:
-        """The same, within the limits of one reply."""
-        return self.add(piece) and self.size <= MAX_REPLY_BYTES and self.most_values <= MAX_REPLY_VALUES
 
     def release(self) -> None:
         self._budget.held -= self._share

@@ -15,6 +15,7 @@ from ..call.unreadable_body import repair_unreadable_body
 from ..kinds import EXCEEDED_LIMIT, NORMALIZED_FRAMING
 from ..sse import idle_length
 from ..wire_format import WireFormat
+from . import limits
 from .bodies import from_json, to_json
 from .events import EventRelay
 from .headers import Headers, mark_changed
@@ -98,7 +99,7 @@ async def read_whole(pieces: AsyncIterator[bytes], hold: Hold) -> bytes | AsyncI
 
     async for piece in pieces:
         held.append(piece)
-        if not hold.add_to_reply(piece):
+        if not hold.add(piece) or hold.size > limits.MAX_REPLY_BYTES or hold.most_values > limits.MAX_REPLY_VALUES:
             return all_pieces()
     return b"".join(held)
 

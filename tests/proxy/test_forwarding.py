@@ -290,12 +290,6 @@ def test_a_request_that_declares_too_much_is_refused_before_it_is_sent(url):
         assert connection.getresponse().status == 413
 
 
-def test_the_limit_counts_the_decompressed_size(url, upstream, monkeypatch):
-    monkeypatch.setattr("otel_reasoning.proxy.limits.MAX_REQUEST_BYTES", MIB)
-    assert error_code(ask(url, gzip.compress(b" " * 2 * MIB), [GZIP])) == (413, "request_too_large")
-    assert upstream.requests == []
-
-
 @either_path
 def test_a_caller_that_waits_for_100_continue_gets_it(url, upstream, target):
     with sending(url, None, [("Expect", "100-continue"), ("Content-Length", len(chat()))], target) as connection:

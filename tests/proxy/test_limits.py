@@ -32,9 +32,14 @@ def counted(rig):
     return eventually(lambda: rig.anomalies) == {"exceeded_limit": 1}
 
 
-def test_a_request_that_inflates_too_far_is_refused(url, upstream, rig):
-    response = ask(url, gzip.compress(history_with("x" * 9 * MIB)), [GZIP])
-    assert (error_code(response), b"inflates" in response.body) == ((413, "request_too_large"), True)
+def test_a_request_that_inflates_too_far_goes_on_as_it_came(url, upstream, rig):
+    assert ask(url, body := gzip.compress(history_with("x" * 9 * MIB)), [GZIP]).status == 200
+    assert (upstream.requests[0].body, upstream.requests[0].headers["content-encoding"]) == (body, "gzip")
+    assert counted(rig)
+
+
+def test_a_request_that_inflates_past_the_size_limit_is_refused(url, upstream, rig):
+    assert error_code(ask(url, gzip.compress(b" " * 129 * MIB, 1), [GZIP])) == (413, "request_too_large")
     assert counted(rig)
     assert (upstream.requests, rig.spans[0].attributes["error.type"]) == ([], "request_too_large")
 
@@ -46,13 +51,20 @@ def test_a_repetitive_text_that_fits_a_models_context_may_inflate_further(url, u
 
 @pytest.mark.parametrize("compress", [False, True])
 def test_a_request_with_too_many_values_goes_on_as_it_came(url, upstream, rig, compress):
-    body = history_with('\\"\\', extra=[0] * 500_000)
+    body = history_with('\\"\\', extra=[0] * 250_000)
     body = gzip.compress(body) if compress else body
     assert ask(url, body, [GZIP] * compress).status == 200
     assert [(seen.body, seen.headers["content-encoding"]) for seen in upstream.requests] == [
         (body, "gzip" if compress else None)
     ]
     assert counted(rig)
+
+
+@pytest.mark.parametrize(("length", "is_repaired"), [(50_000, True), (50_001, False)])
+def test_a_history_with_too_many_messages_goes_on_as_it_came(url, upstream, rig, length, is_repaired):
+    ask(url, body := chat([wire.user()] * (length - len(wire.SPLIT_HISTORY)) + wire.SPLIT_HISTORY))
+    assert (upstream.requests[0].body != body) == is_repaired
+    assert is_repaired or counted(rig)
 
 
 @pytest.mark.parametrize("shift", range(3))
