@@ -45,6 +45,8 @@ class StreamFraming:
         self._has_id = self._has_data = self._owes_done = False
         self._has_loose_retry = False
         """A `retry:` has gone out in a heartbeat, and will be part of the next event."""
+        self._error_name = wire_format.event_name(wire_format.error_body(500, "", ""))
+        """Where even an error has a name, clients go by names, and skip an event that has none."""
         self._status_type = _pattern_of_types(wire_format.status_events)
         self._unfinished = bytearray()
         """Stray lines that open a JSON document, which a blank line has interrupted."""
@@ -56,7 +58,8 @@ class StreamFraming:
             is_plain = event.data and event.data[-1] in b"}" and event.raw[0] in b"dei" and not event.stray
             keeps_id = event.id is None or (event.id and self._has_id)
             is_steady = self._has_data and not (self._unfinished or self._has_loose_retry)
-            if is_plain and keeps_id and is_steady and not self._is_status(event):
+            keeps_name = event.name or not self._error_name
+            if is_plain and keeps_id and is_steady and keeps_name and not self._is_status(event):
                 yield event
             else:
                 yield from self._deliver(event, is_last=False)
@@ -150,6 +153,9 @@ class StreamFraming:
             return None
         if self._is_status(event) and (values := _without_cut_off_part(data)) is not None:
             return [self._written(value, event.name) for value in values]
+        if self._error_name and not event.name and len(documents := json_objects(data)) == 1:
+            name = self._error_name if documents[0].get("error") else self._format.event_name(documents[0])
+            return [event_of(data, name)] if name else None
         # An SDK loses the line that a BOM is on.
         is_misread = event.raw.startswith((BOM_UTF8 + b"data", BOM_UTF8 + b"event")) or (
             self._trips_on_blank_line() and event.raw[0] in b"\r\n"
@@ -190,8 +196,7 @@ class StreamFraming:
         events = []
         for document in documents:
             if error := as_error(document):
-                # Where events have names, a client skips an error that has none.
-                events.append(self._written(error, self._format.event_name(self._format.error_body(500, "", ""))))
+                events.append(self._written(error, self._error_name))
             else:
                 events += self._events_of_reply(document)
         return events
