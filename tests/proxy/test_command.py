@@ -11,7 +11,7 @@ import pytest
 
 from otel_reasoning.cli import main
 from tests.support import wire
-from tests.support.processes import python
+from tests.support.processes import ROOT, python
 from tests.support.proxy import serve_command
 from tests.support.rig import eventually
 
@@ -124,6 +124,14 @@ def test_a_bad_setting_stops_it_with_one_line(upstream, monkeypatch, capsys, fla
     output, errors = capsys.readouterr()
     assert (output, errors.count("\n"), "secret" in errors) == ("", 1, False)
     assert message in errors
+
+
+def test_the_page_sends_each_signal_where_the_compose_file_does():
+    def endpoints(file):
+        return re.findall(r"(OTEL_EXPORTER_OTLP_\w*ENDPOINT)\W+http://[\w.]+(:\S+)", (ROOT / file).read_text("utf-8"))
+
+    assert len(endpoints("docs/proxy.md")) == 2
+    assert endpoints("docs/proxy.md") == endpoints("docker-compose.yml")
 
 
 def test_without_aiohttp_it_names_the_extra():
