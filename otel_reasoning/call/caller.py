@@ -32,6 +32,7 @@ _PER_REQUEST = re.compile(
     rf"{_TRACING}|x-stainless-.*|user-agent|host|date|connection|accept(-encoding)?|transfer-encoding"
     r"|content-(length|type|encoding|md5|digest)"
 )
+_TRACING_METADATA = re.compile(rf"{_TRACING}|(step|turn|run|span|request|iteration|time)(-id|-number)?|langgraph-.*")
 _GIVES_NO_TEXT = re.compile(
     rf"{_TRACING}|model|stream(-options)?|temperature|(top|min|typical)-[pka]|seed|n|stop(-sequences)?|.*-penalty"
     r"|logit-bias|(top-)?logprobs|(max|min)-(.*-)?(tokens|tool-calls)|reasoning(-effort|-format|-split)?|verbosity"
@@ -71,12 +72,12 @@ class Credentials(NamedTuple):
     may_be_altered: bool = False
     """The user's own code sees the request later. Until it is seen to add nothing, it must not pass for a client
     without such code."""
-    version_1: Callable[[], str] | None = None
-    """Gives the credential that version 1 of the memory's keys was made from."""
+    old_spellings: Callable[[], tuple[str | None, Sequence[object]]] = lambda: (None, ())
+    """Gives the credential of version 1 of the memory's keys, and `fixed` as version 2 had it."""
 
     def foresee(self, sent: Iterable[Named], also: Sequence[Named]) -> bool:
         """Whether nothing that really went out, and may say who is asking, is news."""
-        keys = {spelling for key in self.fixed if key for spelling in (key, f"Bearer {key}")}
+        keys = {spelling for key in self.fixed if isinstance(key, str) for spelling in (key, f"Bearer {key}")}
         return all(value in keys for _, value in set(telling(sent)).difference(telling((*self.named, *also))))
 
 
@@ -142,7 +143,7 @@ def _without_tracing(name: str, value: Any) -> Iterator[tuple[str, str]]:
         yield name, value if isinstance(value, str) else digest_of_json(value)
         return
     for field, inner in value.items():
-        if not re.fullmatch(_TRACING, _words(field)):
+        if not _TRACING_METADATA.fullmatch(_words(field)):
             yield from _without_tracing(f"{name} {field!r}", inner)
 
 
@@ -153,8 +154,9 @@ def _old_callers(
 
     if not (credentials.is_complete or names_user(body)):
         return None, None
-    version_1 = credentials.version_1() if credentials.version_1 and credentials.is_complete and 1 in versions else None
-    return version_1, old_caller(endpoint, credentials.fixed, (*credentials.named, *body.items()))
+    version_1, fixed = credentials.old_spellings()
+    version_2 = old_caller(endpoint, fixed, (*credentials.named, *body.items()))
+    return version_1 if 1 in versions and credentials.is_complete else None, version_2
 
 
 @lru_cache(maxsize=512)

@@ -260,8 +260,14 @@ class Conversation:
         entries: dict[str, Entry] = {}
         for key, holder in holders.items():
             ours = self._claims.pop(key)
-            if isinstance(holder, Remembered) and holder.origin.prompt != ours.origin.prompt:
-                entries[self._model if key.startswith("id:") else key] = _DOUBTFUL
+            if not isinstance(holder, Remembered) or holder == ours:
+                continue
+            if holder.origin.prompt != ours.origin.prompt:
+                entries[key] = entries[self._model if key.startswith("id:") else key] = _DOUBTFUL
+            elif self._is_caller(holder.origin):  # The same request again, whose latest answer wins.
+                entries[key] = self._claims[key] = ours
+            elif holder.reasoning != ours.reasoning:
+                entries[key] = _DOUBTFUL
         return entries
 
     # The rule

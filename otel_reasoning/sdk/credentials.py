@@ -32,12 +32,14 @@ def credentials_of(client: Any, options: Any) -> Credentials:
         # A key that a function supplies is what it returned last, perhaps for someone else.
         keys = [None if has_source else client.api_key, getattr(client, "_azure_ad_token", None)]
         basic = [header for auth in (http.auth, client.custom_auth) if (header := getattr(auth, "_auth_header", None))]
+        fixed = [*keys, client.organization, client.project, *basic]
+        has_hooks = not all(map(_is_from_library, http.event_hooks["request"]))
         return Credentials(
             named,
-            [*keys, client.organization, client.project, *basic],
+            fixed,
             is_complete=not has_source and http not in _unforeseeable,
-            may_be_altered=bool(http.event_hooks["request"] or http.auth or _has_own_classes(client, http)),
-            version_1=partial(_version_1, client, options),
+            may_be_altered=has_hooks or bool(http.auth) or _has_own_classes(client, http),
+            old_spellings=partial(_old_spellings, client, options, fixed),
         )
     except Exception as error:
         # An SDK that keeps these elsewhere, a subclass's property, or a cookie jar that another thread is changing.
@@ -86,7 +88,11 @@ def _has_key_source(client: Any) -> bool:
 
 def _has_own_classes(client: Any, http: Any) -> bool:
     holders = (client, http, getattr(http, "_transport", http))
-    return any(type(holder).__module__.partition(".")[0] not in _LIBRARIES for holder in holders)
+    return not all(_is_from_library(type(holder)) for holder in holders)
+
+
+def _is_from_library(definition: object) -> bool:
+    return str(getattr(definition, "__module__", "")).partition(".")[0] in _LIBRARIES
 
 
 def _named(client: Any, options: Any, *, with_key: bool) -> list[tuple[Any, Any]]:
@@ -114,15 +120,15 @@ def _items(*carriers: Any) -> list[tuple[Any, Any]]:
     return [item for carrier in carriers if carrier and isinstance(carrier, Mapping) for item in carrier.items()]
 
 
-def _version_1(client: Any, options: Any) -> str:
-    """The credential as 0.1.0 spelled it."""
-    parts = [client.api_key, getattr(client, "_azure_ad_token", None), client.organization, client.project]
-    if client._client.auth is not None:
-        parts.append("a source")
+def _old_spellings(client: Any, options: Any, fixed: list[object]) -> tuple[str, list[object]]:
+    """The credential as 0.1.0 spelled it, and `fixed` as 0.2.0 did: with the name of a hook of the Azure client's."""
+    names = (f"openai.lib.azure {getattr(hook, '__name__', '')}" for hook in client._client.event_hooks["request"])
+    hooks = [[name] for name in names if name.endswith(" _strip_azure_api_key_on_redirect")]
+    parts = fixed[:4] + ["a source"] * (client._client.auth is not None)
     own = (getattr(client, name, None) for name in ("_custom_headers", "_custom_query"))
     secrets = [
         f"{name.lower()!r} {value!r}"
         for name, value in (*client._client.headers.raw, *_items(*own, options.headers, options.params))
         if _VERSION_1_SECRET.search(str(name)) and "idempotency" not in str(name).lower() and value
     ]
-    return repr((parts, sorted(secrets)))
+    return repr((parts, sorted(secrets))), [*fixed[:4], *hooks, *fixed[4:]]

@@ -1,8 +1,5 @@
 """What a provider sent goes back to it, in the form it came, and to no other conversation."""
 
-import itertools
-
-import openai
 import pytest
 
 from otel_reasoning import LocalMemory, wrap
@@ -234,17 +231,6 @@ def test_a_credential_in_the_requests_own_headers_counts(rig):
     for token, restored in (("b", False), ("a", True)):
         rig.ask(client, [user(), calling(), result()], completion(), extra_headers={"Authorization": f"Bearer {token}"})
         assert ("reasoning_content" in rig.sent[0][1]) == restored
-
-
-def test_a_token_function_stands_for_its_tokens(rig):
-    def client(tokens):
-        arguments = {"api_key": None, "azure_ad_token_provider": tokens, "api_version": "1"}
-        return rig.wrap(rig.bare(sdk=openai.AzureOpenAI, **arguments))
-
-    rotating = map(str, itertools.count())
-    ours, theirs = (lambda: next(rotating)), (lambda: "theirs")
-    assert replayed(rig, client(ours), THOUGHTFUL, calling(), client_again=client(theirs)) == calling()
-    assert replayed(rig, client(ours), THOUGHTFUL, calling(), client_again=client(ours))["reasoning_content"] == "Hm."
 
 
 def test_nothing_matches_across_models(rig):

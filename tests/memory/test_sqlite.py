@@ -72,10 +72,11 @@ converse(rig, pinned_client(rig, SQLiteMemory({str(path)!r}, timeout=20), "async
     assert (restored(rig, pinned_client(rig, patient(path))), rig.anomalies) == (THOUGHTS, {})
 
 
-def test_a_turn_is_stored_once_and_goes_when_its_last_key_is_replaced(rig, path):
-    for _ in range(2):
-        converse(rig, pinned_client(rig, patient(path)))
-    assert query(path, "SELECT (SELECT count(*) FROM bodies), count(*) FROM keys") == [(3, 7)]
+def test_an_entry_is_stored_once_and_goes_when_its_last_key_is_replaced(path):
+    memory, first = patient(path), {"text": "first"}
+    for entries, rows in (({"a": first, "b": first}, (1, 2)), ({"a": {}}, (2, 2)), ({"b": {"c": 1}}, (2, 2))):
+        memory.write(entries)
+        assert query(path, "SELECT (SELECT count(*) FROM bodies), count(*) FROM keys") == [rows]
 
 
 @pytest.mark.parametrize("exists", [False, True])
@@ -163,9 +164,9 @@ def test_a_locked_file_is_still_read_and_a_write_to_it_is_given_up(rig, way, pat
     converse(rig, pinned_client(rig, patient(path)))
     client = pinned_client(rig, SQLiteMemory(path), way)
     with locked(path):
-        assert restored(rig, pinned_client(rig, patient(path), way)) == THOUGHTS
+        assert restored(rig, pinned_client(rig, SQLiteMemory(path, timeout=1), way)) == THOUGHTS
         converse(rig, client)
-        assert rig.anomalies == {"internal_error": 3}
+        assert rig.anomalies == {"internal_error": 4}
     eventually(lambda: restored(rig, client) == THOUGHTS)
 
 

@@ -1,5 +1,6 @@
 """What users have in their stores still opens: entries, keys and files."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -7,9 +8,12 @@ import pytest
 
 from otel_reasoning import RedisMemory, SQLiteMemory
 from otel_reasoning.memory import codec
+from otel_reasoning.memory.base import Origin, Remembered
 from otel_reasoning.reasoning.saved import SavedReasoning, Tagged
 from tests.memory.pinned import HISTORY, VERSION_1, VERSION_2, converse, pinned_client, restored
-from tests.support.wire import RANDOM_ID, call, calling, completion, result, thinking, user
+from tests.memory.released import SCENES, STORED_BY_0_2_0, Server, replay
+from tests.support.processes import ROOT
+from tests.support.wire import RANDOM_ID, TOOLS, call, calling, completion, result, thinking, user
 
 # Users have these in their stores. Add a version's entries when it is released, and never edit them.
 STORED = {
@@ -24,6 +28,8 @@ STORED = {
     b'{"version":1,"fields":{},"calls":[],"blocks":[],"tagged":null}': SavedReasoning(),
     b'{"version":1,"record":{"refused":true}}': {"refused": True},
     b'{"version":1,"record":{}}': {},
+    b'{"version":1,"origin":["m",null,"p",["a"]]}': Remembered(Origin("m", None, "p", ("a",)), None),
+    b'{"version":1,"origin":["m","c","p",[]],"record":{"ids":[]}}': Remembered(Origin("m", "c", "p", ()), {"ids": []}),
 }
 
 
@@ -40,6 +46,7 @@ def test_stored_entries_open_whole(stored):
         b"[]",
         b'{"version":2}',
         b'{"version":1}',
+        b'{"version":1,"origin":["m",1,"p",[]]}',
         b'{"version":1,"fields":{},"calls":[{}],"blocks":[]}',
     ],
 )
@@ -48,72 +55,57 @@ def test_anything_else_is_refused(stored):
         codec.decode(stored)
 
 
-class Server(dict):
-    """Stands for a redis-py client, as far as RedisMemory uses one."""
-
-    def pipeline(self, transaction):
-        self.replies = []
-        return self
-
-    def getex(self, key, px):
-        self.replies.append(self.get(key))
-
-    def set(self, key, value, px):
-        self[key] = value
-
-    def execute(self, raise_on_error):
-        return self.replies
-
-
 def client_on(rig, server, way="sync", **arguments):
     return pinned_client(rig, RedisMemory(server, timeout=10), way, **arguments)
 
 
-@pytest.mark.parametrize("stored", [VERSION_1, VERSION_2])
-def test_each_versions_keys_are_found(rig, way, stored):
-    assert restored(rig, client_on(rig, Server(stored), way)) == ["One.", "Two.", "Three."]
+@pytest.mark.parametrize(
+    ("stored", "expected"), [(VERSION_1, ["One.", " ", "Three."]), (VERSION_2, ["One.", "Two.", "Three."])]
+)
+def test_each_versions_keys_are_found_and_not_renewed(rig, way, stored, expected):
+    """Version 1 kept the second turn under its id alone."""
+    server = Server(stored)
+    assert restored(rig, client_on(rig, server, way)) == expected
+    assert not server.renewed & stored.keys()
 
 
 def test_only_the_latest_versions_keys_are_written(rig):
-    server = Server()
-    converse(rig, client_on(rig, server))
-    assert server == VERSION_2
-    assert not server.keys() & VERSION_1.keys()
+    converse(rig, client_on(rig, server := Server()))
+    assert server == json.loads((ROOT / "tests/memory/stored_by_0_3_0.json").read_text())
 
 
-@pytest.mark.parametrize(("stored", "expected"), [(VERSION_1, ["Two."]), (VERSION_2, [" "])])
-def test_an_id_alone_opens_only_a_version_1_entry(rig, stored, expected):
+@pytest.mark.parametrize("stored", [VERSION_1, VERSION_2])
+def test_an_id_alone_opens_nothing(rig, stored):
     stranger = client_on(rig, Server(stored), api_key="other")
-    assert restored(rig, stranger, [user("Other."), calling(call(RANDOM_ID)), result(RANDOM_ID)]) == expected
+    assert restored(rig, stranger, [user("Other."), calling(call(RANDOM_ID)), result(RANDOM_ID)]) == [" "]
 
 
-def test_the_rest_of_version_1_needs_the_same_credential(rig):
-    assert restored(rig, client_on(rig, Server(VERSION_1), api_key="other")) == [" ", "Two.", " "]
+def test_version_1_needs_the_same_credential(rig):
+    assert restored(rig, client_on(rig, Server(VERSION_1), api_key="other")) == [" "] * 3
 
 
-def test_a_new_entry_wins_over_a_version_1_entry(rig):
-    client = client_on(rig, Server(VERSION_1))
-    rig.ask(client, HISTORY[:3], completion({**HISTORY[3], "reasoning_content": "New."}))
-    assert restored(rig, client) == ["One.", "New.", "Three."]
+@pytest.mark.parametrize("scene", SCENES)
+def test_what_0_2_0_wrote_to_redis_opens(rig, scene):
+    server = Server(STORED_BY_0_2_0["redis"])
+    assert replay(rig, RedisMemory(server, timeout=10), scene) == ["One.", "Two.", "Three."]
 
 
-def test_a_file_of_version_1_opens(rig, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "memory.db")) as file, file:
-        file.executescript("""
-            CREATE TABLE entries (id INTEGER PRIMARY KEY, expires_at REAL NOT NULL);
-            CREATE TABLE bodies (id INTEGER PRIMARY KEY REFERENCES entries ON DELETE CASCADE, body TEXT NOT NULL);
-            CREATE TABLE keys (
-                key TEXT PRIMARY KEY, entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE
-            ) WITHOUT ROWID;
-            PRAGMA application_id = 1330926157;
-            PRAGMA user_version = 1;
-        """)
-        for number, (key, body) in enumerate(VERSION_2.items()):
-            file.execute("INSERT INTO entries VALUES (?, 1e12)", (number,))
-            file.execute("INSERT INTO bodies VALUES (?, ?)", (number, body.decode()))
-            file.execute("INSERT INTO keys VALUES (?, ?)", (key.removeprefix("otel_reasoning:"), number))
-    client = pinned_client(rig, SQLiteMemory(tmp_path / "memory.db", timeout=10))
-    assert (restored(rig, client), rig.anomalies) == (["One.", "Two.", "Three."], {})
+@pytest.mark.parametrize("scene", SCENES)
+def test_what_0_2_0_wrote_to_sqlite_opens_and_is_not_renewed(rig, tmp_path, monkeypatch, scene):
+    with closing(sqlite3.connect(tmp_path / "memory.db")) as file:
+        file.executescript("\n".join(STORED_BY_0_2_0["sqlite"]))
+        before = file.execute("SELECT * FROM entries").fetchall()
+        monkeypatch.setattr("otel_reasoning.memory.sqlite.time", lambda: before[0][1] - 60)
+        assert replay(rig, SQLiteMemory(tmp_path / "memory.db", timeout=10), scene) == ["One.", "Two.", "Three."]
+        assert (file.execute("SELECT * FROM entries").fetchall()[: len(before)], rig.anomalies) == (before, {})
+
+
+@pytest.mark.parametrize("stored", [VERSION_1, VERSION_2])
+@pytest.mark.parametrize("thought", ["New.", None])
+def test_a_new_entry_wins_over_an_old_one(rig, stored, thought):
+    client = client_on(rig, Server(stored))
+    rig.ask(client, HISTORY[:1], completion({**HISTORY[1], "reasoning_content": thought}), tools=TOOLS)
+    assert restored(rig, client)[::2] == [thought or " ", "Three."]
 
 
 def test_a_turn_that_was_refused_does_not_come_back_from_version_1(rig):

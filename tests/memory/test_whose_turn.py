@@ -2,16 +2,13 @@
 
 import itertools
 import json
-import uuid
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 import openai
 import pytest
 
 from otel_reasoning.call.caller import is_secret
-from tests.support.rig import httpx
-from tests.support.wire import DEEPSEEK, RANDOM_ID, TOOLS, assistant, call, calling, completion, result, user
+from tests.support.wire import DEEPSEEK, RANDOM_ID, TOOLS, assistant, call, calling, completion, detail, result, user
 
 needs_key_functions = pytest.mark.skipif(
     not hasattr(openai.OpenAI, "_refresh_api_key"), reason="this SDK takes no function as api_key"
@@ -79,6 +76,11 @@ def test_clients_are_told_apart_and_a_random_id_outlives_the_difference(rig, cli
     "request_of",
     [
         lambda who: {"user": who},
+        lambda who: {"extra_headers": {"X-Shop-Domain": who}},
+        lambda who: {"extra_body": {"metadata": {"shop": who}}},
+        lambda who: {"extra_body": {"a_field_of_next_year": who}},
+        lambda who: {"tools": [{"type": "function", "function": {"name": "tide", "description": who}}]},
+        lambda who: {"response_format": {"type": "json_schema", "json_schema": {"name": who}}},
         lambda who: {"extra_body": {"safety_identifier": who}},
         lambda who: {"extra_body": {"api_key": who}},
         lambda who: {"extra_body": {"metadata": {"user_id": who}}},
@@ -103,7 +105,7 @@ def test_requests_are_told_apart(rig, request_of):
 def test_what_changes_with_every_request_is_not_the_caller(rig):
     def request(number):
         headers = ["traceparent", "X-Request-Id", "X-Client-Request-Id", "Idempotency-Key", "User-Agent", "baggage"]
-        body = {"max_tokens": number, "prompt_cache_key": str(number), "metadata": {"step": str(number)}}
+        body = {"max_tokens": number, "reasoning_effort": str(number), "metadata": {"step": str(number)}}
         headers = dict.fromkeys([*headers, "Helicone-Session-Path"], str(number))
         headers["x-portkey-metadata"] = json.dumps({"_user": "a", "step": number})
         return {"extra_headers": headers, "extra_body": body, "timeout": number}
@@ -123,52 +125,41 @@ def test_a_new_cookie_is_a_new_caller_unless_it_is_for_routing_or_for_another_ho
     assert recall(rig, client) == found
 
 
-@dataclass
-class Vault:
-    """Equal to every other, and not hashable."""
-
-    def key(self):
-        return "key"
-
-
-@needs_key_functions
-def test_a_bound_method_stands_for_its_keys_from_one_client_to_the_next(rig):
-    ours, theirs = Vault(), Vault()
-    think(rig, client_with(rig, api_key=ours.key))
-    assert [recall(rig, client_with(rig, api_key=vault.key)) for vault in (ours, theirs)] == ["Hm.", None]
-
-
-def test_an_auth_object_stands_for_what_it_adds(rig):
-    class Signer(httpx.Auth):
-        pass
-
-    ours, theirs = Signer(), Signer()
-    think(rig, client_with(rig, {"auth": ours}))
-    assert [recall(rig, client_with(rig, {"auth": auth})) for auth in (ours, theirs)] == ["Hm.", None]
-
-
-@pytest.mark.parametrize("key", ["key", pytest.param(lambda: uuid.uuid4().hex, marks=needs_key_functions)])
-def test_a_subclasss_own_headers_count(rig, key):
+def test_a_subclasss_own_headers_count(rig):
     class Client(openai.OpenAI):
         @property
         def default_headers(self):
             return {**super().default_headers, "X-Tenant": TENANT.get()}
 
     TENANT.set("a")
-    think(rig, client := client_with(rig, sdk=Client, api_key=key))
+    think(rig, client := client_with(rig, sdk=Client))
     assert recall(rig, client) == "Hm."
     TENANT.set("b")
     assert recall(rig, client) is None
 
 
-def test_a_caller_that_cannot_be_read_matches_nothing(rig):
-    class Tokens:
-        __slots__ = ()
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"sdk": openai.AzureOpenAI, "api_version": "1"},
+        {"sdk": openai.AzureOpenAI, "api_version": "1", "api_key": None, "azure_ad_token": "token"},
+        {"sdk": openai.AzureOpenAI, "api_version": "1", "base_url": None, "azure_endpoint": "http://127.0.0.1:9"},
+        {"base_url": "http://127.0.0.1:9"},
+        {"base_url": "http://127.0.0.1:9/a%20b/v1/"},
+        {"default_query": {"flag": True, "many": [1, 2], "nested": {"a": "b c"}}},
+        {"default_headers": {"X-Empty": "", "authorization": "Own"}},
+    ],
+)
+def test_what_the_sdk_itself_adds_is_foreseen(rig, arguments):
+    client = client_with(rig, **arguments)
+    think(rig, client)
+    assert recall(rig, client) == "Hm."
 
-        def __call__(self):
-            return "token"
 
-    client = client_with(rig, sdk=openai.AzureOpenAI, api_key=None, azure_ad_token_provider=Tokens(), api_version="1")
+def test_a_caller_whose_key_comes_from_a_function_matches_nothing(rig):
+    client = client_with(
+        rig, sdk=openai.AzureOpenAI, api_key=None, azure_ad_token_provider=lambda: "a", api_version="1"
+    )
     for call_id, found in (("call_0", None), (RANDOM_ID, "Hm.")):
         think(rig, client, call_id=call_id)
         assert (recall(rig, client, call_id), recall(rig, client, call_id, [user("Trimmed.")])) == (found, None)
@@ -188,10 +179,81 @@ LOOP = [calling(call(RANDOM_ID)), result(RANDOM_ID)]
     ],
 )
 def test_a_text_turn_may_use_the_random_id_before_it(rig, key, before, found):
+    rig.ask(rig.client(DEEPSEEK), [user()], completion(LOOP[0]), tools=TOOLS)
     rig.ask(rig.client(DEEPSEEK), [user(), *LOOP], completion(assistant("Soon.", reasoning_content="Hm.")), tools=TOOLS)
     client = client_with(rig, base_url=DEEPSEEK, api_key=key)
     rig.ask(client, [*before, assistant("Soon."), user()], completion(), tools=TOOLS)
     assert rig.sent[0][-2]["reasoning_content"] == found
+
+
+@pytest.mark.parametrize("was_issued", [False, True])
+def test_an_examples_id_joins_no_conversations(rig, was_issued):
+    def prompt(who):
+        return [{"role": "system", "content": who}, user(), *LOOP, user("Hello.")]
+
+    client = rig.client(DEEPSEEK)
+    if was_issued:
+        rig.ask(client, [user()], completion(LOOP[0]), tools=TOOLS)
+    for who in ("Bob", "Alice"):
+        rig.ask(client, prompt(who), completion(assistant("Hi.", reasoning_content=who)), tools=TOOLS)
+    rig.ask(client, [*prompt("Bob, later"), assistant("Hi."), user()], completion(), tools=TOOLS)
+    assert rig.sent[0][-2]["reasoning_content"] == " "
+
+
+def test_a_model_that_repeats_an_id_has_no_random_ones(rig):
+    client, fresh = rig.client(), RANDOM_ID[::-1]
+    for text, call_id in (("One.", RANDOM_ID), ("Two.", RANDOM_ID), ("Three.", fresh)):
+        think(rig, client, text, call_id, [user(text)])
+    assert [recall(rig, client, fresh, [user(text)]) for text in ("Three.", "Trimmed.")] == ["Three.", None]
+    think(rig, client, call_id=fresh, model="other")
+    assert recall(rig, client, fresh, [user("Trimmed.")], model="other") == "Hm."
+
+
+@pytest.mark.parametrize(("prompt", "found"), [([user()], "Hm."), ([user("[redacted]")], None)])
+@pytest.mark.parametrize("edited", [0, 1])
+def test_edited_arguments_need_the_same_prompt(rig, prompt, found, edited):
+    calls = [call(RANDOM_ID), call(RANDOM_ID[::-1])]
+    rig.ask(rig.client(), [user()], completion(calling(*calls, reasoning="Hm.")))
+    calls[edited] = call(calls[edited]["id"], '{"port":"[redacted]"}')
+    rig.ask(rig.client(), [*prompt, calling(*calls), *(result(each["id"]) for each in calls)], completion())
+    assert rig.sent[0][1].get("reasoning") == found
+
+
+@pytest.mark.parametrize("call_id", ["call_0", RANDOM_ID])
+def test_a_turn_that_came_with_no_reasoning_gets_no_other(rig, call_id):
+    think(rig, rig.client(), call_id=call_id)
+    think(rig, rig.client(), None, call_id)
+    assert recall(rig, rig.client(), call_id) is None
+
+
+@pytest.mark.parametrize(
+    ("ids", "found"), [(["call_0"] * 2, None), ([RANDOM_ID] * 2, None), (["call_0", "call_1"], "0")]
+)
+def test_choices_that_cannot_be_told_apart_get_none(rig, ids, found):
+    choices = [completion(calling(call(each), reasoning=str(at)))["choices"][0] for at, each in enumerate(ids)]
+    rig.ask(rig.client(), None, completion(choices=[{**each, "index": at} for at, each in enumerate(choices)]), n=2)
+    assert recall(rig, rig.client(), ids[0]) == found
+
+
+SIGNED = [detail("The card is 4111.", signature="theirs")]
+
+
+@pytest.mark.parametrize(
+    ("own", "is_filled"),
+    [
+        ({"reasoning_details": [detail("The card is 4111.")]}, True),
+        ({"reasoning": "The card is 4111."}, True),
+        ({"reasoning_details": [detail("The card is 4111.", signature="mine")]}, False),
+        ({"reasoning_details": [detail("The card is [redacted].")]}, False),
+        ({"reasoning_details": [detail("The card is")]}, False),
+        ({"reasoning": "The card is [redacted]."}, False),
+        ({"thinking_blocks": [{"type": "thinking", "thinking": "", "signature": "mine"}]}, False),
+    ],
+)
+def test_what_the_caller_sent_is_filled_in_and_never_contradicted(rig, own, is_filled):
+    rig.ask(rig.client(), None, completion(calling(reasoning_details=SIGNED)))
+    rig.ask(rig.client(), [user(), calling(**own), result()], completion())
+    assert rig.sent[0][1] == calling(**{**own, **({"reasoning_details": SIGNED} if is_filled else {})})
 
 
 @pytest.mark.parametrize("other", [calling(call(RANDOM_ID, '{"port":"Cork"}')), {**LOOP[0], "content": "For Cork."}])
@@ -200,7 +262,7 @@ def test_all_that_an_earlier_turn_said_is_part_of_the_prompt(rig, other):
     assert recall(rig, rig.client(), prompt=[user(), other, LOOP[1]]) is None
 
 
-@pytest.mark.parametrize("field", ["images", "attachments"])
+@pytest.mark.parametrize("field", ["images", "a_field_of_next_year"])
 def test_what_a_message_carries_beside_its_content_is_part_of_the_prompt(rig, field):
     think(rig, rig.client(), prompt=[{**user(), field: ["a"]}])
     assert [recall(rig, rig.client(), prompt=[{**user(), field: [name]}]) for name in "ab"] == ["Hm.", None]

@@ -1,130 +1,132 @@
-"""One client serves many tenants, and finds each one's key in a context variable or a thread-local."""
+"""One client serves many tenants, and the user's own code says which is asking. None of that code is read."""
 
-import logging
-import threading
-from contextvars import ContextVar
-from functools import partial
+import uuid
 
 import openai
-import pydantic
 import pytest
-from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
 
 from tests.memory.test_whose_turn import client_with, needs_key_functions, recall, think
 from tests.support.rig import httpx
+from tests.support.wire import RANDOM_ID, assistant, call, calling, result, stream, user
 
-NAME, ACCOUNT, REQUEST_ID = ContextVar("name"), ContextVar("account"), ContextVar("request id")
-LOCAL = threading.local()
-
-
-class Account:
-    """A new object for each request, with no `repr` of its own and a masked key."""
-
-    def __init__(self, key):
-        self.key = pydantic.SecretStr(key)
+CURRENT = {}
 
 
-class Department:
-    """One object for each tenant, which refers to itself and changes as it is used."""
-
-    def __init__(self, key):
-        self.key, self.parent, self.uses = key, self, 0
+def add_header(request):
+    request.headers["X-Shop"] = CURRENT["tenant"]
+    return request
 
 
-DEPARTMENT, DEPARTMENTS = ContextVar("department"), {name: Department(name) for name in "ab"}
+def add_parameter(request):
+    request.url = request.url.copy_add_param("shop", CURRENT["tenant"])
 
 
-class Keys:
-    __slots__ = ("__weakref__", "variable")
-
-    def __init__(self):
-        self.variable = NAME
-
-    @property
-    def tenant(self):
-        return self.variable.get()
-
-    def __call__(self):
-        return self.tenant
-
-    def look_up(self):
-        return current_tenant()
+def change_path(request):
+    request.url = request.url.copy_with(path=f"/{CURRENT['tenant']}{request.url.path}")
 
 
-def current_tenant():
-    logging.getLogger("app").debug("In span %s", trace.get_current_span())
-    return NAME.get()
+def trace(request):
+    request.headers["X-Request-Id"] = uuid.uuid4().hex
 
 
-def found_by_another_and_by_the_same_tenant(rig, client):
-    def serve(tenant, work):
-        NAME.set(tenant)
-        ACCOUNT.set(Account(tenant))
-        DEPARTMENT.set(DEPARTMENTS[tenant])
-        DEPARTMENT.get().uses += 1
-        LOCAL.key, LOCAL.unrelated = tenant, object()
-        with TracerProvider(shutdown_on_exit=False).get_tracer("app").start_as_current_span("request") as span:
-            REQUEST_ID.set(str(span.get_span_context().span_id))
-            return work(rig, client)
-
-    serve("a", think)
-    return serve("b", recall), serve("a", recall)
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        NAME.get,
-        lambda: f"key of {NAME.get()}",
-        lambda: f"key of {current_tenant()}",
-        lambda: ACCOUNT.get().key.get_secret_value(),
-        lambda: DEPARTMENT.get().key,
-        lambda: LOCAL.key,
-        lambda: getattr(LOCAL, "key", None),
-        partial(ContextVar.get, NAME),
-        Keys(),
-        Keys().look_up,
-    ],
-)
-@pytest.mark.parametrize("argument", ["azure_ad_token_provider", pytest.param("api_key", marks=needs_key_functions)])
-def test_a_key_function(rig, argument, source):
-    azure = {} if argument == "api_key" else {"sdk": openai.AzureOpenAI, "api_key": None, "api_version": "1"}
-    client = client_with(rig, **azure, **{argument: source})
-    assert found_by_another_and_by_the_same_tenant(rig, client) == (None, "Hm.")
-
-
-class Signer(httpx.Auth):
-    def auth_flow(self, request):
-        request.headers["X-Signed"] = current_tenant()
-        yield request
-
-
-def add_key(request):
-    request.headers["Authorization"] = current_tenant()
-
-
-def add_request_id(request):
-    request.headers["X-Request-Id"] = REQUEST_ID.get()
-
-
-class Subclass(openai.OpenAI):
+class AddsHeader(openai.OpenAI):
     def _prepare_request(self, request):
-        request.headers["X-Tenant"] = current_tenant()
+        add_header(request)
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        {"http": {"auth": Signer()}},
-        {"http": {"event_hooks": {"request": [add_request_id, add_key]}}},
-        {"sdk": Subclass},
-    ],
-)
-def test_what_adds_a_header_on_the_way_out(rig, arguments):
-    assert found_by_another_and_by_the_same_tenant(rig, client_with(rig, **arguments)) == (None, "Hm.")
+class AddsField(openai.OpenAI):
+    def _prepare_options(self, options):
+        options.json_data = {**options.json_data, "system": CURRENT["tenant"]}
+        return options
 
 
-def test_a_hook_that_adds_no_credentials_leaves_one_caller(rig):
-    client = client_with(rig, {"event_hooks": {"request": [add_request_id]}})
-    assert found_by_another_and_by_the_same_tenant(rig, client) == ("Hm.", "Hm.")
+class Transport(httpx.BaseTransport):
+    def __init__(self, inner):
+        self.inner = inner
+
+    def handle_request(self, request):
+        return self.inner.handle_request(add_header(request))
+
+
+def hooks(*functions):
+    return {"http": {"event_hooks": {"request": list(functions)}}}
+
+
+def client_of(rig, arguments):
+    if arguments == "transport":
+        return client_with(rig, {"_transport": Transport(rig.bare()._client._transport)})
+    return client_with(rig, **arguments)
+
+
+UNFORESEEN = [
+    pytest.param({"api_key": lambda: CURRENT["tenant"]}, marks=needs_key_functions),
+    {
+        "sdk": openai.AzureOpenAI,
+        "api_key": None,
+        "api_version": "1",
+        "azure_ad_token_provider": lambda: CURRENT["tenant"],
+    },
+    {"http": {"auth": add_header}},
+    *map(hooks, (add_header, add_parameter, change_path)),
+    {"sdk": AddsHeader},
+    {"sdk": AddsField},
+    "transport",
+]
+
+
+@pytest.mark.parametrize("arguments", UNFORESEEN)
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_caller_that_was_not_foreseen_matches_nothing(rig, arguments, is_streamed):
+    CURRENT["tenant"] = "a"
+    if is_streamed:
+        rig.ask(client_of(rig, arguments), None, stream({"reasoning": "Hm.", "tool_calls": [call(index=0)]}))
+    else:
+        think(rig, client_of(rig, arguments))
+    CURRENT["tenant"] = "b"
+    assert (recall(rig, client_of(rig, arguments)), rig.anomalies) == (None, {})
+
+
+@pytest.mark.parametrize("arguments", UNFORESEEN)
+def test_naming_the_user_mends_that(rig, arguments):
+    CURRENT["tenant"], client = "a", client_of(rig, arguments)
+    think(rig, client, user="a")
+    assert [recall(rig, client, user=name) for name in "ab"] == ["Hm.", None]
+
+
+@pytest.mark.parametrize("arguments", UNFORESEEN)
+def test_the_prompt_and_a_random_id_are_enough(rig, arguments):
+    CURRENT["tenant"], client = "a", client_of(rig, arguments)
+    think(rig, client, call_id=RANDOM_ID)
+    assert [recall(rig, client, RANDOM_ID, prompt) for prompt in (None, [user("Trimmed.")])] == ["Hm.", None]
+
+
+def test_a_hook_that_only_logs_or_traces_costs_nothing(rig):
+    think(rig, client_with(rig, **hooks(trace, print)))
+    assert recall(rig, client_with(rig, **hooks(trace, print))) == "Hm."
+
+
+def test_a_new_client_with_a_hook_does_not_pass_for_one_without(rig):
+    CURRENT["tenant"] = "b"
+    think(rig, rig.client())
+    assert recall(rig, client_with(rig, **hooks(add_header))) is None
+
+
+def test_a_hook_that_was_seen_to_add_something_is_not_trusted_again(rig):
+    client = client_with(rig, **hooks(lambda request: CURRENT["tenant"] and add_header(request)))
+    CURRENT["tenant"] = None
+    think(rig, client)
+    CURRENT["tenant"] = "b"
+    think(rig, client, prompt=[user("Another question.")])
+    assert recall(rig, client) is None
+
+
+@needs_key_functions
+def test_an_sdk_that_hides_its_key_function_is_still_repaired_and_leaks_nothing(rig, monkeypatch):
+    monkeypatch.setattr("otel_reasoning.sdk.credentials._KEY_SOURCES", ())
+    client = client_with(rig, api_key=lambda: CURRENT["tenant"])
+    CURRENT["tenant"] = "a"
+    for _ in range(2):
+        think(rig, client)
+    CURRENT["tenant"] = "b"
+    rig.ask(client, [user(), assistant(reasoning=""), calling(), result()])
+    assert rig.sent == [[user(), calling(), result()]]

@@ -7,6 +7,7 @@ import re
 import signal
 import threading
 from contextlib import ExitStack
+from unittest.mock import ANY
 
 import pytest
 import redis
@@ -101,10 +102,11 @@ def test_it_takes_an_asyncio_client(rig, url):
 def test_keys_are_hashes_and_entries_are_versioned_json_that_lives_on_while_used(rig, url, store):
     client = rig.client(DEEPSEEK, memory=patient(url, namespace="tides", lifetime=600))
     rig.ask(client, None, REPLY)
-    (key,) = store.keys()
-    assert re.fullmatch(rb"tides:[0-9a-f]{96}", key)
+    assert all(re.fullmatch(rb"tides:(seen:)?[0-9a-f]+", key) for key in store.keys("*"))
+    (key,) = store.keys("tides:" + "?" * 32)
     assert json.loads(store.get(key)) == {
         "version": 1,
+        "origin": ANY,
         "fields": {"reasoning_content": "Hm."},
         "calls": [],
         "blocks": [],
@@ -116,7 +118,10 @@ def test_keys_are_hashes_and_entries_are_versioned_json_that_lives_on_while_used
     assert store.ttl(key) > 500
 
 
-def test_a_call_makes_one_round_trip_to_read_and_one_to_write_off_the_callers_thread(rig, way, url, monkeypatch):
+@pytest.mark.parametrize(("turns", "trips"), [(1, 2), (30, 3)])
+def test_a_call_reads_once_or_twice_if_it_misses_and_writes_once_off_the_callers_thread(
+    rig, way, url, monkeypatch, turns, trips
+):
     client, threads = rig.client(DEEPSEEK, way, memory=patient(url)), []
     rig.ask(client, None, REPLY)
     send = redis.connection.AbstractConnection.send_packed_command
@@ -126,8 +131,10 @@ def test_a_call_makes_one_round_trip_to_read_and_one_to_write_off_the_callers_th
         return send(*arguments, **options)
 
     monkeypatch.setattr(redis.connection.AbstractConnection, "send_packed_command", counted)
-    rig.ask(client, [user(), *[calling(), result()] * 30], [*REPLY, wire.chunk(finish="tool_calls", usage=wire.USAGE)])
-    assert len(threads) == 2
+    rig.ask(
+        client, [user(), *[calling(), result()] * turns], [*REPLY, wire.chunk(finish="tool_calls", usage=wire.USAGE)]
+    )
+    assert len(threads) == trips
     assert threading.current_thread() not in threads
 
 
@@ -138,7 +145,7 @@ def test_a_call_makes_one_round_trip_to_read_and_one_to_write_off_the_callers_th
 def test_an_unreadable_entry_is_a_miss_for_that_turn_alone(rig, url, store, spoil):
     client = rig.client(DEEPSEEK, memory=patient(url))
     rig.ask(client, None, REPLY)
-    spoil(store, *store.keys())
+    spoil(store, *store.keys("otel_reasoning:" + "?" * 32))
     rig.ask(client, FOLLOW_UP, REPLY)
     rig.ask(client, [*FOLLOW_UP, calling(), result()], completion())
     assert [message["reasoning_content"] for message in rig.sent[0][1::2]] == [" ", "Hm."]
@@ -168,8 +175,21 @@ def test_a_frozen_server_is_a_miss_even_for_a_client_that_would_wait_for_ever(ri
 
 
 def test_what_an_earlier_release_stored_still_opens(rig, way, url, store):
-    store.mset(pinned.VERSION_1)
+    store.mset(pinned.VERSION_2)
     assert pinned.restored(rig, pinned.pinned_client(rig, patient(url), way)) == ["One.", "Two.", "Three."]
+    assert {store.ttl(key) for key in pinned.VERSION_2} == {-1}
+
+
+def test_workers_notice_a_host_that_repeats_an_id(rig, way, url):
+    def turn_after(question):
+        history = [user(question), calling(wire.call(wire.RANDOM_ID)), result(wire.RANDOM_ID)]
+        rig.ask(rig.client(DEEPSEEK, way, memory=patient(url)), history, completion())
+        return rig.sent[0][1]["reasoning_content"]
+
+    for question, when_trimmed in (("One.", "One."), ("Two.", " ")):
+        reply = completion(calling(wire.call(wire.RANDOM_ID), reasoning_content=question))
+        rig.ask(rig.client(DEEPSEEK, way, memory=patient(url)), [user(question)], reply)
+        assert (turn_after(question), turn_after("Trimmed.")) == (question, when_trimmed)
 
 
 def test_a_valkey_url_is_taken(rig, url):
