@@ -12,8 +12,9 @@ from ..kinds import Kind, switched_off
 from ..memory.base import Entry
 from ..reasoning.saved import SavedReasoning
 from ..rules import names
+from ..rules.cures import Cure, Diagnosis
 from ..rules.names import Rules
-from ..wire_format import REFUSED, Cure, Diagnosis
+from ..wire_format import REFUSED
 from .conversation import ChatConversation
 from .history import repair_history
 from .history.diagnosis import Diagnoser

@@ -12,8 +12,8 @@ from ..kinds import MISSING_REASONING, Kind
 from ..memory.base import Entry
 from ..memory.conversation import Scope, looks_random
 from ..memory.digests import record
+from ..rules.cures import Diagnosis
 from ..rules.names import Rules
-from ..wire_format import Diagnosis
 from .conversation import ResponsesConversation
 from .history import repair_input
 from .history.draft import LESSONS, Draft

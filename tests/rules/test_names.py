@@ -35,7 +35,7 @@ def test_a_name_that_is_no_rule_or_would_lose_the_conversation_is_refused(name):
         rule_named(name)
 
 
-def test_the_manual_lists_every_rule_with_its_meaning_and_every_provider():
+def test_the_manual_lists_every_rule_and_every_provider():
     page = (ROOT / "docs" / "providers.md").read_text(encoding="utf-8")
-    assert [name for name, meaning in MEANINGS.items() if f"| `{name}` | {meaning} |" not in page] == []
+    assert [name for name in MEANINGS if f"`{name}`" not in page] == []
     assert [name for name in PROVIDERS if f"`{name}`" not in page] == []

@@ -46,7 +46,7 @@ def validate(request):
 
 def client_of(rig, base_url):
     http = httpx.Client(transport=httpx.MockTransport(validate), trust_env=False)
-    return rig.wrap(rig.bare(base_url, http_client=http), enable=["paired_tool_calls"])
+    return rig.wrap(rig.bare(base_url, http_client=http))
 
 
 @pytest.mark.parametrize("base_url", [wire.MISTRAL, wire.GATEWAY])

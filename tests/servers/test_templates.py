@@ -7,7 +7,7 @@ from tests.rules.wordings import AGAIN, ANSWER, ASK, says
 from tests.support import wire
 from tests.support.rig import Rig, httpx
 
-from .faulty_histories import faulty_histories
+from .faulty_histories import UNPAIRED, faulty_histories
 from .programs import chat_templates, free_port, get, installed, running
 
 TEMPLATES = ("mistralai-Ministral-3-14B-Reasoning-2512", "google-gemma-2-2b-it", "Qwen3.5-4B")
@@ -54,6 +54,10 @@ def test_what_is_accepted_bare_is_accepted_wrapped_and_more_besides(rendering, p
     }
     assert [name for name, outcome in outcomes.items() if outcome == (True, False)] == []
     assert (False, True) in outcomes.values()
+
+
+def test_a_stopped_or_trimmed_history_is_accepted(rendering):
+    assert [name for name, each in UNPAIRED.items() if not is_accepted(Rig().wrap(rendering.copy()), each)] == []
 
 
 def test_a_misplaced_system_message_is_cured_and_paid_for_once(rig, url):

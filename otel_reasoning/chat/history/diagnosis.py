@@ -10,9 +10,9 @@ from ... import kinds
 from ...findings import RepairedHistory
 from ...jsontypes import Json, as_object
 from ...rules import refusals
+from ...rules.cures import Cure, Diagnosis
 from ...rules.error_text import fields_in, plain_error, position_in
 from ...rules.refusals import RefusalPattern
-from ...wire_format import Cure, Diagnosis
 from ..messages import TEXT_FIELDS, calls_of, field_reasoning, is_assistant, name_and_arguments, text_of
 from .fields import optional_fields
 
@@ -20,6 +20,7 @@ _Faults = dict[RefusalPattern, list[Cure]]
 """What an error finds wrong, each with its cures."""
 _MEANINGFUL_FIELDS = (*TEXT_FIELDS, "name", "prefix", "partial", "extra_content", "cache_control")
 """Many strict hosts take these, so they go only when an error names them."""
+_LACKING_REASONING = (refusals.MISSING_REASONING, refusals.MISSING_THINKING, refusals.MISSING_SIGNATURE)
 _ADVICE = {
     refusals.REFUSED_SIGNATURE: "The provider refuses a signature in the history. It may come from another model or "
     "account: keep a conversation on one, or leave the earlier reasoning out.",
@@ -50,7 +51,8 @@ class Diagnoser:
         text = plain_error(error, _texts(self._sent.messages))
         index = position_in(text)
         named = self._sent.positions[index] if index is not None and index < len(self._sent.positions) else None
-        found = self._confirmed(refusals.faults_in(text), text, named)
+        faults = refusals.faults_in(text)
+        found = self._confirmed(faults, text, named)
         if not any(found.values()):
             found |= self._confirmed(refusals.guesses_in(text), text, named)
         if not found:
@@ -59,8 +61,16 @@ class Diagnoser:
         effective = [cure for cures in found.values() if (cure := next(filter(self._changed_by, cures), None))]
         alternatives = [cure for cures in found.values() for cure in cures]
         ordered = [_combined(effective), *alternatives] if len(effective) > 1 else alternatives
-        culprit = self._culprit(found, named, effective)
-        return Diagnosis(tuple(dict.fromkeys(ordered)), culprit, self._advice(found, effective))
+        curable = (fault for fault, cures in found.items() if any(map(self._changed_by, cures)))
+        fault = next(curable, next(iter(found)))
+        return Diagnosis(
+            tuple(dict.fromkeys(ordered)),
+            self._culprit(fault, named, effective),
+            self._advice(found, effective),
+            fault.name,
+            is_certain=any(map(faults.get, found)),
+            lacks_reasoning=fault.name in _LACKING_REASONING,
+        )
 
     def _confirmed(self, faults: dict[RefusalPattern, bool], text: str, named: int | None) -> _Faults:
         """The cures of each fault that is certain, or that the history has."""
@@ -96,18 +106,18 @@ class Diagnoser:
         before, after = (_by_position(self._cured(each)) for each in (Cure(), cure))
         return sorted(position for position in before | after if before.get(position) != after.get(position))
 
-    def _culprit(self, found: _Faults, named: int | None, effective: list[Cure]) -> int | None:
+    def _culprit(self, fault: RefusalPattern, named: int | None, effective: list[Cure]) -> int | None:
         """The error's own position is believed only where it fits, since it may be the upstream's."""
         sent = list(zip(self._sent.positions, self._sent.messages, strict=True))
         turns = [position for position, message in sent if is_assistant(message)]
         if effective:
             suspects = self._changed_by(effective[0])
-        elif any(fault.name == refusals.MISSING_THINKING for fault in found):
+        elif fault.name == refusals.MISSING_THINKING:
             asked = max(
                 (position for position, message in sent if as_object(message).get("role") == "user"), default=-1
             )
             suspects = [position for position in turns if position > asked][:1] or turns[::-1]
-        elif any(fault.name == refusals.REFUSED_FIELD for fault in found):
+        elif fault.name == refusals.REFUSED_FIELD:
             return named
         else:
             suspects = turns[::-1]

@@ -16,9 +16,9 @@ from typing import Any
 
 from ...findings import RepairedHistory
 from ...rules import names
+from ...rules.cures import Cure, Diagnosis
 from ...rules.error_text import plain_error
-from ...wire_format import Cure, Diagnosis
-from ..items import Step, blob_of, id_of, is_hosted_call, is_reasoning, steps_of, type_of
+from ..items import Step, blob_of, id_of, is_hosted_call, is_reasoning, steps_of, turns_of, type_of
 from .draft import HOSTED_CALLS_NEED_IDS
 from .pairs import can_lose_id, is_hollow, is_stranded, lacks_reasoning
 from .tool_calls import unpaired
@@ -52,8 +52,15 @@ def diagnose(
         positions = (sent.positions[index] for step in steps for index in step.indexes)
         if refused := frozenset(keys[position] for position in positions if position in keys):
             cures.append(Cure(refused=refused | lesson, label=label))
-    blamed = named or [step.indexes[0] for steps in widening[:2] for step in steps] or unpaired(items)
-    return Diagnosis(tuple(cures), sent.positions[blamed[0]] if blamed else None, wording.advice)
+    blamed = named or [step.indexes[0] for steps in widening[:2] for step in steps] or _visibly_faulty(wording, items)
+    return Diagnosis(
+        tuple(cures),
+        sent.positions[blamed[0]] if blamed else None,
+        wording.advice,
+        wording.name,
+        is_certain=wording.needs is None,
+        lacks_reasoning=wording.name == "missing_reasoning",
+    )
 
 
 def rules_shown_by(items: Sequence[Any], refused: Iterable[Step]) -> set[str]:
@@ -83,6 +90,15 @@ def _widening(wording: Wording, items: Sequence[Any], named: list[int]) -> list[
     suspects = culprits + [step for step in steps if step.indexes[0] >= start and wording.suspects(items, step)]
     others = [step for step in steps if not any(_may_need_id(items[at]) for at in step.followers)]
     return [culprits, suspects, suspects + others if suspects else []]
+
+
+def _visibly_faulty(wording: Wording, items: Sequence[Any]) -> list[int]:
+    """The likeliest culprits, for an error that names no item."""
+    if wording.name == "missing_reasoning":
+        return [turn[0].indexes[0] for turn in reversed(turns_of(items)) if not turn[0].reasoning]
+    if wording.needs:
+        return [index for index, item in enumerate(items) if wording.needs(item)]
+    return unpaired(items) if wording.name == "unpaired_call" else []
 
 
 def _may_need_id(item: Any) -> bool:

@@ -16,6 +16,7 @@ from .pairs import is_hollow, is_stranded, lacks_reasoning
 class Wording(NamedTuple):
     """One complaint about an input."""
 
+    name: str
     pattern: str
     """To search for in a `plain_error`."""
     source: str
@@ -62,6 +63,7 @@ _FIELD = r"input\W{1,2}\d+\W{1,2}"
 _NOT_HELD = "The server does not hold that item. Send items whole, with their encrypted content, not by reference."
 WORDINGS = (
     Wording(
+        "refused_encrypted_content",
         r"invalid_encrypted_content|encrypted.content.{0,600}not be (?:verified|decrypted)"
         r"|encrypted.content (?:was not issued|missing recognized prefix|\w+ did not match)"
         r"|(?:not|to) decrypt.{0,40}encrypted.content",
@@ -69,14 +71,23 @@ WORDINGS = (
         suspects=_has_blob,
         advice="Encrypted content opens only for the account that made it. A compaction item is never left out.",
     ),
-    Wording(r"without its required following item", "openai/openai-agents-python#3207", suspects=is_stranded),
-    Wording(r"without its required reasoning", "openclaw/openclaw#88067", suspects=lacks_reasoning),
     Wording(
+        "stranded_reasoning",
+        r"without its required following item",
+        "openai/openai-agents-python#3207",
+        suspects=is_stranded,
+    ),
+    Wording(
+        "missing_reasoning", r"without its required reasoning", "openclaw/openclaw#88067", suspects=lacks_reasoning
+    ),
+    Wording(
+        "foreign_item",
         r"item was created under a different|item (?:id )?does not belong to this connection",
         "Azure's and Copilot's errors, as clients that recover from them quote them",
         suspects=_is_tied,
     ),
     Wording(
+        "unstored_item",
         r"not persisted for zero data retention",
         "anomalyco/opencode#2966",
         suspects=_needs_storage,
@@ -84,18 +95,21 @@ WORDINGS = (
         lesson=NOTHING_STORED,
     ),
     Wording(
+        "unstored_item",
         r"\bitem (?:with id )?\S{1,600} (?:was )?not found|items are not persisted",
         "vercel/ai#7543",
         suspects=_needs_storage,
         advice=_NOT_HELD,
     ),
     Wording(
+        "missing_item_id",
         rf"missing required parameter\W+{_FIELD}id\b",
         "openai/codex#6926",
         advice="The host demands that item's id. Send it with its id and its reasoning, or leave it out.",
         lesson=HOSTED_CALLS_NEED_IDS,
     ),
     Wording(
+        "reasoning_fields",
         rf"(?:missing required parameter|invalid type for)\W+{_FIELD}summary|unknown parameter\W+{_FIELD}status",
         "AAswordman/Operit#797; BerriAI/litellm#13420",
         (names.DEMANDS_REASONING_SUMMARY, names.REFUSES_EMPTY_FIELDS),
@@ -104,6 +118,7 @@ WORDINGS = (
         "does not know. See that normalized_content is not disabled.",
     ),
     Wording(
+        "foreign_item",
         rf"expected an id that begins with (?!resp|conv|file)|invalid {_FIELD}id\b"
         rf"|{_FIELD}(?:content\W+array|id\W+string) too long|array with maximum length 0\b",
         "musistudio/claude-code-router#1783; openai/codex#33176",
@@ -111,6 +126,7 @@ WORDINGS = (
         _has_malformed_id,
     ),
     Wording(
+        "duplicate_item",
         r"duplicate item found",
         "vercel/ai#7883",
         (names.REFUSES_DUPLICATE_ITEMS,),
@@ -118,6 +134,7 @@ WORDINGS = (
         "Send each item once. With previous_response_id or a conversation, send only those that the server lacks.",
     ),
     Wording(
+        "missing_reasoning",
         r"reasoning_text.{0,80}must be passed back",
         "rikkahub/rikkahub#1629",
         (names.DEMANDS_REASONING_TEXT,),
@@ -125,6 +142,7 @@ WORDINGS = (
         "back, or give the workers one memory with OTEL_REASONING_MEMORY.",
     ),
     Wording(
+        "unpaired_call",
         r"no (?:tool|function) (?:output|call) found for",
         "A recorded refusal of DeepSeek's",
         (names.DEMANDS_PAIRED_CALLS, names.DEMANDS_TEXT_BEFORE_CALLS),
@@ -132,6 +150,7 @@ WORDINGS = (
         "function or a custom tool, if the server holds no earlier items and paired_tool_calls is not disabled.",
     ),
     Wording(
+        "reasoning_fields",
         r"(?<!reasoning\.)\bsummary\b",
         "Validators' many ways to say that it is missing",
         (names.DEMANDS_REASONING_SUMMARY,),
@@ -139,6 +158,7 @@ WORDINGS = (
         needs=_lacks_summary,
     ),
     Wording(
+        "arguments",
         r"\barguments\b|tool_?use\.input\b|unterminated string|expecting (?:[,:] delimiter|property name)"
         r"|invalid (?:escape|control character)|eof while parsing|(?:extra data|expecting value): line (?!1 column 1 )",
         "As on chat; a gateway may pass on only its JSON parser's complaint",

@@ -14,9 +14,18 @@ from ..error_text import matches
 from ..other_errors import FILTERS_AND_BAD_REPLIES, PARAMETERS, SIZE, TIMEOUTS
 from . import calls, content, order, reasoning
 from .guesses import ECHOED_REQUEST_OR_TEMPLATE, GUESSES
-from .pattern import MISSING_THINKING, REFUSED_FIELD, REFUSED_SIGNATURE, RefusalPattern
+from .pattern import (
+    MISSING_REASONING,
+    MISSING_SIGNATURE,
+    MISSING_THINKING,
+    REFUSED_FIELD,
+    REFUSED_SIGNATURE,
+    RefusalPattern,
+)
 
 __all__ = [
+    "MISSING_REASONING",
+    "MISSING_SIGNATURE",
     "MISSING_THINKING",
     "PATTERNS",
     "REFUSED_FIELD",

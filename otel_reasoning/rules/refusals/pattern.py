@@ -25,7 +25,7 @@ class RefusalPattern:
 
 # The faults that other code knows by name.
 REFUSED_FIELD, REFUSED_SIGNATURE = "refused_field", "refused_signature"
-MISSING_REASONING, MISSING_THINKING = "missing_reasoning", "missing_thinking"
+MISSING_REASONING, MISSING_THINKING, MISSING_SIGNATURE = "missing_reasoning", "missing_thinking", "missing_signature"
 
 MISSING = r"(?:missing|required|must be (?:provided|present|included|set|specified))"
 EMPTY = r"(?:(?:must|should|can|may) ?not be (?:empty|blank)|is (?:empty|blank)|must (?:be|have|contain) non-?empty)"

@@ -2,7 +2,15 @@
 
 from .. import names
 from ..error_text import NOT_TAKEN
-from .pattern import EMPTY, MISSING, MISSING_REASONING, REFUSED_FIELD, REFUSED_SIGNATURE, RefusalPattern
+from .pattern import (
+    EMPTY,
+    MISSING,
+    MISSING_REASONING,
+    MISSING_SIGNATURE,
+    REFUSED_FIELD,
+    REFUSED_SIGNATURE,
+    RefusalPattern,
+)
 
 _SIGNATURE = r"thought[ _]?signatures?"
 _ANY_SIGNATURE = r"(?:thought|thinking|reasoning)[ _.]?signature"
@@ -35,20 +43,20 @@ PATTERNS = (
         cures=REASONING_CURES,
     ),
     RefusalPattern(
-        "missing_signature",
+        MISSING_SIGNATURE,
         source="massgen/MassGen#624",
         wordings=(r"reasoning[ _]details (?:to|must) be preserved",),
         cures=((names.DEMANDS_SIGNATURE_DETAIL,), (names.DEMANDS_CALL_SIGNATURE,)),
     ),
     RefusalPattern(
-        "missing_signature",
+        MISSING_SIGNATURE,
         source="As the next row, in OpenRouter's envelope",
         wordings=_NO_SIGNATURE,
         only_with=r"openrouter|provider_name:",
         cures=((names.DEMANDS_SIGNATURE_DETAIL, names.DEMANDS_CALL_SIGNATURE),),
     ),
     RefusalPattern(
-        "missing_signature",
+        MISSING_SIGNATURE,
         source="manthanabc/paws#103",
         wordings=_NO_SIGNATURE,
         cures=((names.DEMANDS_CALL_SIGNATURE,), (names.DEMANDS_SIGNATURE_DETAIL,)),

@@ -1,10 +1,9 @@
 """The repairs that refusals ask for, where one example in `tests/rules/wordings.py` does not say enough."""
 
+import json
+
 import pytest
 
-from otel_reasoning.chat.history import repair_history
-from otel_reasoning.kinds import switched_off
-from otel_reasoning.rules.names import Rules
 from tests.rules.wordings import AGAIN, ANSWER, ASK, BYPASS, says, signed_call, step, turn
 from tests.support import wire
 from tests.support.wire import assistant, call, calling, completion, detail, encrypted, refusal, result, text_part, user
@@ -13,16 +12,24 @@ BAD_SIGNATURE = refusal("messages.1.content.0: Invalid `signature` in `thinking`
 WANTS_REASONING = refusal("The `reasoning_content` in the thinking mode must be passed back to the API.")
 
 
-def repaired(history, *rules):
-    outcome = repair_history(history, Rules(rules), switched_off())
-    return outcome.messages, [(each.kind, each.position, each.lossy) for each in outcome.findings]
+@pytest.fixture
+def repaired(rig, tmp_path):
+    """What goes out under a route with some rules, and what is found."""
+
+    def send(history, *rules):
+        (config := tmp_path / "routes.toml").write_text(f"[[route]]\nrules = {json.dumps(rules)}")
+        found = []
+        rig.ask(rig.client(config=config, on_finding=found.append), history)
+        return rig.sent[0], [(each.kind, each.position, each.lossy) for each in found]
+
+    return send
 
 
 def signed(signature):
     return {**ANSWER, "reasoning_details": [detail("Hm.", signature=signature)]}
 
 
-def test_joining_system_messages_is_lossy_only_for_one_that_moves():
+def test_joining_system_messages_is_lossy_only_for_one_that_moves(repaired):
     history = [says("system", "A."), says("system", "B."), ASK, says("system", "C.")]
     assert repaired(history, "demands_one_system_message") == (
         [says("system", "A.\n\nB.\n\nC."), ASK],
@@ -30,7 +37,7 @@ def test_joining_system_messages_is_lossy_only_for_one_that_moves():
     )
 
 
-def test_neighbours_keep_their_images_calls_and_repeats_and_results_stay_apart():
+def test_neighbours_keep_their_images_calls_and_repeats_and_results_stay_apart(repaired):
     image = {"type": "image_url", "image_url": {"url": "u"}}
     history = [user("A."), user("A."), user([image]), calling(call("a")), calling(call("b")), result("a"), result("b")]
     assert repaired(history, "demands_alternating_roles")[0] == [
@@ -52,18 +59,18 @@ def test_neighbours_keep_their_images_calls_and_repeats_and_results_stay_apart()
         ({"a": "é"}, ("demands_json_arguments",), '{"a": "é"}', [False]),
     ],
 )
-def test_arguments(given, rules, sent, lossy):
+def test_arguments(repaired, given, rules, sent, lossy):
     findings = [("repaired_arguments", 1, each) for each in lossy]
     assert repaired(step(call(arguments=given)), *rules) == (step(call(arguments=sent)), findings)
 
 
-def test_parallel_calls_that_share_an_id_are_answered_in_order():
+def test_parallel_calls_that_share_an_id_are_answered_in_order(repaired):
     (_, message, *results), _ = repaired(step(call("a"), call("a"), call("a")), "demands_unique_ids")
     ids = [each["id"] for each in message["tool_calls"]]
     assert (ids[0], len(set(ids)), [each["tool_call_id"] for each in results]) == ("a", 3, ids)
 
 
-def test_a_refused_field_stays_if_it_holds_a_call():
+def test_a_refused_field_stays_if_it_holds_a_call(repaired):
     history = turn(assistant(function_call={"name": "tide", "arguments": "{}"}))
     assert repaired(history, "refuses_field:function_call") == (history, [])
 
