@@ -134,6 +134,8 @@ class WireFormat:
     """The body of an error of the proxy's own, from its status, code and message."""
     doubtful_statuses: tuple[int, ...] = (500,)
     """The statuses that are a refusal only if the error's body points at the history."""
+    accepted: Callable[[Any, RepairedHistory], None] = lambda history, sent: None
+    """Tells its `History` which version the host has taken."""
     parameters: Parameters = field(default_factory=Parameters)
     """The parameters that a refusal may change."""
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from .. import kinds
-from ..findings import Findings
-from ..rules.learned import RULE_SECONDS, Learned
+from ..findings import Findings, finding_of
+from ..rules.learned import LESSON_SECONDS
+from ..rules.names import Rules, is_harmless
+from ..rules.parameters import described, is_lossy
 from ..rules.routes import pinning
-from .attempts import RESUMED, Attempts, Failure, rules_of
+from .attempts import RESUMED, Attempts, Blocker, Failure, kind_of, rules_of
 from .log import CallLog
 
 _NO_CURE = "If a gateway hides the model's provider, name it with provider= or OTEL_REASONING_PROVIDER."
 
 
-def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learned: Learned) -> None:
+def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learned: object = None) -> None:
     """Counts the accepted attempt's repairs, and no other's."""
     findings.add(*(attempts.planned if attempts.observing else attempts.latest).history.findings)
     if attempts.fell_back and findings.report(kinds.REPAIR_REJECTED, None):
@@ -24,7 +26,15 @@ def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learne
             f"right provider, or put the culprit in OTEL_REASONING_DISABLE={made}."
         )
     if attempts.latest.cures:
-        _report_cured(rules_of(attempts.latest.cures), findings, log, learned)
+        findings.report(kinds.CURED_REFUSAL, None)
+        _log_rules(attempts, log)
+    for adjustment in attempts.latest.adjustments:
+        kind, loss = kind_of(adjustment).name, " That may change the answer." if is_lossy(adjustment) else ""
+        log.warn(
+            f"{kind}: {described(adjustment)}, since the model refused the request as it was.{loss} Send it so to "
+            f"spare the refusal, or set OTEL_REASONING_DISABLE={kind} to get the error.",
+            every=LESSON_SECONDS,
+        )
     _report_suspended(attempts, findings, log)
 
 
@@ -35,34 +45,43 @@ def report_failed(attempts: Attempts, failure: Failure, findings: Findings, log:
     """
     findings.add(*(attempts.planned.history.findings if attempts.observing else attempts.planned.anomalies()))
     _report_suspended(attempts, findings, log)
-    refusal = next((refusal for refusal in attempts.refusals if refusal.diagnosis), None)
-    if refusal is None or refusal.diagnosis is None or all(failure is not each.failure for each in attempts.refusals):
+    if all(failure is not each.failure for each in attempts.refusals) or (blocker := attempts.blocker()) is None:
         return False
-    diagnosis = refusal.diagnosis
-    if not findings.report(kinds.REJECTED_HISTORY, diagnosis.position):
+    advice, status = _advice(attempts, blocker), f"status {failure.status}"
+    if blocker.parameter:
+        log.warn(f"The model refuses the parameter {blocker.parameter}: {status}. {advice}")
         return False
-    asked = ", ".join(rules_of(diagnosis.cures[:1]))
-    if diagnosis.cures and not attempts.may_cure:
-        advice = (
-            f"A cure is known ({asked or diagnosis.cures[0].label}), and the mode or a disabled kind holds it back."
-        )
-    else:
-        advice = diagnosis.advice or _NO_CURE
-    where = "" if diagnosis.position is None else f", probably for the message at index {diagnosis.position}"
+    if kinds.REJECTED_HISTORY in findings.off:
+        return False
+    findings.add(finding_of(kinds.REJECTED_HISTORY, blocker.position, False, blocker.cause))
+    fault = f", for the fault {blocker.fault}" if blocker.fault else ""
+    where = "" if blocker.position is None else f", probably in the message at index {blocker.position}"
+    cause = f", with the cause {blocker.cause}" if blocker.cause else ""
     saved = "" if saving else " Set OTEL_REASONING_SAVE_REFUSED to a folder to keep such requests."
-    log.warn(f"rejected_history: status {refusal.failure.status}{where}. {advice}{saved}", topic=advice)
+    log.warn(f"rejected_history: {status}{fault}{where}{cause}. {advice}{saved}", topic=(fault, cause, advice))
     return True
 
 
-def _report_cured(names: list[str], findings: Findings, log: CallLog, learned: Learned) -> None:
-    findings.report(kinds.CURED_REFUSAL, None)
-    if names:
+def _advice(attempts: Attempts, blocker: Blocker) -> str:
+    if not attempts.may_cure and (cures := attempts.refusals[0].cures()):
+        asked = ", ".join((*cures[0].rules, *map(described, cures[0].adjustments))) or cures[0].label
+        return f"A cure is known ({asked}), and the mode or a disabled kind holds it back."
+    return blocker.advice or _NO_CURE
+
+
+def _log_rules(attempts: Attempts, log: CallLog) -> None:
+    names = list(dict.fromkeys(rules_of(attempts.latest.cures)))
+    reaches = {
+        "for this model": list(filter(is_harmless, names)),
+        "for this conversation only": [name for name in names if not is_harmless(name)],
+    }
+    if learned := [f"{', '.join(rules)} {reach}" for reach, rules in reaches.items() if rules]:
         log.warn(
-            f"cured_refusal: learned {', '.join(names)} for a day. "
-            "To spare the refusal, add this route to the file that OTEL_REASONING_CONFIG names. If a route there "
-            "matches already, add the rules to that one, since only the first match counts.",
-            every=RULE_SECONDS,
-            appendix="\n" + pinning(log.host, log.model, learned.rules()),
+            f"cured_refusal: learned for a day: {'; '.join(learned)}. "
+            "To spare everybody the refusal, add this route to the file that OTEL_REASONING_CONFIG names. If a route "
+            "there matches already, add the rules to that one, since only the first match counts.",
+            every=LESSON_SECONDS,
+            appendix="\n" + pinning(log.host, log.model, sorted(Rules().plus(*attempts.lessons.rules, *names))),
         )
 
 

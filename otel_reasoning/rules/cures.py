@@ -49,7 +49,7 @@ class Parameters(NamedTuple):
     """The parameters of a wire format that a refusal may change, as paths in the body. No other is ever touched."""
 
     caps: tuple[str, ...] = ()
-    """The spellings of the token cap, any of which some host takes."""
+    """The spellings of the token cap that its hosts honour. A host may ignore any other, which would lift the cap."""
     efforts: tuple[str, ...] = ()
     """The spellings of the reasoning effort, the format's own first."""
     switches: tuple[str, ...] = ()

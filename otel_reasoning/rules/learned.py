@@ -1,53 +1,77 @@
-"""What accepted requests have taught: rules for an endpoint and model, and repairs to hold back.
+"""What accepted requests have taught. It is kept in three of the memory's entries, so that workers share it.
 
-It is kept in two of the memory's entries, so that workers share it. One is for the model, and one for the conversation:
+    the model's          {"rules": {name: when it expires}, "rejections": ...}
+    the caller's         {"adjustments": {a digest of the parameters: {"until": a time, "made": [adjustment]}}}
+    the conversation's   {"rules": ..., "rejections": ..., "id": a digest, "retry": {"history", "for_size"}}
 
-    {"rules": {name: when it expires},
-     "rejections": {kind: {"at": the last one's time, "in": [a conversation for each, in a row]}},
-     "retry": {"history": a digest, "for_size": bool}}
-
-Two calls that write at once may lose a rule, which then costs one more refusal.
+`rejections` is {kind: {"at": the last one's time, "in": [a conversation's id for each, in a row]}}. A conversation has
+no lasting key, so its entry is written anew with each accepted call, where the next one will look.
 """
 
 from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ..jsontypes import Json
-from .names import Rules
+from ..jsontypes import Json, as_object, without
+from .cures import Adjustment
+from .names import Rules, is_harmless
 
-RULE_SECONDS = 24 * 60 * 60.0
+LESSON_SECONDS = 24 * 60 * 60.0
 REJECTIONS_IN_A_ROW = 5
 SUSPENSION_SECONDS = 600.0
-_MAX_RULES = 64
+_MAX_LESSONS = 64
+_CONVERSATION = "conversation"
 
 
 class Learned:
     """What was learned, as one call sees it. An entry is replaced and never edited, since the memory shares it."""
 
-    def __init__(self, endpoint: str, model: str, conversation: str) -> None:
+    def __init__(self, endpoint: str, model: str, caller: str, marks: Sequence[str]) -> None:
+        """`marks` are the keys under which the conversation's entry may be, the latest first."""
         self._model = digest("learned", endpoint, model)
-        self._conversation = digest(self._model, conversation)
-        self.keys = (self._model, self._conversation)
+        self._caller = f"{self._model}:{caller}"
+        self.keys = (self._model, self._caller, *marks)
         self.found_nothing = True
-        """The memory had neither entry, which is usual where the provider is known."""
+        """The memory had no entry, which is usual where the provider is known."""
         self._entries: dict[str, Json] = {}
         self._recalled = self._stored = self._entries
+        self._grown: set[str] = set()
 
     def recall(self, entries: Mapping[str, Any]) -> None:
-        if self._model in entries or self._conversation in entries:
-            found = {key: entry for key in self.keys if isinstance(entry := entries.get(key), dict)}
-            self._entries = self._recalled = self._stored = found
+        if found := [key for key in self.keys if isinstance(entries.get(key), dict)]:
+            # In reverse, so that the latest mark wins.
+            known = {key if key in self.keys[:2] else _CONVERSATION: entries[key] for key in reversed(found)}
+            self._entries = self._recalled = self._stored = known
             self.found_nothing = False
 
-    def take_changes(self) -> dict[str, Json]:
-        """The entries that have changed since they were last taken, to be written."""
-        changed = {key: entry for key in self.keys if (entry := self._entry(key)) != self._stored.get(key, {})}
+    # Writing
+
+    def take_changes(self, marks: Sequence[str], *, carry_on: bool = False) -> dict[str, Json]:
+        """The entries to write. The conversation's goes under `marks`, if it has changed or is to be carried on."""
+        changed = {key: self._entry(key) for key in {*self._entries, *self._stored}}
+        changed = {key: entry for key, entry in changed.items() if entry != self._stored.get(key, {})}
         self._stored = self._entries
-        return changed
+        has_lessons = self._rules(_CONVERSATION) or self._get(_CONVERSATION, "rejections")
+        if _CONVERSATION in changed or (carry_on and has_lessons):
+            changed.update(dict.fromkeys(marks, self._entry(_CONVERSATION)))
+        return without(changed, (_CONVERSATION,))
+
+    def take_grown(self) -> set[str]:
+        """The keys of the shared entries that have gained a lesson. Another call may have added to them meanwhile."""
+        grown, self._grown = self._grown, set()
+        return grown
+
+    def merged(self, key: str, holder: Any) -> Json:
+        """Our entry, with the lessons that another call has put under its key since we read it."""
+        for part in ("rules", "adjustments"):
+            read = as_object(self._recalled.get(key, {}).get(part))
+            theirs = as_object(as_object(holder).get(part))
+            news = {name: each for name, each in theirs.items() if each != read.get(name)}
+            self._set(key, part, {**news, **self._get(key, part)})
+        return self._entry(key)
 
     def undo(self) -> None:
         """Undoes all that this call has taught."""
@@ -56,18 +80,44 @@ class Learned:
     # Rules
 
     def rules(self) -> list[str]:
-        """The learned rules that have not expired, the oldest first."""
-        return [name for name, expiry in self._get(self._model, "rules").items() if time.time() < expiry]
+        """The learned rules that have not expired. Of two that contradict each other, the later one holds."""
+        return [*self._rules(self._model), *self._rules(_CONVERSATION)]
 
     def learn(self, names: Collection[str]) -> None:
-        known = self._get(self._model, "rules")
-        expiries = {name: known[name] for name in self.rules()[-_MAX_RULES:] if name not in names}
-        expiries.update(dict.fromkeys(names, time.time() + RULE_SECONDS))
-        standing = Rules().plus(*expiries)
-        self._set(self._model, "rules", {name: expiry for name, expiry in expiries.items() if name in standing})
+        """Keeps harmless rules for everybody and others for the conversation. Any that they contradict yield."""
+        for key in (self._model, _CONVERSATION):
+            known = without(self._rules(key), names)
+            new = [name for name in names if is_harmless(name) == (key == self._model)]
+            rules, standing = known | dict.fromkeys(new, time.time() + LESSON_SECONDS), Rules().plus(*known, *names)
+            self._set(key, "rules", _latest({name: expiry for name, expiry in rules.items() if name in standing}))
+        if any(map(is_harmless, names)):
+            self._grown.add(self._model)
 
-    def forget_rules(self) -> None:
-        self._set(self._model, "rules", {})
+    def forget_rules(self, names: Collection[str]) -> None:
+        for key in (self._model, _CONVERSATION):
+            self._set(key, "rules", without(self._rules(key), names))
+
+    def _rules(self, key: str) -> dict[str, float]:
+        # An earlier release kept every rule for the model.
+        rules, now = self._get(key, "rules").items(), time.time()
+        return {name: expiry for name, expiry in rules if now < expiry and (key != self._model or is_harmless(name))}
+
+    # Adjustments
+
+    def has_adjustments(self) -> bool:
+        return self._caller in self._entries
+
+    def adjustments(self, parameters: str) -> tuple[Adjustment, ...]:
+        """What is to be done to this caller's requests whose parameters have this digest."""
+        lesson = self._get(self._caller, "adjustments").get(parameters)
+        return tuple(Adjustment(*each) for each in lesson["made"]) if lesson and time.time() < lesson["until"] else ()
+
+    def learn_adjustments(self, parameters: str, adjustments: Sequence[Adjustment]) -> None:
+        lessons = without(self._get(self._caller, "adjustments"), (parameters,))
+        if adjustments:
+            lessons[parameters] = {"until": time.time() + LESSON_SECONDS, "made": list(map(list, adjustments))}
+            self._grown.add(self._caller)
+        self._set(self._caller, "adjustments", _latest(lessons))
 
     # Suspensions
 
@@ -75,7 +125,7 @@ class Learned:
         """The kinds to hold back. It takes two conversations to suspend one for everybody."""
         return {
             kind
-            for key, conversations_needed in ((self._conversation, 1), (self._model, 2))
+            for key, conversations_needed in ((_CONVERSATION, 1), (self._model, 2))
             for kind, rejections in self._get(key, "rejections").items()
             if len(rejections["in"]) >= REJECTIONS_IN_A_ROW
             and len(set(rejections["in"])) >= conversations_needed
@@ -84,31 +134,32 @@ class Learned:
 
     def last_rejected(self) -> set[str]:
         """The kinds that were rejected the last time that they were made."""
-        return {kind for key in self.keys for kind in self._get(key, "rejections")}
+        return {kind for key in (self._model, _CONVERSATION) for kind in self._get(key, "rejections")}
 
     def reject(self, kinds: Collection[str], *, for_everybody: bool) -> None:
         """Notes one more rejection of these kinds, in this conversation and perhaps for the model."""
-        for key in self.keys if for_everybody else (self._conversation,):
+        conversation = self._entry(_CONVERSATION).get("id") or digest(self.keys[2])[:16]
+        self._set(_CONVERSATION, "id", conversation)
+        for key in (self._model, _CONVERSATION) if for_everybody else (_CONVERSATION,):
             rejections = dict(self._get(key, "rejections"))
             for kind in kinds:
-                conversations = [*rejections.get(kind, {}).get("in", ()), self._conversation[:16]]
+                conversations = [*rejections.get(kind, {}).get("in", ()), conversation]
                 rejections[kind] = {"at": time.time(), "in": conversations[-REJECTIONS_IN_A_ROW:]}
             self._set(key, "rejections", rejections)
 
     def clear_rejections(self, kinds: Collection[str]) -> None:
         """Forgets the rejections of kinds that were accepted, or that a refused request did not have."""
-        for key in self.keys:
-            if rejections := self._get(key, "rejections"):
-                self._set(key, "rejections", {kind: each for kind, each in rejections.items() if kind not in kinds})
+        for key in (self._model, _CONVERSATION):
+            self._set(key, "rejections", without(self._get(key, "rejections"), kinds))
 
     @property
     def retry(self) -> Json:
         """The history whose reply was an error event, if it was this conversation's last and has not been retried."""
-        return self._get(self._conversation, "retry")
+        return self._get(_CONVERSATION, "retry")
 
     @retry.setter
     def retry(self, value: Json) -> None:
-        self._set(self._conversation, "retry", value)
+        self._set(_CONVERSATION, "retry", value)
 
     def _entry(self, key: str) -> Json:
         return self._entries.get(key, {})
@@ -116,9 +167,13 @@ class Learned:
     def _get(self, key: str, part: str) -> Json:
         return self._entry(key).get(part) or {}
 
-    def _set(self, key: str, part: str, value: Json) -> None:
+    def _set(self, key: str, part: str, value: Json | str) -> None:
         if value != self._get(key, part):
             self._entries = {**self._entries, key: {**self._entry(key), part: value}}
+
+
+def _latest(lessons: Json) -> Json:
+    return dict(list(lessons.items())[-_MAX_LESSONS:])
 
 
 def digest(*parts: str) -> str:

@@ -5,6 +5,8 @@ The patterns are matched against the form that `error_text` gives an error.
 
 from __future__ import annotations
 
+import re
+
 from .error_text import matches, plain_error
 
 SIZE = (
@@ -31,6 +33,21 @@ _TEMPLATES = (
     r"jinja|template ?error|chat[ _]template\b|raise_exception|generate parser for this template",
     r"at row \d{1,9}, column \d",
 )
+_ACCOUNTS = (
+    r"api[ _-]?key|unauthori[sz]ed|authenticat|access token|credit balance|insufficient[ _](?:balance|quota|credit)",
+    r"billing|arrearage|budget has been exceeded|model[ _]not[ _](?:found|exist)|(?:invalid|unknown) model",
+)
+_CRASHES = (
+    r"\b(?:key|type|attribute|index|name|reference|runtime|assertion|unboundlocal)error\b|nullpointer|nil pointer",
+    r"object (?:has no attribute|is not (?:subscriptable|iterable))|cannot read propert|\bpanic(?:ked)?\b",
+)
+_RELAYED_REFUSALS = (r"invalid_request|bad[ _]?request|invalid_argument|validationexception|(?<![\w.-])4(?:00|22)\b",)
+# When LiteLLM's first choice is down and its fallback refuses the request, it answers with the first one's status, like
+# 503 or 429, and appends the fallback's error. That was seen on its proxy, version 1.108.
+_REFUSED_FALLBACK = re.compile(
+    r"(?:Fallback to \S{1,200} also failed|Error doing the fallback): "
+    r"(?=litellm\.(?:BadRequest|UnprocessableEntity|ContextWindowExceeded)Error)"
+)
 
 
 def is_about_size(text: str) -> bool:
@@ -41,3 +58,20 @@ def is_about_size(text: str) -> bool:
 def is_from_template(text: str) -> bool:
     """Whether a chat template failed on the request. Each template has words of its own, and none means an outage."""
     return matches(_TEMPLATES, plain_error(text))
+
+
+def is_beyond_tidying(text: str) -> bool:
+    """Whether an error is about size, an account or a filter, so that no other form of the request would pass."""
+    return matches((*SIZE, *_ACCOUNTS, *FILTERS_AND_BAD_REPLIES), plain_error(text))
+
+
+def is_verdict(status: int, text: str) -> bool:
+    """Whether a host has judged the request. A crash has not, nor has a server's error that relays no refusal."""
+    plain = plain_error(text)
+    return (status < 500 or matches((*_RELAYED_REFUSALS, *_TEMPLATES), plain)) and not matches(_CRASHES, plain)
+
+
+def refusal_by_fallback(error: str) -> str | None:
+    """The part of a gateway's report of an outage in which a fallback model refuses the request, if there is one."""
+    found = _REFUSED_FALLBACK.search(error)
+    return error[found.end() :] if found else None

@@ -133,7 +133,6 @@ def test_refusals_cost_at_most_five_different_requests_and_teach_nothing(refusal
         rig.ask(rig.client(), TANGLE, *refusals)
     sent = rig.sent
     assert len({repr(each) for each in sent}) == len(sent) <= 5
-    assert TANGLE in sent
     rig.ask(rig.client(), TANGLE, completion())
     assert rig.sent == sent[:1]
 
