@@ -77,8 +77,9 @@ class Credentials(NamedTuple):
 
     def foresee(self, sent: Iterable[Named], also: Sequence[Named]) -> bool:
         """Whether nothing that really went out, and may say who is asking, is news."""
-        keys = {spelling for key in self.fixed if isinstance(key, str) for spelling in (key, f"Bearer {key}")}
-        return all(value in keys for _, value in set(telling(sent)).difference(telling((*self.named, *also))))
+        keys = [spelling for key in self.fixed if isinstance(key, str) for spelling in (key, f"Bearer {key}")]
+        news = {each for each in telling(sent) if each[1] not in keys}
+        return not news or news.issubset(telling((*self.named, *also)))
 
 
 def scope_of(endpoint: str, history_field: str, credentials: Credentials, body: Json, memory: Memory | None) -> Scope:

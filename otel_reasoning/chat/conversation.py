@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import Any
 
-from ..jsontypes import Json, without
+from ..jsontypes import Json
 from ..memory.base import Entry
-from ..memory.conversation import Conversation, Scope, Turn, turn_of_calls
-from ..memory.digests import digest_of_earlier_answer, digest_of_json, record
+from ..memory.conversation import Conversation, Scope, Turn, turn_of_calls, turn_of_text
+from ..memory.digests import digest_of_json, record
 from ..reasoning.blocks import is_thinking, text_of_part
 from ..reasoning.saved import FinishedTurn, SavedReasoning
 from ..reasoning.tags import after_block
@@ -17,7 +17,6 @@ from ..rules import names
 from ..rules.names import Rules
 from .messages import FIELDS_OF_REASONING, calls_of, name_and_arguments, text_of
 
-_NO_REASONING = SavedReasoning()
 _READ_APART = frozenset({"role", "content", "name", "tool_call_id", "cache_control"})
 _NOT_IN_A_TURN = frozenset(
     {"role", "content", "tool_calls", "cache_control", "annotations", *FIELDS_OF_REASONING}
@@ -41,20 +40,27 @@ class ChatConversation(Conversation):
         for position, message in enumerate(messages if isinstance(messages := body.get("messages"), list) else ()):
             if not isinstance(message, dict):
                 self.add(record("unknown", repr(message)))
-            elif message.get("role") != "assistant":
-                self._add_prompt(message)
-            elif calls := calls_of(message):
-                text = _text_turn(answer) if (answer := answer_of(message)) else None
-                self.add_turn(position, _calls_turn(calls), text=text, rest=_unusual(message), split_from=text_turns)
-            elif answer := answer_of(message):
-                self.add_turn(position, _text_turn(answer), rest=_unusual(message))
+                text_turns = []
+                continue
+            role, content = message.get("role"), message.get("content")
+            known = _NOT_IN_A_TURN if role == "assistant" else _READ_APART
+            is_usual = (type(content) is str or content is None) and known.issuperset(message)
+            # A string and its text parts mean the same.
+            text, rest = (content or "", "") if is_usual else (text_of(content), _rest(message, content, known))
+            if role != "assistant":
+                self.add(record(labels_of(message), text.strip(), rest), is_instruction=role in ("system", "developer"))
+                text_turns = []
+                continue
+            text = after_block(text)
+            answer = turn_of_text(text) if text and not text.isspace() else None
+            if "tool_calls" in message and (calls := calls_of(message)):
+                self.add_turn(position, _calls_turn(calls), text=answer, rest=rest.encode(), split_from=text_turns)
+                text_turns = []
+            elif answer:
+                self.add_turn(position, answer, rest=rest.encode())
                 text_turns.append(position)
-                continue
-            else:
-                if unusual := _unusual(without(message, ["name"])):
-                    self.add(unusual)
-                continue
-            text_turns = []
+            elif rest and _rest(message, content, known | {"name"}):  # A blank message is no turn.
+                self.add(record("rest", rest))
 
     def saved_reasoning(self) -> dict[int, SavedReasoning]:
         """What the provider sent with each turn, by its position. Any other entry marks a turn as refused."""
@@ -69,13 +75,14 @@ class ChatConversation(Conversation):
         return super().recall(entries)
 
     def identify(self, finished: FinishedTurn) -> tuple[Turn, SavedReasoning | None]:
+        saved = finished.turn
         turn = _calls_turn(finished.calls) if finished.calls else Turn((finished.answer_digest.hex()[:32],))
-        return turn, None if finished.turn == _NO_REASONING else finished.turn
+        return turn, saved if saved.fields or saved.calls or saved.blocks or saved.tagged else None
 
     def entries_for(self, finished: Iterable[FinishedTurn]) -> tuple[dict[str, Entry], dict[str, Entry]]:
         entries, claims = super().entries_for(finished)
         if self._blocks_key and any(each.turn.blocks for each in finished):
-            entries[self._blocks_key] = _NO_REASONING
+            entries[self._blocks_key] = SavedReasoning()
         return entries, claims
 
     def old_keys(self, version_1: str | None, version_2: str | None) -> dict[int, list[str]]:
@@ -87,22 +94,10 @@ class ChatConversation(Conversation):
         super().release()
         self._body = {}
 
-    def _add_prompt(self, message: Json) -> None:
-        content = message.get("content")
-        # A string and its text parts mean the same.
-        part = record(labels_of(message), text_of(content).strip(), _rest(message, content, _READ_APART))
-        self.add(part, is_instruction=message.get("role") in ("system", "developer"))
-
 
 def labels_of(message: Json) -> str:
     """Who a message is from, and which call it answers."""
     return f"{message.get('role')}\0{message.get('name') or ''}\0{message.get('tool_call_id') or ''}"
-
-
-def answer_of(message: Json) -> str:
-    """An assistant's text, without a think block; empty if that is blank."""
-    text = after_block(text_of(message.get("content")))
-    return "" if text.isspace() else text
 
 
 def attachments_of(content: Any) -> Any:
@@ -117,20 +112,8 @@ def _calls_turn(calls: list[Json]) -> Turn:
     return turn_of_calls([(call.get("id"), *name_and_arguments(call)) for call in calls])
 
 
-def _text_turn(answer: str) -> Turn:
-    return Turn((digest_of_earlier_answer(answer).hex()[:32],))
-
-
-def _unusual(message: Json) -> bytes:
-    """What an assistant's message holds besides text, calls and reasoning."""
-    rest = _rest(message, message.get("content"), _NOT_IN_A_TURN)
-    return record("rest", rest) if rest else b""
-
-
 def _rest(message: Json, content: Any, known: frozenset[str]) -> str:
     """A digest of a message's attachments and unknown fields, any of which a server may show the model."""
     attachments = attachments_of(content)
-    if attachments is None and known.issuperset(message):
-        return ""
     fields = {name: value for name, value in message.items() if value and name not in known}
     return digest_of_json([attachments, fields]) if attachments or fields else ""

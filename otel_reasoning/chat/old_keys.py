@@ -12,8 +12,9 @@ from ..jsontypes import Json, as_object
 from ..memory.conversation import Scope, looks_random
 from ..memory.digests import canonical_arguments, canonical_json, digest_of_arguments, digest_of_json, record
 from ..memory.old_keys import Prompt, digest_of_id
+from ..reasoning.tags import after_block
 from ..reasoning.text import digest_of_answer
-from .conversation import answer_of, attachments_of, labels_of
+from .conversation import attachments_of, labels_of
 from .messages import calls_of, is_assistant, name_and_arguments, text_of
 
 _DOCUMENT_FIELDS = ("attachments", "data_sources", "documents", "files", "images", "system")
@@ -111,7 +112,8 @@ def _calls(message: Json) -> list[tuple[str, str, Any]]:
 
 
 def _text_turn(message: Json) -> bytes:
-    return b"text " + digest_of_answer(answer) if (answer := answer_of(message)) else b""
+    answer = after_block(text_of(message.get("content")))
+    return b"text " + digest_of_answer(answer) if answer.strip() else b""
 
 
 def _other_answer(message: Json) -> Any:

@@ -15,19 +15,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ..findings import Cause, RepairedHistory, finding_of
 from ..jsontypes import Json
 from ..kinds import PADDED_REASONING, RESTORED_REASONING, Kind
+from ..reasoning.text import digest_of_answer
 from .base import Entry, Origin, Remembered
-from .digests import canonical_json, digest, digest_of_arguments, digest_of_json
+from .digests import cached_by_text, canonical_json, digest, digest_of_arguments, digest_of_json
 
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/]*@")
 _LONG_PART = 1024
 _RECENT_TURNS = 3
+_MAX_TRACED = 12
+"""Of the turns that a request misses, how many of the latest have their cause looked up."""
 _DOUBTFUL: Json = {"doubtful": True}
 """Is kept under a key that two turns have a claim to, and under the key of a model that repeats its ids."""
 
@@ -65,15 +70,17 @@ class Turn(NamedTuple):
     """A digest of its calls' ids and names. It is empty for a turn of text."""
 
 
-class _Place(NamedTuple):
-    """A turn, and where it stands."""
+@dataclass(slots=True)
+class _Place:
+    """A turn, where it stands, and its keys."""
 
     turn: Turn
-    after: tuple[str, ...]
+    after: list[str]
     """A digest of the messages before it. If a framework may have split the turn, there is one for either start."""
-    anchor: int | None
+    own_keys: list[str]
+    id_keys: list[str]
+    anchor: int | None = None
     """The position of the earlier turn on whose random id a turn of text leans."""
-    id_keys: tuple[str, ...]
 
 
 class Conversation:
@@ -87,31 +94,36 @@ class Conversation:
         self.recalled: dict[int, list[Any]] = {}
         """By a turn's position, what the provider may have sent with it, the likeliest first. None is for nothing."""
         # A password in the URL is part of the caller, not of the endpoint.
-        self._model = digest("keys 3", _USER_AND_PASSWORD.sub("", scope.endpoint, count=1), scope.model)
+        endpoint = _USER_AND_PASSWORD.sub("", scope.endpoint, count=1) if "@" in scope.endpoint else scope.endpoint
+        self._model = digest("keys 3", endpoint, scope.model)
         self._caller = scope.caller if scope.is_known else None
         self._setting = _digest_of_fields(scope.fields)
+        """Stands for the prompt's fields and the instructions at its start."""
+        self._own_prefix = ""
         self._messages = sha256()
         self._has_messages = False
         self._anchor: int | None = None
-        self._since_anchor = sha256()
+        self._since_anchor = self._messages
         self._places: dict[int, _Place] = {}
-        self._entries: dict[str, Entry] = {}
+        self._missed: list[int] = []
+        self._old_keys: dict[int, list[str]] = {}
+        self._causes: dict[int, Cause] = {}
         self._claims: dict[str, Remembered] = {}
         self._doubtful: set[str] = set()
-        self._old_keys: dict[int, list[str]] = {}
 
     # Walking the history
 
     def add(self, part: bytes, *, is_instruction: bool = False) -> None:
         """Appends a message, or a piece of one, as made by `record`."""
         if is_instruction and not self._has_messages:
-            self._setting = sha256(self._setting.encode() + part).hexdigest()[:32]
+            self._setting, self._own_prefix = sha256(self._setting.encode() + part).hexdigest()[:32], ""
             return
-        if len(part) > _LONG_PART:  # Read once, though it goes into two digests.
+        if len(part) > _LONG_PART:  # Read once, though it may go into two digests.
             part = b"#" + sha256(part).digest()
         self._has_messages = True
         self._messages.update(part)
-        self._since_anchor.update(part)
+        if self._anchor is not None:
+            self._since_anchor.update(part)
 
     def add_turn(
         self, position: int, turn: Turn, *, text: Turn | None = None, rest: bytes = b"", split_from: Sequence[int] = ()
@@ -120,13 +132,16 @@ class Conversation:
 
         `split_from` has the positions of the text turns just before it, which a framework may have split off.
         """
-        halves = [self._places.pop(each) for each in split_from]
-        self._places[position] = self._place(turn, halves[0].after if halves else ())
+        self._places[position] = place = self._place(turn)
+        if split_from:
+            start, *_ = (self._places.pop(each).after[0] for each in split_from)
+            place.own_keys += [key.replace(place.after[0], start) for key in place.own_keys]
+            place.after.append(start)
         if text:
-            self.add(f"turn {text.said}".encode())
+            self.add(f"turn {text.said[0]};".encode())
         if turn.ids and turn.names:
             self._anchor, self._since_anchor = position, sha256()
-        self.add(f"turn {turn.said}".encode() + rest)
+        self.add(f"turn {''.join(turn.said)};".encode() + rest)
 
     def identify(self, finished: Any) -> tuple[Turn, Any]:
         """One of a reply's `take_turns`, as its `Turn` and what to keep of it, which is None if it has no reasoning."""
@@ -142,40 +157,41 @@ class Conversation:
         """The keys to read first. Their entries go to `recall`."""
         if not (self.scope.keeps_reasoning and self._places):
             return []
-        return [self._model, *(key for position in self._places for key in self.keys_of(position))]
+        keys = [self._model]
+        for place in self._places.values():
+            keys += place.own_keys + place.id_keys
+        return keys
 
     def recall(self, entries: Mapping[str, Entry]) -> list[str]:
         """Takes what the memory had. Returns the keys to read next, without renewing them, for `recall_more`."""
-        self._entries = dict(entries)
-        if not self.scope.keeps_reasoning:
-            return []
-        missed = []
-        for position, place in self._places.items():
-            if found := self._matches(place):
-                self.recalled[position] = [entry.reasoning for entry in found]
-            elif not any(key in entries for key in self._own_keys(place)):
-                missed.append(position)
-        old = self.old_keys(*self.scope.old_callers()) if missed and self.scope.old_callers else {}
-        # Whatever else is under one of its ids outranks an old entry too.
-        self._old_keys = {
-            position: old[position]
-            for position in missed
-            if position in old and not any(key in entries for key in self._places[position].id_keys)
-        }
-        traces = (key for position in missed for key in self._trace_keys(self._places[position]))
-        return [*traces, *(key for keys in self._old_keys.values() for key in keys)]
+        has_none = entries.keys().isdisjoint
+        for position, place in self._places.items() if self.scope.keeps_reasoning else ():
+            if not (has_none(place.own_keys) and has_none(place.id_keys)) and (found := self._matches(place, entries)):
+                self.recalled[position] = found
+            else:
+                self._missed.append(position)
+        if self._missed and self.scope.old_callers:
+            old = self.old_keys(*self.scope.old_callers())
+            # Any entry of today's outranks an old one, also if it only says that the turn is refused or doubtful.
+            self._old_keys = {at: old[at] for at in self._missed if at in old and has_none(self.keys_of(at))}
+        traces = [key for position in self._missed[-_MAX_TRACED:] for key in self._trace_keys(self._places[position])]
+        return traces + [key for keys in self._old_keys.values() for key in keys]
 
     def recall_more(self, entries: Mapping[str, Entry]) -> None:
         """Takes the traces of the turns that were missed, and what earlier releases kept of them."""
-        self._entries.update(entries)
+        if not entries:
+            return
         for position, keys in self._old_keys.items():
             if found := [entries[key] for key in keys if key in entries]:
                 self.recalled[position] = found
+        traced = {at: self._cause_by_traces(self._places[at], entries) for at in self._missed[-_MAX_TRACED:]}
+        # What costs one turn its reasoning mostly costs those before it theirs too.
+        self._causes = {**dict.fromkeys(self._missed, next(iter(traced.values()))), **traced}
 
     def keys_of(self, position: int) -> list[str]:
         """The keys under which one turn may be kept. Any other entry that is written there hides it."""
         place = self._places.get(position)
-        return [*self._own_keys(place), *place.id_keys] if place else []
+        return place.own_keys + place.id_keys if place else []
 
     def explained(
         self, history: RepairedHistory, off: frozenset[Kind], kind: Kind = PADDED_REASONING
@@ -190,29 +206,14 @@ class Conversation:
 
     def cause_of(self, position: int) -> Cause:
         """Why the memory had no reasoning to give the turn at this position."""
-        if position in self.recalled:
-            return "none_sent"
-        if (place := self._places.get(position)) is None:
-            return "not_remembered"
-        for key in self._trace_keys(place):
-            if not isinstance(trace := self._entries.get(key), Remembered):
-                continue
-            origin = trace.origin
-            if not (place.turn.names or place.turn.ids or origin.said == place.turn.said or self._is_caller(origin)):
-                continue  # Somebody else's answer to the same messages.
-            if origin.model != self._model:
-                return "other_model"
-            is_unedited = self._is_prompt(origin, place) and origin.said == place.turn.said
-            if self._caller is None or origin.caller is None or (is_unedited and not self._is_caller(origin)):
-                return "unknown_caller"
-            return "not_remembered" if is_unedited else "history_changed"
-        return "not_remembered"
+        return "none_sent" if position in self.recalled else self._causes.get(position, "not_remembered")
 
     def marks(self) -> list[str]:
         """Keys that stand for this conversation as it is, and then as it lately was. No other conversation has them."""
-        recent = list(self._places.values())[: -_RECENT_TURNS - 1 : -1]
-        stages = (place.after[-1] for place in recent)
-        return list(map(self._mark, (self._now(), *stages, *(each for place in recent for each in place.turn.ids[:1]))))
+        stages = [self._now()]
+        recent = list(islice(reversed(self._places.values()), _RECENT_TURNS))
+        stages += [place.after[-1] for place in recent] + [place.turn.ids[0] for place in recent if place.turn.ids]
+        return list(map(self._mark, stages))
 
     def own_marks(self) -> list[str]:
         """Those to write under, so that its next requests find the entry, also if they are trimmed."""
@@ -227,10 +228,9 @@ class Conversation:
 
     def release(self) -> None:
         """Drops all but what `entries_for` needs: a long stream must not keep a large request alive."""
-        self._anchor = self._anchor if self._anchor in self.recalled else None
         self.scope = self.scope._replace(fields={}, old_callers=None)
-        self.recalled = {} if self._anchor is None else {self._anchor: []}
-        self._places, self._entries, self._old_keys = {}, {}, {}
+        self.recalled = {self._anchor: []} if self._anchor in self.recalled else {}
+        self._places, self._missed, self._old_keys, self._causes = {}, [], {}, {}
 
     def entries_for(self, finished: Iterable[Any]) -> tuple[dict[str, Entry], dict[str, Entry]]:
         """What to write for a reply's turns; and what to claim, which is to write unless the key is taken."""
@@ -238,22 +238,22 @@ class Conversation:
         claims: dict[str, Entry] = {}
         seen: dict[str, Remembered] = {}
         for turn, reasoning in map(self.identify, finished):
-            place = self._place(turn, ())
-            origin = Origin(self._model, self._caller, self._setting + place.after[0], turn.said)
-            entry = Remembered(origin, reasoning)
-            entries.update(dict.fromkeys(self._trace_keys(place), Remembered(origin, None)))
+            place = self._place(turn)
+            trace = Remembered(Origin(self._model, self._caller, self._setting + place.after[0], turn.said), None)
+            entry = trace if reasoning is None else Remembered(trace.origin, reasoning)
+            entries.update(dict.fromkeys(self._trace_keys(place), trace))
             # A history is looked up by all its ids, so the two ends are enough.
-            id_keys = place.id_keys[:1] + place.id_keys[-1:] if self._may_use_ids(place) else ()
-            for key in (*self._own_keys(place), *id_keys):
+            for key in place.own_keys + (place.id_keys[:1] + place.id_keys[-1:]) * self._may_use_ids(place):
                 if seen.setdefault(key, entry) != entry:  # Choices that cannot be told apart.
                     self._doubtful.add(key)
-            for key in self._own_keys(place):
-                entries[key] = entry
-            for key in id_keys:
-                (entries if key in self._claims else claims)[key] = entry
-        self._claims.update((key, seen[key]) for key in claims)
-        doubtful = dict.fromkeys(self._doubtful.intersection(seen), _DOUBTFUL)
-        return {**entries, **doubtful}, {key: entry for key, entry in claims.items() if key not in doubtful}
+                if key in self._doubtful:
+                    entries[key] = _DOUBTFUL
+                    claims.pop(key, None)
+                elif key in place.own_keys or (key in self._claims and key not in claims):
+                    entries[key] = entry
+                else:
+                    claims[key] = self._claims[key] = entry
+        return entries, claims
 
     def contested(self, holders: Mapping[str, Entry]) -> dict[str, Entry]:
         """What to write, given the entries that held some of the claimed keys already."""
@@ -272,16 +272,20 @@ class Conversation:
 
     # The rule
 
-    def _matches(self, place: _Place) -> list[Remembered]:
+    def _matches(self, place: _Place, entries: Mapping[str, Entry]) -> list[Any]:
+        """The reasoning of each entry that may be this turn's, its own first."""
         found = []
-        for key in self._own_keys(place):
-            if isinstance(entry := self._entries.get(key), Remembered):
-                found.append(entry)
+        for key in place.own_keys:
+            if isinstance(entry := entries.get(key), Remembered):
+                found.append(entry.reasoning)
             elif entry is not None:
                 return []
-        for key in place.id_keys if self._may_use_ids(place) and self._model not in self._entries else ():
-            if isinstance(entry := self._entries.get(key), Remembered) and self._shares_enough(entry.origin, place):
-                found.append(entry)
+        # A call's id is part of the turn's own key. Any other id may tell two answers to one prompt apart.
+        is_decided = found and (place.anchor is not None or place.turn.names in place.turn.ids)
+        if not is_decided and self._model not in entries and self._may_use_ids(place):
+            for key in place.id_keys:
+                if isinstance(entry := entries.get(key), Remembered) and self._shares_enough(entry.origin, place):
+                    found.append(entry.reasoning)
         return found
 
     def _shares_enough(self, origin: Origin, place: _Place) -> bool:
@@ -298,19 +302,33 @@ class Conversation:
     def _is_caller(self, origin: Origin) -> bool:
         return self._caller is not None and origin.caller == self._caller
 
-    def _place(self, turn: Turn, earlier: tuple[str, ...]) -> _Place:
-        after = (self._messages.hexdigest()[:32], *earlier)
-        if turn.ids or turn.names or self._anchor is None:
-            return _Place(turn, after, None, tuple([f"id:{self._model}{each}" for each in turn.ids]))
-        return _Place(
-            turn, after, self._anchor, (f"since:{digest(self._model, self._since_anchor.hexdigest(), *turn.said)}",)
-        )
+    def _place(self, turn: Turn) -> _Place:
+        after, (said, *more) = self._messages.hexdigest()[:32], turn.said
+        if more:
+            said = digest(*turn.said)
+        self._own_prefix = self._own_prefix or digest(self._model, self.scope.caller, self._setting)
+        own_keys = [] if self._caller is None else [f"{self._own_prefix}{after}{said}"]
+        if turn.ids:
+            return _Place(turn, [after], own_keys, [f"id:{self._model}{each}" for each in turn.ids])
+        if turn.names or self._anchor is None:
+            return _Place(turn, [after], own_keys, [])
+        since = f"since:{self._model}{self._since_anchor.hexdigest()[:32]}{said}"
+        return _Place(turn, [after], own_keys, [since], self._anchor)
 
-    def _own_keys(self, place: _Place) -> list[str]:
-        if self._caller is None:
-            return []
-        said = "".join(place.turn.said)
-        return [digest(self._model, self._caller, self._setting, after, said) for after in place.after]
+    def _cause_by_traces(self, place: _Place, entries: Mapping[str, Entry]) -> Cause:
+        for key in self._trace_keys(place):
+            if not isinstance(trace := entries.get(key), Remembered):
+                continue
+            origin, turn = trace.origin, place.turn
+            if not (turn.names or turn.ids or origin.said == turn.said or self._is_caller(origin)):
+                continue  # Somebody else's answer to the same messages.
+            if origin.model != self._model:
+                return "other_model"
+            is_unedited = self._is_prompt(origin, place) and origin.said == turn.said
+            if self._caller is None or origin.caller is None or (is_unedited and not self._is_caller(origin)):
+                return "unknown_caller"
+            return "not_remembered" if is_unedited else "history_changed"
+        return "not_remembered"
 
     def _trace_keys(self, place: _Place) -> list[str]:
         """Where it is noted, with no text and for any model, that a turn was seen."""
@@ -325,6 +343,12 @@ class Conversation:
 
     def _mark(self, stage: str) -> str:
         return f"mark:{self._model}{self.scope.caller}{stage}"
+
+
+@cached_by_text
+def turn_of_text(answer: str) -> Turn:
+    """The turn that gives this answer, and makes no call."""
+    return Turn((digest_of_answer(answer).hex()[:32],))
 
 
 def turn_of_calls(calls: Iterable[tuple[Any, Any, Any]]) -> Turn:

@@ -33,7 +33,7 @@ def record(label: str, text: str = "", rest: str = "") -> bytes:
 
 def digest(*parts: str) -> str:
     """Stands for these strings, in 128 bits."""
-    return sha256(utf8(repr(parts))).hexdigest()[:32]
+    return sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def digest_of_json(value: Any) -> str:
@@ -43,7 +43,7 @@ def digest_of_json(value: Any) -> str:
     return whole.hexdigest()
 
 
-def _cached(digest: Callable[[Any], T]) -> Callable[[Any], T]:
+def cached_by_text(digest: Callable[[Any], T]) -> Callable[[Any], T]:
     """The same function, with its results for strings kept by their `hash` and length."""
     results: dict[tuple[int, int], T] = {}
 
@@ -57,13 +57,13 @@ def _cached(digest: Callable[[Any], T]) -> Callable[[Any], T]:
     return cached
 
 
-@_cached
+@cached_by_text
 def digest_of_arguments(arguments: Any) -> str:
     """Is the same for every spelling of a tool call's arguments, since frameworks parse them and write them again."""
     return sha256(utf8(canonical_arguments(arguments))).hexdigest()
 
 
-digest_of_earlier_answer = _cached(digest_of_answer)
+digest_of_earlier_answer = cached_by_text(digest_of_answer)
 """What `digest_of_answer` gives, for an answer that comes again and again."""
 
 

@@ -66,7 +66,8 @@ class LocalMemory(Memory):
                 sized[id(entry)] = _Stored(entry, _BYTES_PER_ENTRY + _size(entry))
         with self._lock:
             now = monotonic()
-            self._evict(now)
+            if claims:
+                self._evict(now)
             holders = {key: self._entries[key][0].entry for key in claims if key in self._entries}
             for key, entry in entries.items():
                 if key in holders:

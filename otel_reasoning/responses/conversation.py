@@ -14,7 +14,7 @@ from typing import Any
 
 from ..findings import Cause
 from ..jsontypes import Json, without
-from ..memory.conversation import Conversation, Scope, Turn, looks_random, turn_of_calls
+from ..memory.conversation import Conversation, Scope, Turn, looks_random, turn_of_calls, turn_of_text
 from ..memory.digests import digest, digest_of_arguments, digest_of_json, record
 from ..memory.old_keys import Prompt, digest_of_id
 from ..reasoning.text import digest_of_answer
@@ -96,7 +96,7 @@ def _turn(items: Sequence[Json]) -> tuple[Turn, Turn | None]:
     """A turn, and the text beside its calls, which frameworks drop or move. Item ids serve if no call's id does."""
     calls = [(item.get("call_id"), item.get("name"), _arguments(item)) for item in items if type_of(item) in CALLS]
     answer = _answer(items)
-    text = Turn((digest_of_answer(answer).hex()[:32],))
+    text = turn_of_text(answer)
     turn = turn_of_calls(calls) if calls else text
     if not turn.ids:
         turn = turn._replace(ids=tuple(digest("item", each) for each in map(id_of, items) if looks_random(each)))

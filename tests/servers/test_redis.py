@@ -103,7 +103,7 @@ def test_keys_are_hashes_and_entries_are_versioned_json_that_lives_on_while_used
     client = rig.client(DEEPSEEK, memory=patient(url, namespace="tides", lifetime=600))
     rig.ask(client, None, REPLY)
     assert all(re.fullmatch(rb"tides:(seen:)?[0-9a-f]+", key) for key in store.keys("*"))
-    (key,) = store.keys("tides:" + "?" * 32)
+    (key,) = store.keys("tides:" + "?" * 96)
     assert json.loads(store.get(key)) == {
         "version": 1,
         "origin": ANY,
@@ -145,7 +145,7 @@ def test_a_call_reads_once_or_twice_if_it_misses_and_writes_once_off_the_callers
 def test_an_unreadable_entry_is_a_miss_for_that_turn_alone(rig, url, store, spoil):
     client = rig.client(DEEPSEEK, memory=patient(url))
     rig.ask(client, None, REPLY)
-    spoil(store, *store.keys("otel_reasoning:" + "?" * 32))
+    spoil(store, *store.keys("otel_reasoning:" + "?" * 96))
     rig.ask(client, FOLLOW_UP, REPLY)
     rig.ask(client, [*FOLLOW_UP, calling(), result()], completion())
     assert [message["reasoning_content"] for message in rig.sent[0][1::2]] == [" ", "Hm."]
