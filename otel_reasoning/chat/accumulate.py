@@ -12,7 +12,7 @@ from ..jsontypes import Json, without
 from ..reasoning.blocks import BlockJoiner, as_parts, is_thinking
 from ..reasoning.details import DetailJoiner
 from ..reasoning.text import TextBuffer
-from .reply.events import CHUNK
+from .reply.machine import CHUNK
 
 # These name something, so a repeat is no continuation.
 _LABELS = frozenset({"role", "id", "type", "format", "channel", "signature", "thought_signature"})

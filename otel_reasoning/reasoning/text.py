@@ -1,8 +1,10 @@
-"""Text that arrives in many small pieces."""
+"""Text that arrives in many small pieces, and may be cut anywhere."""
 
 from __future__ import annotations
 
 import hashlib
+import re
+from collections.abc import Iterable
 
 BATCH = 256
 _SPACE = b" \t\r\n"
@@ -56,3 +58,21 @@ class AnswerDigest:
 def digest_of_answer(text: str) -> bytes:
     """What an AnswerDigest of the whole text gives."""
     return hashlib.sha256(utf8(text).translate(None, _SPACE)).digest()
+
+
+class Markers:
+    """A set of strings to look for. Where one begins with another, the longer wins."""
+
+    def __init__(self, markers: Iterable[str]) -> None:
+        self.all = ordered = sorted(set(markers), key=len, reverse=True)
+        self.longest = len(ordered[0])
+        self.pattern = re.compile("|".join(map(re.escape, ordered)))
+        self.first_character = re.compile("|".join({re.escape(marker[0]) for marker in ordered}))
+        self._partial = frozenset(marker[:length] for marker in ordered for length in range(1, len(marker)))
+
+    def start_of_partial(self, text: str, start: int = 0) -> int:
+        """Where the end of the text may be the beginning of a marker; the text's length if it cannot be."""
+        for found in self.first_character.finditer(text, max(start, len(text) - self.longest)):
+            if text[found.start() :] in self._partial:
+                return found.start()
+        return len(text)

@@ -38,6 +38,23 @@ MARKUP = {
     '<｜DSML｜parameter name="nights" string="false">3</｜DSML｜parameter>\n</｜DSML｜invoke>\n</｜DSML｜tool_calls>',
     "deepseek v3.1": f"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>book<｜tool▁sep｜>{ARGUMENTS}"
     "<｜tool▁call▁end｜><｜tool▁calls▁end｜>",
+    "deepseek v4.1": '<｜DSML｜ calls>\n<｜DSML｜ invoke name="book">\n'
+    '<｜DSML｜ parameter name="berth" string="true">12</｜DSML｜ parameter>\n'
+    '<｜DSML｜ parameter name="nights" string="false">3</｜DSML｜ parameter>\n</｜DSML｜ invoke>\n</｜DSML｜ calls>',
+    "gemma 4": '<|tool_call>call:book{berth:<|"|>12<|"|>,nights:3}<tool_call|>',
+    "mistral": f"[TOOL_CALLS]book[ARGS]{ARGUMENTS}",
+    "mistral, as a list": f'[TOOL_CALLS] [{{"name": "book", "arguments": {ARGUMENTS}}}]',
+    "llama": f'<|python_tag|>{{"name": "book", "parameters": {ARGUMENTS}}}',
+    "granite": f'<|tool_call|>[{{"name": "book", "arguments": {ARGUMENTS}}}]',
+    "internlm": f'<|action_start|><|plugin|>{{"name": "book", "parameters": {ARGUMENTS}}}<|action_end|>',
+    "longcat": f'<longcat_tool_call>{{"name": "book", "arguments": {ARGUMENTS}}}</longcat_tool_call>',
+    "seed": "<seed:tool_call>\n<function=book>\n<parameter=berth>12</parameter>\n"
+    "<parameter=nights>3</parameter>\n</function>\n</seed:tool_call>",
+    "hunyuan": "<tool_calls><tool_call>book<tool_sep><arg_key>berth</arg_key><arg_value>12</arg_value>"
+    "<arg_key>nights</arg_key><arg_value>3</arg_value></tool_call></tool_calls>",
+    "step 3": '<｜tool_calls_begin｜><｜tool_call_begin｜>function<｜tool_sep｜><steptml:invoke name="book">'
+    '<steptml:parameter name="berth">12</steptml:parameter><steptml:parameter name="nights">3</steptml:parameter>'
+    "</steptml:invoke><｜tool_call_end｜><｜tool_calls_end｜>",
     "gpt-oss": f"<|channel|>commentary to=functions.book <|constrain|>json<|message|>{ARGUMENTS}",
     "gpt-oss, recipient first": f"<|start|>assistant to=functions.book<|channel|>commentary json<|message|>{ARGUMENTS}",
 }
@@ -159,6 +176,57 @@ def test_a_string_is_exact(text):
 def test_the_schema_gives_a_parameter_its_type(text, schema, value):
     definitions = {"code": {"type": "string"}, "loop": {"anyOf": [{"$ref": "#/$defs/loop"}, {"type": "integer"}]}}
     assert repr(qwen_value(text, schema, **{"$defs": definitions})) == repr(value)
+
+
+def arguments_in(markup, schema=TOOLS["book"], model=""):
+    calls = read_calls(markup, {"book": schema}, model)
+    return calls and json.loads(calls[0].arguments)
+
+
+def dsml(name, is_string, text):
+    parameter = f'<｜DSML｜parameter name="{name}" string="{is_string}">{text}</｜DSML｜parameter>'
+    return f'<｜DSML｜invoke name="book">{parameter}</｜DSML｜invoke>'
+
+
+@pytest.mark.parametrize(
+    ("markup", "wanted"),
+    [
+        (dsml("nights", "true", "3"), {"nights": 3}),
+        (dsml("berth", "false", "12"), {"berth": "12"}),
+        (dsml("berth", "false", "aft"), {"berth": "aft"}),
+        (dsml("berth", "false", '"aft"'), {"berth": "aft"}),
+        (dsml("other", "true", "3"), {"other": "3"}),
+        (dsml("other", "false", "3"), {"other": 3}),
+        (dsml("other", "false", "aft"), None),
+        (dsml("arguments", "false", '{"nights": 3}'), {"nights": 3}),
+        (dsml("input", "true", '{"nights": 3}'), {"nights": 3}),
+        (dsml("input", "true", '{"other": 3}'), None),
+        ('[TOOL_CALLS]book{"arguments": {"nights": 3}}', {"nights": 3}),
+        ('<|tool_call>call:book{input:{nights:<|"|>3<|"|>}}<tool_call|>', {"nights": 3}),
+        (
+            '<|tool_call>call:book{a:[{b:<|"|>},"<|"|>},-1.5,null],c:{}}<tool_call|>',
+            {"a": [{"b": '},"'}, -1.5, None], "c": {}},
+        ),
+    ],
+)
+def test_the_schema_decides_types_and_what_is_a_wrapper(markup, wanted):
+    assert arguments_in(markup) == wanted
+
+
+def test_a_declared_parameter_is_no_wrapper():
+    assert arguments_in(dsml("input", "false", "{}"), {"properties": {"input": {}}}) == {"input": {}}
+
+
+@every_family
+def test_arguments_that_lack_a_required_field_make_no_call(markup):
+    assert arguments_in(markup, {**TOOLS["book"], "required": ["nights"]}) == json.loads(ARGUMENTS)
+    assert arguments_in(markup, {**TOOLS["book"], "required": ["nights", "port"]}) is None
+
+
+@pytest.mark.parametrize(("gap", "model", "wanted"), [("", "", "\na\n"), ("\n", "MiMo-V2", "\na\n"), ("\n", "", "a")])
+def test_mimos_values_keep_their_outer_line_ends(gap, model, wanted):
+    markup = f"<tool_call><function=book>{gap}<parameter=berth>\na\n</parameter></function></tool_call>"
+    assert arguments_in(markup, model=model) == {"berth": wanted}
 
 
 KEYWORDS = st.sampled_from(["type", "properties", "berth", "nights", "anyOf", "enum", "const", "$ref", "items"])

@@ -10,6 +10,7 @@ from .wire import GATEWAY, ask, call, event, message, reasoning, response, strea
 pytestmark = wire.needs_responses
 WHOLE = response(reasoning(), message("High tide."), call())
 EVENTS = stream(WHOLE)
+SEARCH = {"type": "web_search_call", "id": "ws_1", "status": "completed"}
 INDEXES = ("output_index", "content_index")
 
 
@@ -88,7 +89,7 @@ def test_what_clients_append_to_is_supplied(rig):
 def test_an_item_that_only_ends_is_announced(rig):
     events = [each for each in EVENTS if "output_index" not in each or each["type"] == "response.output_item.done"]
     added = [each["item"] for each in read(rig, events) if each["type"] == "response.output_item.added"]
-    assert added == WHOLE["output"]
+    assert added == [reasoning(), {**message(), "content": []}, call()]
 
 
 def test_stray_reasoning_deltas_which_the_helper_ignores_pass_as_they_came(rig):
@@ -100,6 +101,7 @@ def test_stray_reasoning_deltas_which_the_helper_ignores_pass_as_they_came(rig):
 def test_parts_that_an_item_is_announced_with_keep_their_places(rig):
     at = {"item_id": message()["id"], "output_index": 0}
     events = [
+        EVENTS[0],
         event("output_item.added", output_index=0, item=message()),
         event("output_text.delta", **at, content_index=0, delta="a"),
         event("content_part.added", **at, content_index=1, part={"type": "output_text", "text": ""}),
@@ -146,6 +148,11 @@ def test_past_the_limit_the_rest_passes_and_no_partial_output_is_filled_in(rig, 
     [
         (response(reasoning(), message(" \n")), "empty_answer"),
         (response(), "empty_answer"),
+        (response(SEARCH), "empty_answer"),
+        (response(message("Searching."), SEARCH, message("", 1)), "empty_answer"),
+        (response(SEARCH, message()), None),
+        (response(message(), SEARCH), None),
+        (response(call(arguments='{"a":1}{"b":2}')), "malformed_tool_call"),
         (
             response(reasoning(), status="incomplete", incomplete_details={"reason": "max_output_tokens"}),
             "reasoning_exhausted_budget",
@@ -185,3 +192,92 @@ def test_a_whole_response_is_streamed_if_a_stream_was_asked_for(rig):
     with rig.client(GATEWAY).responses.stream(model="m", input="Hi") as helper:
         assert [each.snapshot for each in helper if each.type.endswith(".delta")] == ["High tide.", call()["arguments"]]
     assert rig.repairs == {"normalized_framing": 1}
+
+
+def deltas_of(events, family="output_text"):
+    return "".join(each["delta"] for each in events if each["type"] == f"response.{family}.delta")
+
+
+CREATED, *REST = EVENTS
+IN_PROGRESS = {**CREATED, "type": "response.in_progress"}
+LIMITS = {"type": "codex.rate_limits", "used": 3}
+
+
+@pytest.mark.parametrize(
+    ("start", "wanted"),
+    [
+        ([event("in_progress"), {"type": "keepalive", "sequence_number": 1}, {}, CREATED], [CREATED]),
+        ([LIMITS, IN_PROGRESS, CREATED], [CREATED, LIMITS, IN_PROGRESS]),
+        ([IN_PROGRESS], [{**CREATED, "response": without(CREATED["response"], "usage")}, IN_PROGRESS]),
+        ([event("in_progress", response={"id": "resp_keepalive"}), CREATED, event("in_progress")], [CREATED]),
+        (
+            [CREATED, event("queued", response={"output": []})],
+            [CREATED, event("queued", response={"id": "resp_1", "output": []})],
+        ),
+    ],
+)
+def test_created_comes_first(rig, start, wanted):
+    unnumbered = [without(each, "sequence_number") for each in read(rig, [*start, *REST])]
+    assert unnumbered == [without(each, "sequence_number") for each in [*wanted, *REST]]
+    (final,) = ask(rig, rig.client(GATEWAY), "Hi", [*start, *REST], helper=True)
+    assert (final["id"], rig.anomalies) == ("resp_1", {})
+    assert read(rig, [*start, *REST], disable=["normalized_envelope", "added_missing_event"]) == [*start, *REST]
+
+
+def test_a_created_event_that_is_supplied_invents_no_id(rig):
+    started = {"object": "response", "status": "in_progress", "output": []}
+    assert read(rig, [event("created"), *REST]) == [event("created", response=started, sequence_number=1), *REST]
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_events_that_wait_for_created_are_not_lost(rig, count):
+    assert read(rig, [LIMITS] * count).count(LIMITS) == count
+
+
+@pytest.mark.parametrize(
+    "absent",
+    [
+        (".delta",),
+        (".delta", "text.done"),
+        (".delta", "text.done", "part.added", "part.done"),
+        (".delta", "text.done", ".added", "part.done"),
+        (".delta", ".added", "part.done", "item.done"),
+        (".delta", ".added", ".done"),
+    ],
+)
+def test_text_that_comes_only_with_an_end_gets_one_delta(rig, absent):
+    events = [
+        each for each in stream(response(message("High."), message("Low.", 1))) if not each["type"].endswith(absent)
+    ]
+    assert deltas_of(read(rig, events)) == "High.Low."
+    with rig.client(GATEWAY).responses.stream(model="m", input="Hi") as helper:
+        assert [each.snapshot for each in helper if each.type.endswith(".delta")] == ["High.", "Low."]
+    assert read(rig, events, disable=["added_missing_event"]) == events
+
+
+def test_so_do_arguments(rig):
+    events = [each for each in EVENTS if not each["type"].endswith("arguments.delta")]
+    assert deltas_of(read(rig, events), "function_call_arguments") == call()["arguments"]
+
+
+@pytest.mark.parametrize("name", ["output_text.done", "content_part.done", "output_item.done"])
+def test_an_end_that_names_another_place_does_not_repeat_the_text(rig, name):
+    elsewhere = {"output_index": 7, "content_index": 7, "item_id": "x", "item": message("High tide.", 7)}
+    events = [
+        {**each, **elsewhere} if each["type"].endswith(name) else each
+        for each in stream(response(message("High tide.")))
+    ]
+    assert deltas_of(read(rig, events)) == "High tide."
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_an_error_in_another_envelope_is_counted(rig, streamed):
+    error = {"code": "quota_spent", "message": "Used up."}
+    assert read(rig, [error] if streamed else {"status": 200, "body": error}) == [error]
+    assert rig.anomalies == {"error_in_success": 1}
+
+
+def test_markup_that_a_tool_has_shown_is_no_leak(rig):
+    items = [wire.user(), call(), wire.result(output="<|im_end|>")]
+    ask(rig, rig.client(GATEWAY), items, response(message("It says <|im_end|>")))
+    assert not rig.anomalies

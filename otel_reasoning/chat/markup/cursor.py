@@ -1,13 +1,19 @@
-"""A position in a text that only moves forward, which keeps the markup parsers linear."""
+"""What the markup parsers share: a position in a text, which only moves forward and so keeps them linear."""
 
 from __future__ import annotations
 
 import json
 import re
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 _SPACE = re.compile(r"\s*")
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(strict=False)  # Models write line ends into strings as they are.
+# The schema of each declared tool's parameters, by the tool's name.
+Tools = Mapping[str, Any]
+
+# The regular expression for a tool's name.
+NAME = r'(?P<name>[^\s<>"]+)'
 
 
 class MarkupError(ValueError):
@@ -45,9 +51,28 @@ class Cursor:
         value, self._position = _DECODER.raw_decode(self._text, self._after_space())
         return value
 
+    def is_at(self, text: str) -> bool:
+        """Whether exactly this comes next, with no white space before it."""
+        return self._text.startswith(text, self._position)
+
     def at_end(self) -> bool:
         return self._after_space() == len(self._text)
 
     def _after_space(self) -> int:
         space = _SPACE.match(self._text, self._position)
         return space.end() if space else self._position
+
+
+class RawCall(NamedTuple):
+    """A call as the model wrote it, before anything in it is checked."""
+
+    name: Any
+    arguments: Any
+    id: str | None = None
+
+
+def unique(arguments: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    pairs = list(arguments)
+    if len(by_name := dict(pairs)) < len(pairs):
+        raise MarkupError("a parameter has two values")
+    return by_name

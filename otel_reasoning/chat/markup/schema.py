@@ -1,4 +1,4 @@
-"""Gives a parameter that was written as bare text the type that its JSON Schema declares."""
+"""What a tool's JSON Schema says about the arguments that a model wrote: their types, and whether they are a call."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ...jsontypes import Json, as_object
+from .cursor import MarkupError
 
+_WRAPPERS = ("arguments", "input")
 _TYPE_NAMES = {
     type(None): "null",
     bool: "boolean",
@@ -26,10 +28,24 @@ class Schema:
 
     def __init__(self, root: Any, schemas: Iterable[Any] | None = None) -> None:
         self._root = root
+        self._parameters = _declared(root) if schemas is None else None
         self._options = list(_flattened([root] if schemas is None else schemas, root, set()))
+
+    def arguments(self, written: Json) -> Json:
+        """A call's arguments, out of any wrapper. It raises if they lack one that is required."""
+        if len(written) == 1 and self._is_wrapper(name := next(iter(written))):
+            inner = json.loads(written[name]) if isinstance(written[name], str) else written[name]
+            if not (isinstance(inner, dict) and inner.keys() <= (self._parameters or {}).keys()):
+                raise MarkupError("neither a parameter nor a wrapper of some")
+            written = inner
+        if any(isinstance(name, str) and name not in written for name in _array(_itself(self._root).get("required"))):
+            raise MarkupError("a required parameter is missing")
+        return written
 
     def member(self, name: str) -> Schema:
         """The schema of an object's member."""
+        if self._is_wrapper(name):
+            return Schema(self._root, [self._root, {"type": "object"}])
         declared = [
             option["properties"][name] for option in self._options if name in as_object(option.get("properties"))
         ]
@@ -79,9 +95,36 @@ class Schema:
             return int(value)
         return text
 
+    def read_marked(self, text: str, *, is_string: bool) -> Any:
+        """The value of `text`, which the model has marked as a string or as JSON. Where they differ the schema wins."""
+        types = self.types()
+        try:
+            value = text if is_string else json.loads(text)
+        except ValueError:
+            if not types:
+                raise
+            return self.read(text)
+        return value if not types or _TYPE_NAMES[type(value)] in types else self.read(text)
+
+    def _is_wrapper(self, name: str) -> bool:
+        """Whether a parameter of this name can only be the model's own wrapper around the real ones."""
+        return name in _WRAPPERS and self._parameters is not None and name not in self._parameters
+
     def _constants(self) -> list[Any]:
         constants = [option["const"] for option in self._options if "const" in option]
         return constants + [value for option in self._options for value in _array(option.get("enum"))]
+
+
+def _itself(root: Any) -> Json:
+    """A tool's schema, which some generators give as a reference."""
+    return {**as_object(_resolved(as_object(root).get("$ref"), root)), **as_object(root)}
+
+
+def _declared(root: Any) -> Json | None:
+    """A tool's parameters by name, or None if its schema does not list them all."""
+    schema = _itself(root)
+    is_open = schema.get("additionalProperties") or schema.keys() & {"anyOf", "oneOf", "allOf"}
+    return schema["properties"] if isinstance(schema.get("properties"), dict) and not is_open else None
 
 
 def _flattened(schemas: Iterable[Any], root: Any, seen: set[int]) -> Iterator[Json]:

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import itertools
-import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ...jsontypes import Json
-from .call import NAME, RawCall, Tools
-from .cursor import Cursor, MarkupError
+from .cursor import NAME, Cursor, MarkupError, RawCall, Tools, unique
 from .schema import Schema
 
 _KEY = r'(?P<name>[^\n<>"]+)'
@@ -19,26 +16,30 @@ _KEY = r'(?P<name>[^\n<>"]+)'
 class Tags(NamedTuple):
     """Markup that puts each argument between tags. The fields are regular expressions.
 
-    `call` and `parameter` capture a `name`. `parameter` may also capture a `type`, which overrules the schema.
+    `call` and `parameter` capture a `name`. `parameter` may also capture a `type`, which says whether it is a string.
+    Models often leave out the block around their calls, and may still close it.
     """
 
+    block: str
     call: str
     parameter: str
     parameter_end: str
     call_end: str
-    block: str = ""
-    block_end: str = ""
-    padding: str = ""  # Stands on each side of a value, and is no part of it.
+    block_end: str
+    is_padded: bool = False
+    """Where the tags have lines of their own, the line end on each side of a value is no part of it."""
 
     def read(self, cursor: Cursor, tools: Tools) -> Iterator[RawCall]:
-        cursor.expect(self.block)
-        while True:
-            name = cursor.expect(self.call)["name"]
-            yield RawCall(name, _unique(self._arguments(cursor, Schema(tools.get(name)))))
-            if cursor.accept(self.block_end):
-                return
+        opened = cursor.accept(self.block)
+        call: re.Match[str] | None = cursor.expect(self.call)
+        while call:
+            yield RawCall(call["name"], unique(self._arguments(cursor, Schema(tools.get(call["name"])))))
+            call = cursor.accept(self.call)
+        if not cursor.accept(self.block_end) and opened:
+            raise MarkupError("the block was left open")
 
     def _arguments(self, cursor: Cursor, schema: Schema) -> Iterator[tuple[str, Any]]:
+        padding = "\n" if self.is_padded and not cursor.is_at("<") else ""
         while not cursor.accept(self.call_end):
             tag = cursor.expect(self.parameter).groupdict()
             # Values are not escaped, so a closing tag counts only if another kind of tag follows it.
@@ -46,62 +47,67 @@ class Tags(NamedTuple):
             cursor.expect(self.parameter_end)
             if re.search(self.parameter, text):
                 raise MarkupError("a parameter was left open")
-            text = text.removeprefix(self.padding).removesuffix(self.padding)
-            if not tag.get("type"):
-                yield tag["name"], schema.member(tag["name"]).read(text)
+            name, text = tag["name"], text.removeprefix(padding).removesuffix(padding)
+            if name.isspace():
+                raise MarkupError("a parameter has no name")
+            if mark := tag.get("type"):
+                yield name, schema.member(name).read_marked(text, is_string=mark in ("true", "string"))
             else:
-                yield tag["name"], text if tag["type"] in ('string="true"', 'type="string"') else json.loads(text)
+                yield name, schema.member(name).read(text)
 
 
-_QWEN = Tags(
+QWEN = Tags(
+    block="<(?:seed:|zyphra_)?tool_call>",
     call=f"<function={NAME}>",
     parameter=f"<parameter={_KEY}>",
     parameter_end="</parameter>",
     call_end="</function>",
-    padding="\n",
+    block_end="</(?:seed:|zyphra_)?tool_call>",
+    is_padded=True,
 )
+MIMO = QWEN._replace(is_padded=False)
+# Hunyuan adds the block and the separator.
 GLM = Tags(
-    call=rf"<tool_call>\s*{NAME}",
+    block="<tool_calls>",
+    call=rf"<tool_call>\s*{NAME}(?:<tool_sep>)?",
     parameter=rf"<arg_key>{_KEY}</arg_key>\s*<arg_value>",
     parameter_end="</arg_value>",
     call_end="</tool_call>",
+    block_end="</tool_calls>",
 )
 MINIMAX_M2 = Tags(
-    block="<minimax:tool_call>",
+    block="<(?:minimax:tool|dots_function)_call>",
     call=f'<invoke name="{NAME}">',
     parameter=f'<parameter name="{_KEY}">',
     parameter_end="</parameter>",
     call_end="</invoke>",
-    block_end="</minimax:tool_call>",
+    block_end="</(?:minimax:tool|dots_function)_call>",
 )
+# DeepSeek's versions name the block differently, and V4.1 puts a space before each name.
 DSML = Tags(
-    block="<｜DSML｜(?:function|tool)_calls>",
-    call=f'<｜DSML｜invoke name="{NAME}">',
-    parameter=f'<｜DSML｜parameter name="{_KEY}"(?: (?P<type>string="(?:true|false)"))?>',
-    parameter_end="</｜DSML｜parameter>",
-    call_end="</｜DSML｜invoke>",
-    block_end="</｜DSML｜(?:function|tool)_calls>",
+    block=r"<｜DSML｜ ?\w+>",
+    call=f'<｜DSML｜ ?invoke name="{NAME}">',
+    parameter=f'<｜DSML｜ ?parameter name="{_KEY}"(?: string="(?P<type>true|false)")?>',
+    parameter_end="</｜DSML｜ ?parameter>",
+    call_end="</｜DSML｜ ?invoke>",
+    block_end=r"</｜DSML｜ ?\w+>",
 )
 KIMI_K3 = Tags(
     block=r"(?:<\|close\|>response<\|sep\|>)?<\|open\|>tools<\|sep\|>",
     call=rf'<\|open\|>call tool="{NAME}"(?: index="\d+")?<\|sep\|>',
-    parameter=rf'<\|open\|>argument key="{_KEY}"(?: (?P<type>type="\w+"))?<\|sep\|>',
+    parameter=rf'<\|open\|>argument key="{_KEY}"(?: type="(?P<type>\w+)")?<\|sep\|>',
     parameter_end=r"<\|close\|>argument<\|sep\|>",
     call_end=r"<\|close\|>call<\|sep\|>",
     block_end=r"<\|close\|>tools<\|sep\|>",
 )
-
-
-def qwen(cursor: Cursor, tools: Tools) -> Iterator[RawCall]:
-    """Reads functions in `<tool_call>`. Qwen3-Coder often leaves that tag out, and may still close it."""
-    opened = cursor.accept("<tool_call>")
-    yield from _QWEN.read(cursor, tools)
-    while cursor.accept("(?=<function=)"):
-        yield from _QWEN.read(cursor, tools)
-    if not cursor.accept("</tool_call>") and opened:
-        raise MarkupError("the call was left open")
-
-
+STEP_3 = Tags(
+    block="<｜tool_calls_begin｜>",
+    call=rf'<｜tool_call_begin｜>function<｜tool_sep｜><steptml:invoke name="{NAME}">',
+    parameter=f'<steptml:parameter name="{_KEY}">',
+    parameter_end="</steptml:parameter>",
+    call_end=r"</steptml:invoke>\s*<｜tool_call_end｜>",
+    block_end="<｜tool_calls_end｜>",
+)
 M3_MARK = "]<]minimax[>["
 _M3 = re.escape(M3_MARK)
 
@@ -111,7 +117,7 @@ def minimax_m3(cursor: Cursor, tools: Tools) -> Iterator[RawCall]:
     cursor.expect(f"{_M3}<tool_call>")
     while not cursor.accept(f"{_M3}</tool_call>"):
         name = cursor.expect(f'{_M3}<invoke name="{NAME}">')["name"]
-        yield RawCall(name, _unique(_m3_elements(cursor, Schema(tools.get(name)).member)))
+        yield RawCall(name, unique(_m3_elements(cursor, Schema(tools.get(name)).member)))
         cursor.expect(f"{_M3}</invoke>")
 
 
@@ -127,16 +133,9 @@ def _m3_value(cursor: Cursor, schema: Schema) -> Any:
     if cursor.accept(f"(?={_M3}<item>)") and ("array" in types or "object" not in types):
         indexes = itertools.count()
         return [item for _, item in _m3_elements(cursor, lambda _: schema.item(next(indexes)))]
-    if members := _unique(_m3_elements(cursor, schema.member)):
+    if members := unique(_m3_elements(cursor, schema.member)):
         return members
     text = cursor.text_before(_M3)
     if text or "string" in types:
         return schema.read(text)
     return [] if "array" in types else {} if "object" in types else None if "null" in types else text
-
-
-def _unique(arguments: Iterator[tuple[str, Any]]) -> Json:
-    pairs = list(arguments)
-    if len(by_name := dict(pairs)) < len(pairs):
-        raise MarkupError("a parameter has two values")
-    return by_name

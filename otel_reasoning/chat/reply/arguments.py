@@ -2,6 +2,7 @@
 
 {"a":1}{"a": 1}    The second value is held until it closes, and dropped if it means the same, or is empty.
 {}{"a":1}          The empty object is held, and dropped if another object follows.
+{"a":"⏎"}          A raw control character in a string is escaped.
 """
 
 from __future__ import annotations
@@ -15,6 +16,8 @@ from ...reasoning.text import TextBuffer
 _NOT_SPACE = re.compile(r"\S")
 _STRUCTURE = re.compile(r'["{}\[\]]')
 _STRING_BODY = re.compile(r'[^"\\]*(?:\\.[^"\\]*)*', re.DOTALL)
+_CONTROL = re.compile(r"[\x00-\x1f]")
+_ESCAPE_OR_CONTROL = re.compile(r"\\.|[\x00-\x1f]", re.DOTALL)
 
 
 class _Value:
@@ -25,6 +28,8 @@ class _Value:
         self.is_closed = False
         self.length = 0
         self.text = TextBuffer()
+        self.raw_strings: list[tuple[int, int]] = []
+        """Where the latest text has strings with control characters."""
         self._depth = 0
         self._in_string = self._escaped = False
 
@@ -34,6 +39,7 @@ class _Value:
 
     def read(self, text: str, start: int) -> int:
         """Returns where the value ends, or the text's length."""
+        self.raw_strings.clear()
         if not self.opening:
             if (found := _NOT_SPACE.search(text, start)) is None:
                 return len(text)
@@ -48,6 +54,8 @@ class _Value:
     def _find_end(self, text: str, at: int) -> int:
         while at < len(text) and not self.is_closed:
             if self._in_string and (body := _STRING_BODY.match(text, at + self._escaped)):
+                if _CONTROL.search(body[0]):
+                    self.raw_strings.append(body.span())
                 stop = text[body.end() : body.end() + 1]
                 self._in_string, self._escaped, at = stop != '"', stop == "\\", body.end() + 1
             elif found := _STRUCTURE.search(text, at):
@@ -63,7 +71,7 @@ class Arguments:
     """One call's arguments. `add` takes a fragment and gives back the text that can be delivered."""
 
     def __init__(self) -> None:
-        self.has_dropped = False
+        self.has_dropped = self.has_escaped = self._has_more = False
         self.is_restarted = False
         """The call's header has come again after whole arguments, so more are a repeat or another call's."""
         self._value = _Value()
@@ -76,6 +84,10 @@ class Arguments:
 
     def is_closed(self) -> bool:
         return self._value.is_closed and self._second is None
+
+    def is_json(self) -> bool:
+        """Whether what was delivered is one object or array, or nothing."""
+        return not self._has_more and (self.is_blank() or (self.is_closed() and self._value.meaning is not None))
 
     def holds_placeholder(self) -> bool:
         return bool(self._placeholder)
@@ -104,6 +116,7 @@ class Arguments:
         held, self._placeholder = "".join(self._placeholder), []
         if self._second is not None:
             held, self._value, self._second = self._second.text.text(), self._second, None
+            self._has_more = self._has_more or not self.is_restarted
         return held
 
     def _read_first(self, text: str, at: int, ready: list[str], hold_empty: bool) -> int:
@@ -112,6 +125,9 @@ class Arguments:
         if hold_empty and value.is_closed and value.length == 2 and value.opening == "{":
             kept = max(at, end - 2)
             self._placeholder.append(text[kept:end])
+        for start, stop in value.raw_strings:
+            ready += text[at:start], _ESCAPE_OR_CONTROL.sub(_escaped, text[start:stop])
+            self.has_escaped, at = self.has_escaped or len(ready[-1]) > stop - start, stop
         ready.append(text[at:kept])
         return end
 
@@ -123,7 +139,7 @@ class Arguments:
             return end
         if found[0] != self._value.opening:
             ready.append(self.release())
-            self._value = _Value()
+            self._value, self._has_more = _Value(), self._has_more or not self.is_restarted
         elif self._placeholder:
             self._value, self.has_dropped = _Value(), True
             # If the empty object's first brace has been delivered, it serves the real arguments.
@@ -141,10 +157,15 @@ class Arguments:
                 self.has_dropped = True
             else:
                 ready.append(second.text.text())
+                self._has_more = self._has_more or not self.is_restarted
         return end
 
     def _adds_nothing(self, meaning: str | None) -> bool:
         return meaning is not None and (meaning == self._value.meaning or (meaning == "{}" and not self.is_restarted))
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return found[0] if found[0][0] == "\\" else json.dumps(found[0])[1:-1]
 
 
 def is_whole(text: str) -> bool:

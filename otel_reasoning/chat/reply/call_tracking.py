@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from ...jsontypes import Json
 from .arguments import Arguments, is_whole
-from .limits import MAX_ITEMS
+
+MAX_ITEMS = 16_384
+"""Tool calls, or reasoning details, in one streamed choice."""
 
 
 class TrackedCall:
@@ -21,6 +23,9 @@ class TrackedCall:
         self.changes_id = False
         """Its header has come again under a new id, so a new id is no sign of another call."""
 
+    def is_malformed(self) -> bool:
+        return not (self.is_custom or (self.name and self.arguments.is_json()))
+
     def is_complete(self) -> bool:
         return self.is_custom or (bool(self.name) and (self.arguments.is_closed() or self.arguments.is_blank()))
 
@@ -29,7 +34,7 @@ class CallTracker:
     """One choice's calls. It answers without a walk over them, since a finish reason may follow every one."""
 
     def __init__(self) -> None:
-        self.count = 0
+        self.all: list[TrackedCall] = []
         self.current: TrackedCall | None = None
         self.incomplete: dict[int, TrackedCall] = {}
         self.blank: dict[int, TrackedCall] = {}
@@ -40,8 +45,8 @@ class CallTracker:
         self._by_id: dict[str, TrackedCall] = {}
 
     def begin(self) -> TrackedCall:
-        self.count += 1
-        return TrackedCall(self.count - 1)
+        self.all.append(TrackedCall(len(self.all)))
+        return self.all[-1]
 
     def select(self, call: TrackedCall, index: int | None) -> None:
         """Notes that the latest fragment, which the provider gave this index, was this call's."""

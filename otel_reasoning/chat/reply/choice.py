@@ -8,7 +8,7 @@ from ...jsontypes import Json
 from ...reasoning.saved import FinishedTurn
 from .ending import Ending
 from .expectations import Expectations
-from .fields import Fields
+from .fields import Fields, has_other_answer
 from .recorder import Recorder
 from .texts import Texts
 
@@ -29,10 +29,11 @@ class ChoiceRepair:
         reason = self.ending.read(repaired)
         if delta is not None:
             self._repair_delta(delta, last=reason is not None)
-        if reason is not None and not self.ending.postpone(repaired, reason, self._fields.calls):
+        if reason is not None and not self.ending.postpone(repaired, reason, self._may_go_on(reason)):
             if delta is not None:
                 self._extract_calls(delta, streamed=True, finished=self.ending.is_normal(reason))
                 self._fields.release_calls(delta, finished=False)
+                self._keep_the_answer(delta, reason)
             self.ending.deliver(repaired, reason, has_complete_calls=self._has_complete_calls())
         return repaired
 
@@ -72,7 +73,8 @@ class ChoiceRepair:
         if message is not None:
             # A whole body was not cut off on its way, so it needs no finish reason to show that.
             finished = self.ending.is_normal(reason or "stop")
-            self.texts.repair_message(message, reason)
+            needs_answer = finished and reason in ("stop", None) and not has_other_answer(message)
+            self.texts.repair_message(message, reason, needs_answer=needs_answer)
             self._fields.repair(message, streamed=False, finished=finished)
             self._extract_calls(message, streamed=False, finished=finished)
         if reason is not None:
@@ -92,6 +94,7 @@ class ChoiceRepair:
         self.texts.repair_delta(delta, last=True)
         self._extract_calls(delta, streamed=True, finished=finished)
         self._fields.release_calls(delta, finished=finished)
+        self._keep_the_answer(delta, reason)
         if reason is not None:
             self.ending.deliver(choice, reason, has_complete_calls=finished and self._has_complete_calls())
         return choice if delta or reason else None
@@ -113,10 +116,17 @@ class ChoiceRepair:
             self._report(kinds.LEAKED_MARKUP)
         if failed:
             return
+        calls = self._fields.calls
+        if (
+            calls
+            and self.ending.is_normal(self.ending.reason or (None if streamed else "stop"))
+            and calls.any_malformed()
+        ):
+            self._report(kinds.MALFORMED_TOOL_CALL)
         if self.ending.reason is None:
             is_whole = not streamed or (accounted and self._has_complete_calls())
             self.ending.report_missing(streamed=streamed, is_whole=is_whole)
-        elif not self._is_answered():
+        elif not self._is_answered() or (self.ending.promises_calls() and not self._fields.has_calls):
             has_reasoning = self.texts.has_reasoning or self._fields.has_reasoning or billed_reasoning
             self.ending.report_unanswered(has_reasoning=has_reasoning)
 
@@ -151,6 +161,20 @@ class ChoiceRepair:
     def _extract_calls(self, part: Json, *, streamed: bool, finished: bool) -> None:
         if found := self.texts.conclude(part, finished=finished and self._fields.calls is None):
             self._fields.add_extracted(part, found, streamed=streamed)
+
+    def _may_go_on(self, reason: str) -> bool:
+        """Whether this finish reason would cut off a call's arguments, or the thought before an answer."""
+        if (calls := self._fields.calls) is not None:
+            return calls.may_continue() if reason == "stop" else calls.lack_arguments()
+        return self._is_answer_in_tags(reason)
+
+    def _keep_the_answer(self, delta: Json, reason: str | None) -> None:
+        if self._is_answer_in_tags(reason) and isinstance(delta.get("content"), str | None):
+            self.texts.give_back(delta)
+
+    def _is_answer_in_tags(self, reason: str | None) -> bool:
+        is_unanswered = not (self._fields.has_answer or self.texts.has_unread_content)
+        return reason == "stop" and self.ending.is_normal(reason) and is_unanswered and self.texts.is_all_in_tags()
 
     def _has_complete_calls(self) -> bool:
         return self._fields.calls is not None and self._fields.calls.are_complete()

@@ -6,8 +6,9 @@ from ... import kinds
 from ...findings import Findings
 from ...jsontypes import Json
 from ...reasoning.text import utf8
-from .limits import MAX_LEAD_OF_COPY
 
+MAX_LEAD_OF_COPY = 131_072
+"""Bytes by which one copy of the reasoning may lead the other and still be recognised."""
 _SHORT = 1024
 
 

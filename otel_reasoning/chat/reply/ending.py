@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import re
+
 from ... import kinds
 from ...findings import Findings
 from ...jsontypes import Json
 from .expectations import Expectations
-from .finish_reasons import in_openai_words, names_failure, reports_failure
-from .tool_calls import ToolCalls
 
 _NORMAL = ("stop", "tool_calls", "function_call")
+_SPELLINGS = {
+    "stop": ("eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed"),
+    "length": ("max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"),
+    "tool_calls": ("tool_call", "tool_use"),
+    "content_filter": ("content_filtered", "safety", "sensitive", "recitation", "prohibited_content", "blocklist"),
+    "function_call": (),
+}
+_OPENAI_WORD = {spelling: word for word, spellings in _SPELLINGS.items() for spelling in (word, *spellings)}
+_FAILURE = re.compile("error|malformed|fail|abort|insufficient_system_resource", re.IGNORECASE)
 
 
 class Ending:
-    """One choice's finish reason. One that comes while a call's arguments may go on waits for the stream's end."""
+    """One choice's finish reason. One that comes while the turn may go on waits for the stream's end."""
 
     def __init__(self, position: int, expected: Expectations, findings: Findings) -> None:
         self.reason: str | None = None
@@ -39,18 +48,19 @@ class Ending:
         """Whether the model ended the turn itself, so that nothing in it is cut off."""
         return reason in _NORMAL and not self.failed and self.reason != "length"
 
+    def promises_calls(self) -> bool:
+        return self.reason in ("tool_calls", "function_call")
+
     def goes_on(self) -> None:
         """Notes that more of the turn has come, so that a finish reason which is waiting was indeed early."""
         if self.postponed is not None:
             self._report(kinds.CORRECTED_FINISH_REASON)
 
-    def postpone(self, choice: Json, reason: str, calls: ToolCalls | None) -> bool:
+    def postpone(self, choice: Json, reason: str, may_go_on: bool) -> bool:
         """Takes the finish reason out of the choice if it may be early: some proxies put one after every chunk."""
         self.goes_on()
         self.postponed = None
-        if calls is None or not self.is_normal(reason) or kinds.CORRECTED_FINISH_REASON in self._findings.off:
-            return False
-        if calls.may_continue() if reason == "stop" else calls.lack_arguments():
+        if may_go_on and self.is_normal(reason) and kinds.CORRECTED_FINISH_REASON not in self._findings.off:
             self.postponed, choice["finish_reason"] = choice["finish_reason"], None
         return self.postponed is not None
 
@@ -84,3 +94,21 @@ class Ending:
 
     def _report(self, kind: kinds.Kind) -> bool:
         return self._findings.report(kind, self._position)
+
+
+def in_openai_words(reason: str) -> str:
+    return _OPENAI_WORD.get(reason.lower(), reason)
+
+
+def names_failure(reason: str) -> bool:
+    return reason not in _OPENAI_WORD and _FAILURE.search(reason) is not None
+
+
+def reports_failure(choice: Json) -> bool:
+    if choice.get("error"):
+        return True
+    for field in ("finish_reason", "native_finish_reason"):
+        reason = choice.get(field)
+        if isinstance(reason, str) and names_failure(reason):
+            return True
+    return False

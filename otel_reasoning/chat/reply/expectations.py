@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...jsontypes import Json
-from ...reasoning.leaks import is_among
+from ...reasoning.leaks import PROMPT_ROLES, Shown, ordinary_tags_in
+from ...reasoning.tags import after_block
+from ...rules import names
 from ...rules.names import Rules
-from ..messages import is_assistant
-from .mentions import mentioned_in
+from ..messages import calls_of, is_assistant, name_and_arguments, text_of
 
 
 class Expectations:
@@ -20,30 +21,19 @@ class Expectations:
         choices, tool_choice, messages = body.get("n"), body.get("tool_choice"), body.get("messages")
         self.choices = choices if isinstance(choices, int) else 1
         self.calls_forced = tool_choice is not None and _forces_calls(tool_choice)
-        self.tools = _callable_tools(body["tools"], tool_choice) if "tools" in body else {}
+        self.model = str(body.get("model"))
+        self.declared = _functions(body["tools"]) if "tools" in body else {}
+        self.tools = _callable_tools(self.declared, tool_choice)
         """The parameters' schema of each function that the request lets the model call."""
         self.allows_parallel_calls = body.get("parallel_tool_calls") is not False
         self.is_prefilled = isinstance(messages, list) and any(map(is_assistant, messages[-1:]))
         """The reply continues the caller's own last message."""
-        self._unread: Mapping[str, Any] | None = body
-        self._mentioned: set[str] = set()
-        # Few replies hold markup, so the search can wait; but a long stream must not keep a large request alive.
-        if body.get("stream"):
-            self._read()
-
-    def asks_for(self, markup: str) -> bool:
-        """Whether the request shows an opening tag or other markup: the caller then parses it itself."""
-        self._read()
-        return is_among(markup, self._mentioned)
+        self.shown = Shown(lambda: _texts_of(body, rules), at_once=bool(body.get("stream")))
 
     def takes_no_arguments(self, name: str) -> bool:
         """Whether the function is declared, and without parameters."""
         schema = self.tools.get(name)
         return schema is not None and (not schema or schema.get("properties") == {})
-
-    def _read(self) -> None:
-        if self._unread is not None:
-            self._mentioned, self._unread = mentioned_in(self._unread, self.rules), None
 
 
 def _forces_calls(tool_choice: Any) -> bool:
@@ -55,8 +45,7 @@ def _forces_calls(tool_choice: Any) -> bool:
     return tool_choice.get("type") != "auto"
 
 
-def _callable_tools(tools: Any, tool_choice: Any) -> dict[str, Json]:
-    declared = _functions(tools)
+def _callable_tools(declared: dict[str, Json], tool_choice: Any) -> dict[str, Json]:
     if not isinstance(tool_choice, dict):
         return {} if tool_choice == "none" else declared
     if tool_choice.get("type") in ("auto", "any", "required"):
@@ -73,3 +62,24 @@ def _functions(tools: Any) -> dict[str, Json]:
         for function in (tool.get("function") for tool in listed if isinstance(tool, dict))
         if isinstance(function, dict) and isinstance(function.get("name"), str)
     }
+
+
+def _texts_of(body: Mapping[str, Any], rules: Rules) -> tuple[list[Any], list[Any]]:
+    """The prompts, and all else that the model is given.
+
+    Of its own turns only the tags that are ordinary words count, since those are often the caller's format.
+    """
+    prompts, own = [], []
+    others = [value for field, value in body.items() if field != "messages"]
+    thinks_in_tags = names.THINKS_IN_REASONING_TAGS in rules
+    messages = body.get("messages")
+    for message in messages if isinstance(messages, list) else ():
+        if is_assistant(message):
+            text = text_of(message.get("content"))
+            own.append(after_block(text) if thinks_in_tags else text)
+            own += (str(name_and_arguments(call)[1]) for call in calls_of(message))
+        elif isinstance(message, dict) and message.get("role") in PROMPT_ROLES:
+            prompts.append(message)
+        else:
+            others.append(message)
+    return prompts, [*others, *ordinary_tags_in("".join(own))]

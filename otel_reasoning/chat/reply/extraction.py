@@ -7,14 +7,15 @@ from typing import NamedTuple
 from ... import kinds
 from ...findings import Findings
 from ...jsontypes import Json
-from ...reasoning.markers import Markers
-from ...reasoning.text import TextBuffer, is_words
+from ...reasoning.code_spans import CodeSpans
+from ...reasoning.leaks import tokens_in
+from ...reasoning.text import Markers, TextBuffer, is_words
 from ..markup import FIRST_OPENING, OPENINGS, MarkupCall, read_calls
 from ..messages import TEXT_FIELDS
-from .code_spans import CodeSpans
 from .expectations import Expectations
-from .limits import MAX_HELD_MARKUP
 
+MAX_HELD_MARKUP = 1_048_576
+"""Characters of call markup that are held while waiting to see whether it ends the reply."""
 _ALL_OPENINGS = Markers(OPENINGS)
 # Looking for this one everywhere would hold back each "t" and "to" of an answer.
 _OPENINGS = Markers(set(OPENINGS) - {FIRST_OPENING})
@@ -87,12 +88,15 @@ class CallExtraction:
         return {field: text for field, tail in self._tails.items() if self.holds and (text := tail.text())}
 
     def will_take(self, text: str) -> bool:
-        """Whether calls are to be extracted from the end of this whole text."""
-        if not self.holds:
+        """Whether calls are to be extracted from the end of this whole text. It advises if they only could be."""
+        if not self.active:
             return False
         tail = _Tail()
         tail.feed(text)
-        return self._read(tail.text()) is not None
+        has_calls = self._read(tail.text()) is not None
+        if has_calls and not self.holds and self._findings.report(kinds.LEAKED_MARKUP, self._position):
+            self._findings.advice[kinds.LEAKED_MARKUP] = _ADVICE
+        return has_calls and self.holds
 
     def feed(self, part: Json) -> None:
         """Takes what may be markup out of a delta or message."""
@@ -121,19 +125,26 @@ class CallExtraction:
             self._tails = {field: tail for field, tail in self._tails.items() if tail.text() != markup}
             self._stop(part, before=False)
             return Extracted(calls, markup)
-        is_leak = markup and not self._is_shown(markup)
+        # The answer is watched for leaks anyway, but the reasoning is not.
+        is_leak = calls or (markup and not self._has_answer and not self._is_quoted(markup, []))
         if is_leak and self._findings.report(kinds.LEAKED_MARKUP, self._position) and calls:
             self._findings.advice[kinds.LEAKED_MARKUP] = _ADVICE
         self._stop(part, before=False)
         return None
 
     def _read(self, markup: str) -> list[MarkupCall] | None:
-        calls = None if self._is_shown(markup) else read_calls(markup, self._expected.tools)
-        return calls if calls and (len(calls) == 1 or self._expected.allows_parallel_calls) else None
+        calls = read_calls(markup, self._expected.tools, self._expected.model)
+        is_allowed = calls and (len(calls) == 1 or self._expected.allows_parallel_calls)
+        return calls if calls and is_allowed and not self._is_quoted(markup, calls) else None
 
-    def _is_shown(self, markup: str) -> bool:
-        """Whether a prompt shows this markup: the caller then parses it itself, or the call is an injection."""
-        return any(opening in markup and self._expected.asks_for(opening) for opening in OPENINGS)
+    def _is_quoted(self, markup: str, calls: list[MarkupCall]) -> bool:
+        """Whether the request shows any token of this markup, or a call to one of these tools in any markup.
+
+        The caller then parses it itself, or the model is repeating a document. A token in an argument is only data.
+        """
+        shown, data = self._expected.shown, tokens_in("".join(call.arguments for call in calls))
+        tokens = (tokens_in(markup) - data).union(*(tokens_in(opening) for opening in OPENINGS if opening in markup))
+        return shown.has_any(tokens) or any(shown.has_call_to(call.name) for call in calls)
 
     def _stop(self, part: Json, *, before: bool) -> None:
         self._give_back(part, tuple(self._tails), before=before)

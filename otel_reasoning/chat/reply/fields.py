@@ -7,14 +7,16 @@ from typing import Any
 from ... import kinds
 from ...findings import Findings
 from ...jsontypes import Json
+from ...reasoning.details import DetailJoiner
 from ..markup import MarkupCall
 from ..messages import LIST_FIELDS, TEXT_FIELDS, UNKNOWN_FIELD
-from .call_fragments import one_per_call
+from .call_tracking import MAX_ITEMS
 from .expectations import Expectations
-from .lists import DeltaLists
 from .recorder import OPAQUE_FIELDS, Recorder
-from .tool_calls import ToolCalls
+from .tool_calls import ToolCalls, one_per_call
 
+MAX_LIST_FIELDS = 64
+"""Other list fields of a delta whose items are numbered."""
 OTHER_ANSWERS = ("tool_calls", "function_call", "refusal", "audio", "images", UNKNOWN_FIELD)
 COPILOT_TEXT = "reasoning_text"
 """Copilot's reasoning, which keeps its name."""
@@ -22,12 +24,20 @@ _NO_CALLS: tuple[object, ...] = ({}, "", 0)
 _TEXT_ONLY = frozenset(("content", *TEXT_FIELDS))
 
 
+def has_other_answer(part: Json) -> bool:
+    """Whether a delta or message answers with something besides its text."""
+    for field in OTHER_ANSWERS:
+        if (value := part.get(field)) and (not isinstance(value, dict) or any(value.values())):
+            return True
+    return False
+
+
 class Fields:
     """Repairs and records those fields for one choice. It edits the part that it is given, which is a copy."""
 
     def __init__(self, position: int, expected: Expectations, findings: Findings, recorder: Recorder) -> None:
         self.calls: ToolCalls | None = None
-        self.has_role = self.has_reasoning = self.has_answer = False
+        self.has_role = self.has_reasoning = self.has_answer = self.has_calls = False
         self.drops_roles = False
         """A repeated role has been counted, so the next can go without more ado."""
         self._position, self._expected, self._findings, self._recorder = position, expected, findings, recorder
@@ -40,8 +50,6 @@ class Fields:
             return
         self._repair_role(part)
         for field, value in part.items():
-            if field in OTHER_ANSWERS and (any(value.values()) if isinstance(value, dict) else value):
-                self.has_answer = True
             if field in OPAQUE_FIELDS and value:
                 self._recorder.add_opaque(field, value)
             elif field == COPILOT_TEXT and isinstance(value, str):
@@ -54,6 +62,9 @@ class Fields:
                 part[field] = None if streamed and self._report(kinds.NORMALIZED_TOOL_CALL) else value
             elif isinstance(value, list) and field != "content":
                 part[field] = self._repair_list(field, value, streamed)
+        if has_other_answer(part):
+            self.has_answer = True
+            self.has_calls = self.has_calls or bool(part.get("tool_calls") or part.get("function_call"))
 
     def repair_details(self, details: list[Any]) -> list[Any]:
         """What to deliver for a delta's `reasoning_details`. It is quick for one that only continues the last."""
@@ -78,7 +89,7 @@ class Fields:
         calls = self._tool_calls()
         part["tool_calls"] = [calls.adopt(call, streamed=streamed) for call in found]
         self._recorder.add_calls(part["tool_calls"], streamed=streamed)
-        self.has_answer = True
+        self.has_answer = self.has_calls = True
 
     def _repair_role(self, part: Json) -> None:
         """Leaves the role in the first delta only, since the SDK's helper concatenates a repeated one."""
@@ -112,3 +123,53 @@ class Fields:
 
     def _report(self, kind: kinds.Kind) -> bool:
         return self._findings.report(kind, self._position)
+
+
+class DeltaLists:
+    """Numbers the items of a choice's other lists, so that the SDK's helper adds them up as a whole reply has them."""
+
+    def __init__(self, position: int, findings: Findings, details: DetailJoiner) -> None:
+        self._position, self._findings, self._details = position, findings, details
+        self._lengths: dict[str, int] = {}
+
+    def details(self, fragments: list[Any]) -> list[Any]:
+        """Renumbers details: the helper takes `index` for a place in the list, and joins every repeated string."""
+        if len(self._details) > MAX_ITEMS:
+            self._findings.report(kinds.EXCEEDED_LIMIT, self._position)
+            return fragments
+        if not all(isinstance(fragment, dict) for fragment in fragments):
+            self._findings.report(kinds.UNKNOWN_CONTENT, self._position)
+            return fragments
+        pieces: dict[int, Json] = {}
+        for fragment in fragments:
+            if (piece := self._details.add(fragment)) is not None:
+                earlier = pieces.get(piece["index"])
+                pieces[piece["index"]] = _joined(earlier, piece) if earlier else piece
+        repaired = list(pieces.values())
+        changed = repaired != fragments and self._findings.report(kinds.NORMALIZED_REASONING_DETAILS, self._position)
+        return repaired if changed else fragments
+
+    def numbered(self, field: str, items: list[Any]) -> list[Any]:
+        """Numbers later items: the helper takes a field's first list as it is, and then demands an `index`."""
+        length = self._lengths.get(field, 0)
+        if not length and len(self._lengths) >= MAX_LIST_FIELDS:
+            self._findings.report(kinds.EXCEEDED_LIMIT, self._position)
+            return items
+        repaired = []
+        for item in items:
+            index = item.get("index") if isinstance(item, dict) else length
+            if index is None and field in self._lengths:
+                item = {**item, "index": length}
+            length = max(length, index + 1) if type(index) is int else length + 1
+            repaired.append(item)
+        self._lengths[field] = length
+        kind = kinds.UNKNOWN_CONTENT if field == UNKNOWN_FIELD else kinds.NORMALIZED_ENVELOPE
+        return repaired if repaired != items and self._findings.report(kind, self._position) else items
+
+
+def _joined(earlier: Json, later: Json) -> Json:
+    joined = {**earlier, **later}
+    for field in ("text", "summary"):
+        if isinstance(earlier.get(field), str):
+            joined[field] = earlier[field] + (later[field] if isinstance(later.get(field), str) else "")
+    return joined

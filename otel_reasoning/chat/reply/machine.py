@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ... import kinds
 from ...findings import Findings
-from ...jsontypes import Json
+from ...jsontypes import Json, as_object
+from ...reasoning.failures import is_error
 from ...reasoning.saved import FinishedTurn
+from ..messages import REASONING_FIELDS
 from .choice import ChoiceRepair
-from .closing import Closing, with_calls_first
-from .events import CHUNK, choices_of, has_output, part_of, with_empty_parts
+from .ending import reports_failure
 from .expectations import Expectations
-from .finish_reasons import reports_failure
-from .labels import Labels
-from .limits import MAX_CHOICES
+from .fields import COPILOT_TEXT, OTHER_ANSWERS
 
+MAX_CHOICES = 1024
+"""Choice indexes run below this."""
 _PLAIN_CHOICE = frozenset({"index", "delta", "finish_reason", "logprobs"})
+_ENVELOPE_FIELDS = ("id", "created", "model", "system_fingerprint", "service_tier")
+CHUNK = "chat.completion.chunk"
+_OUTPUT_FIELDS = ("content", *REASONING_FIELDS, COPILOT_TEXT, *OTHER_ANSWERS)
 
 
 class ReplyRepair:
@@ -37,6 +41,8 @@ class ReplyRepair:
         self._finished: set[int] = set()
         self.failed = False
         self._ended_with_usage = False
+        self._ends_in_error = False
+        """The latest event is an error in an envelope that the SDK does not know, unless more follows it."""
         self._labels = Labels(self._choices)
         self._closing = Closing(self._choices)
 
@@ -50,6 +56,7 @@ class ReplyRepair:
             held = self._release(complete=False)
             self._read_envelope(chunk)
             return (*held, chunk)
+        self._ends_in_error = not chunk.get("choices") and is_error(chunk)
         if not self._labels.is_chunk(chunk, has_usage=self.usage is not None):
             return (self._pass_other_event(chunk),)
         self.has_output = self.has_output or has_output(chunk)
@@ -65,16 +72,19 @@ class ReplyRepair:
 
     def finish(self, *, complete: bool) -> Sequence[Json]:
         """Ends a stream, which ran to its end if `complete`. Returns last chunks with whatever was held back."""
+        if self._ends_in_error and not self.settled:
+            self._fail()
         released = self._release(complete=complete and not self.failed)
         self.report_anomalies(complete=complete)
         return released
 
     def repair_body(self, completion: Any) -> Any:
+        if not as_object(completion).get("choices") and is_error(completion):
+            self._read_envelope(as_object(completion))
+            self._fail()
+            return completion
         if not isinstance(completion, dict):
             self._findings.report(kinds.UNKNOWN_CONTENT, None)
-            return completion
-        if completion.get("error") and not completion.get("choices"):
-            self._read_envelope(completion)
             return completion
         self.has_output = has_output(completion, "message")
         repaired = self._repair(completion, streamed=False)
@@ -117,6 +127,7 @@ class ReplyRepair:
             return None
         if not (
             self.has_output
+            and not self._ends_in_error
             and chunk.get("object") == CHUNK
             and not chunk.get("usage")
             and "error" not in chunk
@@ -161,8 +172,11 @@ class ReplyRepair:
             self._ended_with_usage = self.usage is None
             self.usage = usage
         if error:
-            self.failed = True
-            self._findings.report(kinds.ERROR_IN_SUCCESS, None)
+            self._fail()
+
+    def _fail(self) -> None:
+        self.failed = True
+        self._findings.report(kinds.ERROR_IN_SUCCESS, None)
 
     def _repair_choice(self, place: int, choice: Any, streamed: bool) -> Any:
         index = choice.get("index") if isinstance(choice, dict) else False
@@ -195,3 +209,107 @@ class ReplyRepair:
     def _report_envelope(self, position: int | None = None) -> bool:
         """Counts `normalized_envelope`. A fault outside any choice counts with the first, so one choice counts once."""
         return self._findings.report(kinds.NORMALIZED_ENVELOPE, position if position and position < MAX_CHOICES else 0)
+
+
+class Labels:
+    """Tells a chunk with the wrong `object` from an event that is no part of the reply: a ping, a bill, a closing copy.
+
+    The SDK's helper skips both. The first must be relabelled or its text is lost; the second must not be, or the helper
+    takes its id and usage for the reply's, and adds its text again.
+    """
+
+    def __init__(self, choices: Mapping[int, ChoiceRepair]) -> None:
+        self._choices = choices
+        self._usual: Any = CHUNK
+        """The `object` of the first chunk, which some servers get wrong throughout."""
+
+    def is_chunk(self, event: Json, *, has_usage: bool) -> bool:
+        """Whether the event is part of the reply. `has_usage` says that the reply's usage has come."""
+        label = event.get("object")
+        is_chunk = label == CHUNK or self._is_mislabelled(event, label, has_usage)
+        if is_chunk and not self._choices:
+            self._usual = label
+        return is_chunk
+
+    def _is_mislabelled(self, event: Json, label: Any, has_usage: bool) -> bool:
+        is_usual = label == self._usual
+        if choices := choices_of(event):
+            return any(_continues_a_reply(choice) and (is_usual or not self._is_copy(choice)) for choice in choices)
+        return bool(self._choices and event.get("usage")) and (is_usual or not (label or has_usage))
+
+    def _is_copy(self, choice: Json) -> bool:
+        index, content = choice.get("index") or 0, part_of(choice).get("content")
+        state = self._choices.get(index) if type(index) is int else None
+        if state is None:
+            return False
+        return state.ending.reason is not None or (isinstance(content, str) and state.texts.is_repeated_by(content))
+
+
+def _continues_a_reply(choice: Json) -> bool:
+    """Whether a choice says something as a chunk's would. A whole `message` in place of a delta is a copy."""
+    if "message" in choice and not isinstance(choice.get("delta"), dict):
+        return False
+    return bool(any(part_of(choice).values()) or choice.get("finish_reason"))
+
+
+class Closing:
+    """Makes a stream's last chunks. The usage goes with them, since the SDK's helper keeps only the last chunk's."""
+
+    def __init__(self, choices: Mapping[int, ChoiceRepair]) -> None:
+        self._choices = choices
+        self._usage: Json = {}
+        """The latest usage, with the other fields of its chunk if that had no choices."""
+        self._owes_usage = False
+
+    def takes_usage_of(self, chunk: Json) -> bool:
+        """Whether the chunk's usage is to wait for the last chunk, since more must be delivered before it."""
+        has_choices = bool(chunk.get("choices"))
+        self._usage = {"usage": chunk["usage"]} if has_choices else chunk
+        states = self._choices.values()
+        self._owes_usage = any(state.ending.postponed if has_choices else state.is_holding() for state in states)
+        return self._owes_usage
+
+    def chunks(self, envelope: Json, held: list[Json]) -> tuple[Json, ...]:
+        """The chunks that deliver these choices, and any usage that is owed."""
+        owes_usage, self._owes_usage = self._owes_usage, False
+        return with_calls_first({**self._usage, **_chunk_like(envelope, held)}) if held or owes_usage else ()
+
+
+def with_calls_first(chunk: Json) -> tuple[Json, ...]:
+    """Splits calls from a finish reason beside them, since a consumer may stop reading where it sees one."""
+    choices = choices_of(chunk)
+    if not any(choice.get("finish_reason") and part_of(choice).get("tool_calls") for choice in choices):
+        return (chunk,)
+    deltas = [{"index": choice.get("index"), "delta": part_of(choice), "finish_reason": None} for choice in choices]
+    return _chunk_like(chunk, deltas), {**chunk, "choices": [{**choice, "delta": {}} for choice in choices]}
+
+
+def _chunk_like(envelope: Json, choices: list[Json]) -> Json:
+    """A chunk of our own, with the reply's id and model."""
+    return {**{key: envelope[key] for key in _ENVELOPE_FIELDS if key in envelope}, "object": CHUNK, "choices": choices}
+
+
+def choices_of(event: Json) -> list[Json]:
+    choices = event.get("choices")
+    return [choice for choice in choices if isinstance(choice, dict)] if isinstance(choices, list) else []
+
+
+def part_of(choice: Json, field: str = "delta") -> Json:
+    return part if isinstance(part := choice.get(field), dict) else {}
+
+
+def has_output(event: Json, field: str = "delta") -> bool:
+    """Whether it holds text, reasoning or a call, and not only a role."""
+    return any(part_of(choice, field).get(name) for choice in choices_of(event) for name in _OUTPUT_FIELDS)
+
+
+def with_empty_parts(event: Json) -> Json:
+    """The event with the `choices` and `delta` that a caller's loop takes for granted."""
+    choices = event.get("choices")
+    if not isinstance(choices, list | None):
+        return event
+    return {**event, "choices": [_with_delta(choice) for choice in choices or ()]}
+
+
+def _with_delta(choice: Any) -> Any:
+    return {**choice, "delta": {}} if isinstance(choice, dict) and choice.get("delta") is None else choice

@@ -60,6 +60,10 @@ class Recorder:
         if self._admit(len(text)):
             self._texts[_TAGGED].add(text)
 
+    def forget_tagged(self) -> None:
+        """What was taken for reasoning has been delivered as the answer, and must not go back twice."""
+        self._texts.pop(_TAGGED, None)
+
     def add_blocks(self, blocks: list[Json]) -> None:
         for block in blocks:
             thought = read_thought(block)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ... import kinds
 from ...findings import Findings
 from ...jsontypes import Json
+from ...reasoning.blocks import has_unread_text, is_thinking, read_thought, text_of_part
+from ...reasoning.leaks import Leaks
 from ...reasoning.saved import FinishedTurn
 from ...reasoning.tags import after_block
-from ...reasoning.text import BATCH, digest_of_answer
+from ...reasoning.text import BATCH, AnswerDigest, digest_of_answer, is_words
 from ..markup import MarkupCall
 from ..messages import SIGNATURE_FIELD, TEXT_FIELDS, UNKNOWN_FIELD
-from .answer import Answer
-from .arrays import unpack
 from .deduplicate import ReasoningOnce
 from .expectations import Expectations
 from .extraction import CallExtraction
@@ -75,16 +75,31 @@ class Texts:
         # Text that is held back must not come after the calls that followed it.
         last = last or (not content and bool(delta.get("tool_calls")))
         if self._tags.active and (content or last) and isinstance(content, str | None):
-            thought += self._take_tagged(delta, self._tags.feed(content or "", last=last))
+            thought += self._take_tagged(delta, *self._tags.feed(content or "", last=last))
         self._deliver(delta, thought)
 
-    def repair_message(self, message: Json, reason: str | None) -> None:
+    def repair_message(self, message: Json, reason: str | None, *, needs_answer: bool) -> None:
+        """`needs_answer` says that the model ended the turn itself, and that nothing but its text can answer."""
         thought = self._read_reasoning(message, streamed=False)
         if self._tags.active and isinstance(content := message.get("content"), str):
-            only_answer = reason == "stop" and not (message.get("tool_calls") or self._extraction.will_take(content))
-            split = self._tags.split_unstreamed(content, needs_closing=only_answer, cut_short=reason == "length")
-            thought += self._take_tagged(message, split)
+            tagged, answer = self._tags.split_unstreamed(content, cut_short=reason == "length")
+            thoughts = (tagged, *(text for field in TEXT_FIELDS if isinstance(text := message.get(field), str)))
+            if needs_answer and self._tags.took_all() and not any(map(self._extraction.will_take, thoughts)):
+                self._take_back()
+            else:
+                thought += self._take_tagged(message, tagged, answer)
         self._deliver(message, thought)
+
+    def is_all_in_tags(self) -> bool:
+        """Whether taking the tags out has left no answer so far."""
+        self.catch_up()
+        return self._tags.took_all()
+
+    def give_back(self, delta: Json) -> None:
+        """Adds the text that was taken for reasoning to a last delta, as content."""
+        text = self._take_back()
+        self.answer.add(text)
+        delta["content"] = (delta.get("content") or "") + text
 
     def conclude(self, part: Json, *, finished: bool) -> list[MarkupCall]:
         """The calls whose markup ends the text. If there are none, the held markup is added to the part's text."""
@@ -146,10 +161,15 @@ class Texts:
     def _unpack(self, part: Json, content: list[Any], streamed: bool) -> str:
         kind = kinds.UNPACKED_ARRAY_DELTA if streamed else kinds.UNPACKED_ARRAY_CONTENT
         unpacked = unpack(content)
+        if unpacked.blocks:
+            self._tags.reasoning_came_apart()
+            self._recorder.add_blocks(unpacked.blocks)
         # An unknown block that may not be set aside keeps its whole list as it is.
         must_stay = unpacked.unknown and kinds.UNKNOWN_CONTENT in self._findings.off
         if must_stay or not self._findings.report(kind, self._position, again=streamed):
-            self.has_unread_content = True
+            self.has_unread_content = self.has_unread_content or bool(unpacked.unknown)
+            self.has_reasoning = self.has_reasoning or bool(unpacked.reasoning)
+            self.answer.add(unpacked.text)
             return ""
         part["content"] = unpacked.text
         if unpacked.signature:
@@ -157,13 +177,19 @@ class Texts:
         if unpacked.unknown:
             self._findings.report(kinds.UNKNOWN_CONTENT, self._position)
             part[UNKNOWN_FIELD] = unpacked.unknown
-        if unpacked.blocks:
-            self._tags.reasoning_came_apart()
-            self._recorder.add_blocks(unpacked.blocks)
         return unpacked.reasoning
 
-    def _take_tagged(self, part: Json, split: tuple[str, str]) -> str:
-        thought, answer = split
+    def _take_back(self) -> str:
+        """The content as it came, since to eat an answer is worse than to leave a tag in it."""
+        text, is_closed = self._tags.take_back()
+        self._recorder.forget_tagged()
+        self._findings.report(kinds.LEAKED_MARKUP, self._position)
+        if is_closed:
+            self._findings.report(kinds.EMPTY_ANSWER, self._position)
+        return text
+
+    def _take_tagged(self, part: Json, thought: str, answer: str) -> str:
+        self._tags.report()
         if answer or part.get("content"):
             part["content"] = answer
         if thought:
@@ -180,3 +206,70 @@ class Texts:
         content = part.get("content")
         if content and isinstance(content, str):
             self.answer.add(content)
+
+
+class Answer:
+    """The text that one choice has delivered so far, which is read in batches."""
+
+    def __init__(self, expected: Expectations) -> None:
+        self._unread: list[str] = []
+        self._digest = AnswerDigest()
+        self._has_words = False
+        self._leaks = Leaks(expected.shown, expected.declared)
+
+    def add(self, text: str) -> None:
+        self._unread.append(text)
+        if len(self._unread) >= BATCH:
+            self._read()
+
+    def has_words(self) -> bool:
+        self._read()
+        return self._has_words
+
+    def leaks_markup(self) -> bool:
+        self._read()
+        return self._leaks.found()
+
+    def digest(self) -> bytes:
+        self._read()
+        return self._digest.value()
+
+    def _read(self) -> None:
+        if not self._unread:
+            return
+        fresh = "".join(self._unread)
+        self._unread.clear()
+        self._digest.add(fresh)
+        self._has_words = self._has_words or is_words(fresh)
+        self._leaks.add(fresh)
+
+
+class Unpacked(NamedTuple):
+    """What a list of blocks holds, sorted by where each part is delivered."""
+
+    text: str
+    reasoning: str
+    signature: str
+    blocks: list[Json]
+    unknown: list[Any]
+
+
+def unpack(content: list[Any]) -> Unpacked:
+    """Sorts the blocks that Mistral and Databricks send. One of an unknown type is set aside, never made text."""
+    texts, thoughts, blocks, unknown = [], [], [], []
+    for block in content:
+        if (text := text_of_part(block)) is not None:
+            texts.append(text)
+        elif is_thinking(block) and not has_unread_text(block):
+            thoughts.append(read_thought(block))
+            blocks.append(block)
+            unknown += thoughts[-1].unknown
+        else:
+            unknown.append(block)
+    return Unpacked(
+        "".join(texts),
+        "".join(thought.text for thought in thoughts),
+        "".join(thought.signature for thought in thoughts),
+        blocks,
+        unknown,
+    )

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import json
+import os
 from typing import Any
 
 from ... import kinds
 from ...findings import Findings
-from ...jsontypes import Json
+from ...jsontypes import Json, without
+from ...reasoning.channels import HARMONY
 from ...rules import names
 from ..markup import MarkupCall
-from .call_fragments import as_text, is_empty, is_readable, new_id, normalized, one_per_call, type_of
-from .call_tracking import CallTracker, TrackedCall
+from .call_tracking import MAX_ITEMS, CallTracker, TrackedCall
 from .expectations import Expectations
-from .limits import MAX_ARGUMENTS, MAX_ITEMS
 from .recorder import CALL_FIELDS
 
+MAX_ARGUMENTS = 16_777_216
+"""Characters of arguments in one streamed choice. They are kept, so that a repeat can be recognised."""
 _MAX_NAME = 1024
 
 
@@ -30,7 +33,11 @@ class ToolCalls:
 
     def are_complete(self) -> bool:
         """Whether every call could be run, if nothing more comes."""
-        return self._calls.count > 0 and not (self._overflowed or self._calls.incomplete)
+        return bool(self._calls.all) and not (self._overflowed or self._calls.incomplete)
+
+    def any_malformed(self) -> bool:
+        """Whether some call has no name, or arguments that no repair could make JSON."""
+        return not self._overflowed and any(call.is_malformed() for call in self._calls.all)
 
     def lack_arguments(self) -> bool:
         """Whether a call is to be given `{}`, if nothing more comes."""
@@ -48,7 +55,9 @@ class ToolCalls:
     def repair_unstreamed(self, calls: list[Any], *, finished: bool) -> list[Any]:
         """Repairs an unstreamed message's calls. `finished` says that the reply was not cut off."""
         real = (item for item in calls if not is_empty(item))
-        repaired = [self._repair_unstreamed(item, finished) if is_readable(item) else item for item in real]
+        repaired = [
+            self._repair_unstreamed(with_function(item), finished) if is_readable(item) else item for item in real
+        ]
         return repaired if repaired != calls and self._report() else calls
 
     def feed(self, fragments: list[Any]) -> list[Any]:
@@ -56,9 +65,10 @@ class ToolCalls:
         if self._overflowed or not all(map(is_readable, fragments)):
             self._findings.report(kinds.EXCEEDED_LIMIT if self._overflowed else kinds.UNKNOWN_CONTENT, self._position)
             return [*self.release(), *fragments]
-        pieces = [piece for fragment in fragments for piece in self._repair(fragment)]
-        self._overflowed = self._calls.count > MAX_ITEMS or self._room < 0
-        if len(fragments) > 1 and one_per_call(fragments) != fragments:
+        nested = [with_function(fragment) for fragment in fragments]
+        pieces = [piece for fragment in nested for piece in self._repair(fragment)]
+        self._overflowed = len(self._calls.all) > MAX_ITEMS or self._room < 0
+        if one_per_call(nested) != fragments:
             self._report()
         return one_per_call(pieces) if self._enabled else fragments
 
@@ -76,6 +86,7 @@ class ToolCalls:
     def adopt(self, found: MarkupCall, *, streamed: bool) -> Json:
         """A call that was read from markup, as the provider should have sent it."""
         call = self._calls.begin()
+        call.name = found.name
         function = {"name": found.name, "arguments": found.arguments}
         item = {"id": found.id or new_id(), "type": "function", "function": function}
         return {"index": call.index, **item} if streamed else item
@@ -90,7 +101,9 @@ class ToolCalls:
             function = normalized(function)
             call.name, given = as_text(function.get("name")), as_text(function.get("arguments"))
             text = call.arguments.add(given, hold_empty=True) + call.arguments.release()
-            if finished and call.name and call.arguments.is_blank():
+            if call.arguments.has_escaped and not call.arguments.is_json():
+                text = given
+            elif finished and call.name and call.arguments.is_blank():
                 text += "{}"
             repaired["function"] = function if text == given else {**function, "arguments": text}
         if not call.is_complete():
@@ -117,7 +130,7 @@ class ToolCalls:
         self._room -= len(given)
         text = call.arguments.add(given, hold_empty=self._may_be_placeholder(call, in_header=bool(name)))
         self._calls.update(call)
-        if piece != fragment or call.arguments.has_dropped:
+        if piece != fragment or call.arguments.has_dropped or call.arguments.has_escaped:
             self._report()
         if call.arguments.is_restarted and text.strip():
             return [*earlier, *self._restart(call, text, fragment)]
@@ -176,3 +189,66 @@ class ToolCalls:
 
 def _arguments_piece(call: TrackedCall, text: str) -> Json:
     return {"index": call.index, "function": {"arguments": text} if text else {}}
+
+
+def new_id() -> str:
+    return "call_" + os.urandom(12).hex()
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def is_readable(item: Any) -> bool:
+    return isinstance(item, dict) and isinstance(item.get("function"), dict | None)
+
+
+def is_empty(item: Any) -> bool:
+    """Whether an entry has no id, name, arguments or anything else that a call has. Some servers pad with one."""
+    if not is_readable(item):
+        return False
+    others = (value for key, value in item.items() if key not in ("index", "type", "function"))
+    return not (any((item.get("function") or {}).values()) or any(others))
+
+
+def type_of(item: Json) -> Any:
+    return item.get("type") or ("custom" if item.get("custom") and not item.get("function") else "function")
+
+
+def with_function(item: Json) -> Json:
+    """The call with its name and arguments in `function`, where some servers put them beside it or in its place."""
+    if not ("name" in item or "arguments" in item) or type_of(item) not in ("function", "function_call", "tool_call"):
+        return item
+    function = item.get("function") or {}
+    stray = {key: item[key] for key in ("name", "arguments") if item.get(key) is not None and not function.get(key)}
+    if not any(stray.values()):
+        return item
+    return {**without(item, stray), "type": "function", "function": {**function, **stray}}
+
+
+def normalized(function: Json) -> Json:
+    """The function with its arguments as text, and its name without the channel that gpt-oss writes after it."""
+    name, arguments = as_text(function.get("name")), function.get("arguments")
+    if name.find(HARMONY) > 0:
+        function = {**function, "name": name.partition(HARMONY)[0].rstrip()}
+    if isinstance(arguments, str | None):
+        return function
+    return {**function, "arguments": json.dumps(arguments, ensure_ascii=False)}
+
+
+def one_per_call(pieces: list[Any]) -> list[Any]:
+    """Joins the pieces of each call, since older versions of the SDK's helper take a first delta's list as it is."""
+    if len(pieces) < 2 or not all(is_readable(piece) and type(piece.get("index")) is int for piece in pieces):
+        return pieces
+    by_call: dict[int, list[Json]] = {}
+    for piece in pieces:
+        by_call.setdefault(piece["index"], []).append(piece)
+    return [_joined(same) if len(same) > 1 else same[0] for same in by_call.values()]
+
+
+def _joined(pieces: list[Json]) -> Json:
+    functions = [piece.get("function") or {} for piece in pieces]
+    function = {key: value for each in functions for key, value in each.items()}
+    for key in function.keys() & {"name", "arguments"}:
+        function[key] = "".join(as_text(each.get(key)) for each in functions)
+    return {**{key: value for piece in pieces for key, value in piece.items()}, "function": function}

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from ...jsontypes import Json
 
-FIRST_EVENTS = frozenset({"response.created", "response.queued", "response.in_progress"})
+CREATED = "response.created"
+FIRST_EVENTS = frozenset({CREATED, "response.queued", "response.in_progress"})
 LAST_EVENTS = frozenset({"response.completed", "response.incomplete", "response.failed"})
 ITEM_ADDED = "response.output_item.added"
 ITEM_DONE = "response.output_item.done"
@@ -48,6 +49,15 @@ _APPENDED_TO: dict[str, tuple[str, type]] = {
     "output_text": ("text", str),
     "refusal": ("refusal", str),
 }
+TEXT_OF = {
+    _TEXT: ("output_text", "text"),
+    _REFUSAL: ("refusal", "refusal"),
+    _REASONING: ("reasoning_text", "text"),
+    _SUMMARY: ("reasoning_summary_text", "text"),
+    Subject("function_call"): ("function_call_arguments", "arguments"),
+    Subject("custom_tool_call"): ("custom_tool_call_input", "input"),
+}
+"""The family of the events that carry a subject's text, and the field that holds the whole of it."""
 STREAMED_TYPES = frozenset(subject.item_type for subject in _BY_FAMILY.values())
 """The items whose content comes in deltas."""
 

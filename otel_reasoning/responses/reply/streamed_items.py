@@ -6,6 +6,8 @@ delta that comes alone, with no indexes, leaves here as three events:
     response.output_item.added    output_index 0
     response.content_part.added   output_index 0, content_index 0
     response.output_text.delta    output_index 0, content_index 0
+
+Many callers read nothing but deltas, so text that comes only in a `done` event gets one.
 """
 
 from __future__ import annotations
@@ -16,8 +18,8 @@ from typing import Any
 
 from ... import kinds
 from ...findings import Findings
-from ...jsontypes import Json
-from ..items import id_of, type_of
+from ...jsontypes import Json, as_object
+from ..items import id_of, text_of, type_of
 from . import events
 from .events import Subject
 
@@ -41,6 +43,9 @@ class _Item:
     """The parts that it was announced with, which is usually none."""
     summary_count: int = 0
     finished: Json | None = None
+    said: set[tuple[Subject, str]] = field(default_factory=set)
+    """The subjects whose text the client has been given, each with the index of its part."""
+    came_with_text: bool = False
 
 
 class StreamedItems:
@@ -53,6 +58,10 @@ class StreamedItems:
         self._by_id: dict[tuple[str, str], _Item] = {}
         """The empty id gives the latest item of a type."""
         self._next_index = self._tracked = 0
+        self._running: set[Subject] = set()
+        """The subjects that have had deltas and no end. A `done` for one may be theirs, whatever item it names."""
+        self._last_streamed: Any = None
+        """The latest text that came in deltas, which a second `done` may repeat under other indexes."""
 
     def feed(self, name: str, event: Json) -> Sequence[Json]:
         if self._tracked > MAX_TRACKED:
@@ -64,6 +73,16 @@ class StreamedItems:
         elif name == events.ITEM_DONE and type_of(event.get("item")):
             return self._item_done(event, event["item"])
         return (event,)
+
+    def never_streamed(self, last: Json, output: list[Json]) -> list[Json]:
+        """The events of the items, for a stream that has had none and has its text only in its last event."""
+        is_needed = not (self._tracked or self._running) and any(text_of(item.get("content")) for item in output)
+        if not is_needed or kinds.ADDED_MISSING_EVENT in self._findings.off:
+            return []
+        ends = (
+            events.event_before(last, events.ITEM_DONE, output_index=at, item=item) for at, item in enumerate(output)
+        )
+        return [event for end in ends for event in self.feed(events.ITEM_DONE, end)]
 
     def has_unfinished(self) -> bool:
         return any(item.finished is None for item in self._items.values())
@@ -85,34 +104,85 @@ class StreamedItems:
         item.call_id = added.get("call_id")
         if isinstance(content := added.get("content"), list):
             item.parts_given = len(content)
+        item.came_with_text = any(text_of(added.get(field)) for field in ("content", "summary", "arguments", "input"))
         return (self._with(event, item, item=events.ready_for_deltas(added)),)
 
     def _item_done(self, event: Json, done: Json) -> Sequence[Json]:
         missing: list[Json] = []
-        item = self._find(type_of(done), id_of(done), event.get("output_index"))
+        item_type, latest = type_of(done), self._by_id.get((type_of(done), ""))
+        item = self._find(item_type, id_of(done), event.get("output_index"))
+        parts = done.get("content") if item_type == "message" else None
+        parts = [part for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []
         if item is None or (item.finished is not None and _identity(item.finished) != _identity(done)):
-            item = self._track(type_of(done), id_of(done), event.get("output_index"))
+            item = self._track(item_type, id_of(done), event.get("output_index"))
+            # It may only be the end of the latest item under another id, whose text must not come twice.
+            is_new = latest is None or latest.finished is not None or not latest.said
+            item.came_with_text = not (is_new and parts and all(map(_subject_of_part, parts)))
             if item.type in events.STREAMED_TYPES:
-                missing += self._missing(event, item, events.ITEM_ADDED, item=done)
+                added = done if item.came_with_text else {**done, "content": []}
+                missing += self._missing(event, item, events.ITEM_ADDED, item=added)
+        if not (item.said or item.came_with_text or kinds.ADDED_MISSING_EVENT in self._findings.off):
+            missing += self._text_of_item(event, item, done, parts)
+        self._running = {subject for subject in self._running if subject.item_type != item_type}
         item.finished = done
         return (*missing, self._with(event, item))
+
+    def _text_of_item(self, event: Json, item: _Item, done: Json, parts: list[Json]) -> list[Json]:
+        """The events for an item whose text has come only with its end."""
+        if (call := Subject(item.type)) in events.TEXT_OF:
+            return self._delta_for(event, item, call, done)
+        missing: list[Json] = []
+        for place, part in enumerate(parts):
+            if (subject := _subject_of_part(part)) and subject not in self._running and text_of([part]):
+                at = {"item_id": item.id, "output_index": item.index, "content_index": place}
+                end = events.event_before(event, events.PART_DONE, **at, part=part)
+                missing += self._content_event(events.PART_DONE, end, subject)
+        return missing
 
     def _content_event(self, name: str, event: Json, subject: Subject) -> Sequence[Json]:
         item_type, part_type = subject
         item_id = item_id if isinstance(item_id := event.get("item_id"), str) else ""
         missing: list[Json] = []
         item = self._find(item_type, item_id, event.get("output_index"))
+        if has_text := name.endswith(".delta") and event.get("delta"):
+            self._running.add(subject)
         if item is None:
             # A call's delta lacks its name, and a reasoning delta may have a passing id: their ends announce them.
             if item_type != "message" and name != events.PART_ADDED:
                 return (event,)
             item = self._track(item_type, item_id, event.get("output_index"))
             missing += self._missing(event, item, events.ITEM_ADDED, item=events.blank_item(item_type, item_id))
+        place: Json = {}
         if not part_type:
-            return (self._with(event, item),)
-        if part_type == "summary_text":
-            return (self._summary_event(name, event, item),)
-        return (*missing, *self._part_event(name, event, item, part_type))
+            event = self._with(event, item)
+        elif part_type == "summary_text":
+            event = self._summary_event(name, event, item)
+            place = {"summary_index": event.get("summary_index")}
+        else:
+            *announced, event = self._part_event(name, event, item, part_type)
+            missing, place = missing + announced, {"content_index": event.get("content_index")}
+        part = as_object(event.get("part"))
+        if has_text or (name.endswith(".added") and text_of([part])):
+            item.said.add((subject, str(place)))
+        elif name.endswith(".done") and "annotation" not in name:
+            missing += self._delta_for(event, item, subject, part or event, **place)
+        return (*missing, event)
+
+    def _delta_for(self, end: Json, item: _Item, subject: Subject, holder: Json, **place: Any) -> list[Json]:
+        """The delta that the server left out, if `holder` has text that the client has not been given."""
+        family, field = events.TEXT_OF[subject]
+        text, key = holder.get(field), (subject, str(place))
+        is_said = key in item.said or item.came_with_text or item.finished is not None or subject in self._running
+        if subject in self._running:
+            self._running.remove(subject)
+            self._last_streamed = text
+        if not (text and isinstance(text, str)):
+            return []
+        item.said.add(key)
+        if is_said or (subject.part_type and text == self._last_streamed):
+            return []
+        extra: Json = {"logprobs": []} if family == "output_text" else {}
+        return self._missing(end, item, f"response.{family}.delta", item_id=item.id, **place, delta=text, **extra)
 
     def _part_event(self, name: str, event: Json, item: _Item, part_type: str) -> Sequence[Json]:
         missing: list[Json] = []
@@ -180,6 +250,10 @@ class StreamedItems:
         if fields.items() <= event.items() or not self._findings.report(kinds.NORMALIZED_ENVELOPE, None):
             return event
         return {**event, **fields}
+
+
+def _subject_of_part(part: Json) -> Subject | None:
+    return events.subject_of(events.PART_DONE, {"part": part})
 
 
 def _identity(item: Json) -> tuple[Any, Any]:

@@ -115,7 +115,7 @@ def test_an_early_finish_reason_that_is_the_only_one_moves_to_the_end(rig):
 
 def test_a_stop_on_cut_arguments_stays_a_stop(rig):
     seen = added_up(rig.ask(rig.client(), None, stream(header('{"po'))))
-    assert (seen["finish_reason"], rig.repairs, rig.anomalies) == ("stop", {}, {})
+    assert (seen["finish_reason"], rig.repairs, rig.anomalies) == ("stop", {}, {"malformed_tool_call": 1})
 
 
 @pytest.mark.parametrize(
@@ -170,3 +170,38 @@ def test_a_name_loses_the_channel_that_follows_it(rig, streamed):
     reply = stream({"tool_calls": [leaked]}) if streamed else completion(calling(leaked))
     assert [each["name"] for each in added_up(rig.ask(rig.client(), None, reply))["tool_calls"]] == ["tide"]
     assert rig.repairs["normalized_tool_call"] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ('{"a":\n"x\ny\t\\n\\\\\x00"}', '{"a":\n"x\\ny\\t\\n\\\\\\u0000"}'),
+        ('{"a": ["\\"\r", "\r"]}', '{"a": ["\\"\\r", "\\r"]}'),
+    ],
+)
+def test_raw_control_characters_in_a_string_are_escaped(rig, calling_with, text, wanted):
+    assert arguments_of(rig.ask(rig.client(), None, calling_with(text, "tool_calls"))) == [wanted]
+    assert (rig.repairs, rig.anomalies) == ({"normalized_tool_call": 1}, {})
+
+
+@pytest.mark.parametrize("text", ['{"a":1}{"b":2}', "{a}{b}", "{'a': 1}", '{"a":1} so', '{"a":"\\\n"}', "Brest"])
+@pytest.mark.parametrize(("finish", "anomalies"), [("tool_calls", {"malformed_tool_call": 1}), ("length", {})])
+def test_arguments_that_stay_invalid_come_as_they_are_and_are_counted(rig, calling_with, text, finish, anomalies):
+    assert arguments_of(rig.ask(rig.client(), None, calling_with(text, finish))) == [text]
+    assert (rig.repairs, rig.anomalies) == ({}, anomalies)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        completion(calling({"id": "a", "name": "tide", "arguments": PORT}), "tool_calls"),
+        completion(calling({"id": "a", "function": {"name": "tide"}, "arguments": {"port": "Århus", "n": 1}})),
+        stream(
+            {"tool_calls": [{"index": 0, "id": "a", "name": "tide", "arguments": ""}]},
+            *({"tool_calls": [{"index": 0, "arguments": piece}]} for piece in PORT),
+        ),
+    ],
+)
+def test_a_name_and_arguments_outside_function_move_into_it(rig, reply):
+    (made,) = added_up(rig.ask(rig.client(), None, reply, helper=True))["tool_calls"]
+    assert (made["id"], made["name"], made["arguments"], rig.anomalies) == ("a", "tide", PORT, {})

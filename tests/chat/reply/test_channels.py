@@ -5,7 +5,9 @@ import weakref
 
 import pytest
 
-from otel_reasoning.chat.reply import Expectations
+from otel_reasoning.chat.format import CHAT
+from otel_reasoning.findings import Findings
+from otel_reasoning.responses.format import RESPONSES
 from otel_reasoning.rules.names import Rules
 from tests.support import wire
 from tests.support.wire import added_up, assistant, call, calling, completion, result, user
@@ -13,6 +15,8 @@ from tests.support.wire import added_up, assistant, call, calling, completion, r
 ANALYSIS = "<|channel|>analysis<|message|>"
 FINAL = "<|start|>assistant<|channel|>final<|message|>"
 PREAMBLE = "<|start|>assistant<|channel|>commentary<|message|>"
+KIMI_THOUGHT = "<|open|>think<|sep|>Hm."
+KIMI_ANSWER = "<|open|>response<|sep|>Soon.<|close|>response<|sep|>"
 
 
 def texts(rig, reply, messages=None, url=wire.GATEWAY, **request):
@@ -26,7 +30,10 @@ def texts(rig, reply, messages=None, url=wire.GATEWAY, **request):
         (f"{ANALYSIS}Hm.<|end|>{FINAL}Soon.", ("Hm.", "Soon.")),
         (f"{ANALYSIS}Hm.{FINAL} Soon.<|return|>", ("Hm.", " Soon.")),
         (f"{ANALYSIS}a<|end|><|start|>assistant{ANALYSIS}b<|end|>{FINAL}c<|ret", ("ab", "c<|ret")),
-        ("<|channel|>final<|message|>a<|end|>b", ("", "a<|end|>b")),
+        ("<|channel|>final<|message|>`<|end|>` ends it", ("", "`<|end|>` ends it")),
+        (f"{PREAMBLE}Looking.<|end|>{FINAL}Soon.<|call|>", ("", "Looking.\nSoon.")),
+        (f"{KIMI_THOUGHT}<|close|>think<|sep|>{KIMI_ANSWER}", ("Hm.", "Soon.")),
+        (f"{KIMI_THOUGHT}{KIMI_ANSWER}<|close|>message<|sep|><|end_of_msg|>", ("Hm.", "Soon.")),
         ("<|channel|>final <|constrain|>json<|message|>{}", ("", "{}")),
         ("<|channel>thought\nHm.\n<channel|>Soon.", ("Hm.\n", "Soon.")),
         ("<|channel>thought\n<channel|>Soon.", ("", "Soon.")),
@@ -108,15 +115,75 @@ def test_bedrocks_gpt_oss_is_known_to_think_in_such_tags(rig, saying, model, ans
     assert texts(rig, saying("<reasoning>a</reasoning>b"), messages, url, model=model)[1] == answer
 
 
-def test_a_stream_keeps_nothing_of_the_prompt():
+@pytest.mark.parametrize("wire_format", [CHAT, RESPONSES])
+def test_a_stream_keeps_nothing_of_the_prompt(wire_format):
     class Text(str):
         pass
 
     prompt = Text("Use <think> tags.")
-    alive, expected = weakref.ref(prompt), Expectations({"messages": [user(prompt)], "stream": True}, Rules())
-    del prompt
+    body = {wire_format.history_field: [user(prompt)], "stream": True}
+    alive, reply = weakref.ref(prompt), wire_format.reply(body, Rules(), Findings(frozenset()), 0)
+    del prompt, body
     gc.collect()
-    assert (alive(), expected.asks_for("<think>")) == (None, True)
+    assert (alive(), reply.settled) == (None, False)
+
+
+@pytest.mark.parametrize(
+    ("messages", "extra"),
+    [
+        ([user(), calling(), result(text="R1 writes <think> first.")], {}),
+        ([user(), calling(), result(text='{"page": "\\u003c\\/think\\u003e"}')], {}),
+        ([user(), calling(), result(text=[wire.text_part("&lt;thi"), wire.text_part("nk&gt;")])], {}),
+        ([user()], {"tools": [{"type": "function", "function": {"name": "f", "description": "Strips <think>."}}]}),
+    ],
+)
+def test_a_think_tag_that_the_request_shows_anywhere_is_quoted_text(rig, saying, messages, extra):
+    assert texts(rig, saying("<think>a</think>b"), messages, extra_body=extra) == ("", "<think>a</think>b")
+    assert (rig.repairs, rig.anomalies) == ({}, {})
+
+
+@pytest.mark.parametrize("helper", [False, True])
+@pytest.mark.parametrize(
+    ("text", "is_closed"),
+    [
+        ("<think> is the tag.", False),
+        ("\n<thought>I think, therefore I am.</thought>\n", True),
+        ("[THINK]a[/THINK] [THINK]b[/THI", False),
+        ("</think>", True),
+        (f"{ANALYSIS}Hm.<|end|>{FINAL}<|return|>", True),
+        ("<|channel>thought\nHm.", False),
+        (KIMI_THOUGHT, False),
+    ],
+)
+def test_a_reply_that_the_tags_would_leave_empty_comes_as_it_was(rig, saying, helper, text, is_closed):
+    seen = added_up(rig.ask(rig.client(), None, saying(text), helper=helper))
+    assert (seen["content"], seen["finish_reason"]) == (text, "stop")
+    assert rig.anomalies == {"leaked_markup": 1, **({"empty_answer": 1} if is_closed else {})}
+
+
+@pytest.mark.parametrize("disable", [[], ["corrected_finish_reason"]])
+def test_in_a_stream_it_comes_no_later_than_the_finish_reason_and_the_usage(rig, disable):
+    *_, last = rig.ask(rig.client(disable=disable), None, wire.stream("<think>", "a", usage=wire.USAGE))
+    (choice,) = last["choices"]
+    assert (choice["delta"], choice["finish_reason"], last["usage"]) == ({"content": "<think>a"}, "stop", wire.USAGE)
+
+
+def test_a_stop_after_every_chunk_does_not_end_the_thought(rig):
+    reply = [wire.chunk(assistant(text), "stop") for text in ("<think>a", "b</think>", "c")]
+    assert texts(rig, reply) == ("ab", "c")
+
+
+def test_such_a_reply_does_not_go_back_twice(rig, saying):
+    client = rig.client("https://api.deepseek.com")
+    rig.ask(client, None, saying("<think>Soon."), tools=wire.TOOLS)
+    rig.ask(client, [user(), assistant("<think>Soon."), user()], completion(), tools=wire.TOOLS)
+    assert str(rig.sent).count("Soon.") == 1
+
+
+def test_kimis_thought_may_have_been_opened_by_the_prompt(rig, saying):
+    client = rig.client(enable=["extracted_unopened_think"])
+    seen = added_up(rig.ask(client, None, saying(f"Hm.<|close|>think<|sep|>{KIMI_ANSWER}")))
+    assert (seen["reasoning"], seen["content"], rig.anomalies) == ("Hm.", "Soon.", {})
 
 
 def test_an_indented_answer_goes_back_as_it_came(rig):

@@ -3,7 +3,7 @@
 import pytest
 
 from otel_reasoning import kinds, repair_messages
-from otel_reasoning.chat.reply import Expectations, ReplyRepair, limits
+from otel_reasoning.chat.reply import Expectations, ReplyRepair
 from otel_reasoning.findings import Findings
 from otel_reasoning.rules.names import Rules
 from otel_reasoning.telemetry import instruments
@@ -59,14 +59,14 @@ def test_ten_thousand_calls_are_repaired(rig):
     ],
 )
 def test_items_past_the_limit_pass_through(rig, monkeypatch, item):
-    for module in ("tool_calls", "lists"):
+    for module in ("tool_calls", "fields"):
         monkeypatch.setattr(f"otel_reasoning.chat.reply.{module}.MAX_ITEMS", 3)
     reply = stream("a", *map(item, range(6)))
     assert rig.ask(rig.client(), None, reply)[-2] == reply[-2]
     assert rig.anomalies == {"exceeded_limit": 1}
 
 
-@pytest.mark.parametrize("index", [-1, limits.MAX_CHOICES, 10**18])
+@pytest.mark.parametrize("index", [-1, 1024, 10**18])
 def test_a_choice_index_out_of_range_passes_through(rig, index):
     odd = chunk({"content": "<think>"}, index=index)
     assert rig.ask(rig.client(), None, [odd, *stream("a")])[0] == odd

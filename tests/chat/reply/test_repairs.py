@@ -308,3 +308,95 @@ def test_with_every_repair_off_the_reply_is_the_providers_own(rig):
     repairs = [name for name, kind in KINDS.items() if not kind.anomaly]
     assert rig.ask(rig.client(disable=repairs), None, BUSY_STREAM) == rig.ask(rig.bare(), None, BUSY_STREAM)
     assert not rig.repairs
+
+
+LEAKS = [
+    "Soon.<|fin_de_tour|>",
+    "Soon.<turn|>",
+    "<｜new▁model｜>Soon.",
+    "<acme:tool_call>now</acme:tool_call>",
+    "Hm.</acme:think>Soon.",
+    '{"name": "tide", "parameters": {"port": "Brest"}}',
+    'So [{"arguments": {"port": "Brest"}, "name": "tide"}]',
+    '<acme:invoke name="tide">',
+    '[tide(port="Brest")]',
+    "```\ncode\n```\n<|im_end|>",
+]
+ORDINARY = [
+    '<form><input name="tide"><search>a</search><label for="x">b</label></form>',
+    '<?xml version="1.0"?><rss><channel><dc:title>a</dc:title><tool id="1"/><function name="sum"/></channel></rss>',
+    "| a | b |\n|---|---|\n|<b>1</b>|<br>|\n[tide](https://example.com) [x] <a|b> <|x|> <@U1|ann> <start|stop>",
+    '{"name": "tide", "height": 4} {"name": "other", "arguments": {}}',
+    '{"name": "tide", "parameters": {"type": "object"}}',
+    'I used tide(port="Brest").',
+    "Write `a <|im_end|>` or\n```\n<tool_call>\n```",
+]
+
+
+@pytest.mark.parametrize("text", LEAKS + ORDINARY)
+def test_leaked_markup_is_known_by_its_shape(rig, saying, text):
+    assert added_up(rig.ask(rig.client(), None, saying(text), tools=wire.TOOLS))["content"] == text
+    assert rig.anomalies == ({"leaked_markup": 1} if text in LEAKS else {})
+
+
+@pytest.mark.parametrize("text", LEAKS)
+def test_markup_that_a_tool_has_shown_is_no_leak(rig, saying, text):
+    rig.ask(rig.client(), [user(), calling(), wire.result(text=text)], saying(text), tools=wire.TOOLS)
+    assert not rig.anomalies
+
+
+@pytest.mark.parametrize(("text", "count"), [("<|im_end|>", 1), (" call:tide{", 1), ("`<|im_end|>`", 0)])
+def test_a_leak_is_found_wherever_a_long_answer_is_cut(rig, text, count):
+    lengths = range(1525, 1545)
+    for length in lengths:
+        answer = ("x" * length + text).ljust(3000)
+        rig.ask(rig.client(), None, stream(*(answer[at : at + 8] for at in range(0, 3000, 8))), tools=wire.TOOLS)
+    assert rig.anomalies["leaked_markup"] == count * len(lengths)
+
+
+ERRORS = [
+    {"code": "quota_spent", "message": "Used up."},
+    {"detail": [{"loc": ["body"], "msg": "No."}]},
+    {"object": "error", "code": 400},
+    {"success": False, "errors": [{"code": 7}], "result": None},
+    {"id": "c1", "choices": None, "base_resp": {"status_code": 1008, "status_msg": "No balance."}},
+    {"data": {"Error": {"Code": "Throttled"}}},
+]
+
+
+@pytest.mark.parametrize("error", [*ERRORS, [{"error": {"code": 500}}]])
+def test_an_error_in_any_envelope_passes_and_is_counted(rig, error):
+    rig.reply({"status": 200, "body": error})
+    raw = rig.client().chat.completions.with_raw_response.create(model="m", messages=[user()])
+    raw.parse()
+    assert (rig.repairs, rig.anomalies) == ({}, {"error_in_success": 1})
+
+
+@pytest.mark.parametrize("error", ERRORS)
+def test_in_a_stream_it_is_an_error_only_if_the_reply_does_not_go_on(rig, error):
+    first, *rest = stream("a", "b")
+    rig.ask(rig.client(), None, [first, error, *rest])
+    assert not rig.anomalies
+    rig.ask(rig.client(), None, [first, error])
+    assert rig.anomalies == {"error_in_success": 1}
+
+
+@pytest.mark.parametrize("body", [{}, {"request_id": "r"}, {"code": 0, "msg": "Done.", "data": completion()}])
+def test_other_bodies_are_no_errors(rig, body):
+    rig.ask(rig.client(), None, body)
+    assert rig.anomalies == {"empty_answer": 1}
+
+
+def test_a_finish_that_promises_calls_and_brings_none_is_counted(rig, saying):
+    assert texts(rig, saying("Looking.", "tool_calls")) == ("", "Looking.")
+    assert rig.anomalies == {"empty_answer": 1}
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_blocks_that_stay_as_they_came_are_still_remembered(rig, streamed):
+    client = rig.client("https://api.mistral.ai/v1", disable=["unpacked_array_delta", "unpacked_array_content"])
+    blocks = [thinking("Hm."), text_part("So")]
+    reply = stream({"content": blocks}, "on.") if streamed else completion(assistant([*blocks, text_part("on.")]))
+    rig.ask(client, None, reply, model="magistral-medium")
+    rig.ask(client, [user(), assistant("Soon."), user()], completion(), model="magistral-medium")
+    assert rig.sent[0][1]["content"] == [thinking("Hm."), text_part("Soon.")]

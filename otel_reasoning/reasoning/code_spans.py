@@ -43,7 +43,7 @@ class CodeSpans:
         if self._run:
             self._see_run(self._run)
             self._run = ""
-        return bool(self._opener) or (self._line.startswith(INDENTS) and self._line.isspace())
+        return bool(self._opener) or self._line.startswith(INDENTS)
 
     def _see_run(self, run: str) -> None:
         if not self._opener:
