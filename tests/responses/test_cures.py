@@ -280,3 +280,11 @@ def test_many_bad_turns_are_cured_within_one_call(rig, faults, requests, kept):
             client.responses.create(model="m", input=[*items, user()])
     assert len(provider.inputs) == requests + 1
     assert sum(item.get("type") == "reasoning" for item in provider.inputs[-1]) == kept
+
+
+def test_the_tidy_form_mends_what_can_be_seen_and_leaves_an_unknown_item_whole(rig):
+    novelty, parts = {"type": "novelty", "note": None}, [{"type": "input_text", "text": text} for text in ("", "When?")]
+    first, second, joined = ({"role": "system", "content": text} for text in ("A.", "B.", "A.\n\nB."))
+    step = [wire.without(reasoning(), "summary"), novelty, call(arguments="", status=None)]
+    ask(rig, rig.client(GATEWAY), [first, second, user(parts), *step, result()], refusal("No."), DONE)
+    assert sent(rig)[1:] == [[joined, user(parts[1:]), reasoning(), novelty, call(arguments="{}"), result()]]

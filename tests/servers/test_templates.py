@@ -3,7 +3,7 @@
 import openai
 import pytest
 
-from tests.rules.wordings import AGAIN, ANSWER, ASK, says
+from tests.rules.wordings import AGAIN, ANSWER, ASK, says, step
 from tests.support import wire
 from tests.support.rig import Rig, httpx
 
@@ -57,6 +57,8 @@ def test_what_is_accepted_bare_is_accepted_wrapped_and_more_besides(rendering, p
 
 
 def test_a_stopped_or_trimmed_history_is_accepted(rendering):
+    if not is_accepted(rendering, step(wire.call("a"), wire.call("b"))):
+        pytest.skip("this template has no place for tool calls")
     assert [name for name, each in UNPAIRED.items() if not is_accepted(Rig().wrap(rendering.copy()), each)] == []
 
 

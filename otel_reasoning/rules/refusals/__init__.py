@@ -3,6 +3,7 @@
 Wordings map to rules and never to providers, since a gateway hides who is behind it. They are matched against the
 form that `error_text` gives an error. Every gap in a pattern is bounded, so matching takes linear time.
 `owner/repo#n` is a GitHub thread that shows one of a row's wordings; the others are variations on those.
+A fault that the tidy form mends needs no hints, since an error that is not recognised gets that form.
 """
 
 from __future__ import annotations
@@ -37,8 +38,6 @@ __all__ = [
 ]
 
 PATTERNS = (*reasoning.PATTERNS, *content.PATTERNS, *calls.PATTERNS, *order.PATTERNS)
-_CRASH = r"traceback|\b(?:attribute|key|type|index|name|reference)error\b|nullpointer|\bpanic|internal.{0,8}error"
-"""A gateway's own crash may name the code that handles signatures. Losing them takes more evidence than that."""
 
 
 def faults_in(text: str, table: tuple[RefusalPattern, ...] = PATTERNS) -> dict[RefusalPattern, bool]:
@@ -52,8 +51,7 @@ def faults_in(text: str, table: tuple[RefusalPattern, ...] = PATTERNS) -> dict[R
     for fault in table:
         if fault.name not in found and re.search(fault.only_with, text):
             is_certain = matches(fault.wordings, text)
-            is_doubtful = fault.name == REFUSED_SIGNATURE and re.search(_CRASH, text)
-            if is_certain or (takes_hints and not is_doubtful and matches(fault.hints, text)):
+            if is_certain or (takes_hints and matches(fault.hints, text)):
                 found[fault.name] = (fault, is_certain)
     return dict(found.values())
 

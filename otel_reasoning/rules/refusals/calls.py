@@ -1,4 +1,4 @@
-"""Refusals of a tool call's arguments or id."""
+"""Refusals of a tool call's arguments or id, or of how it is paired with its result."""
 
 from .. import names
 from ..error_text import PATH
@@ -55,10 +55,31 @@ PATTERNS = (
             rf"{CALL_ID}.{{0,80}}(?:unique|duplicate|already (?:used|exists)|more than once|重复)",
             rf"(?:duplicated?|repeated|重复).{{0,30}}{CALL_ID}|contain duplicate ids",
         ),
-        hints=(
-            r"multiple tool_result blocks with id|duplicate (?:tool|function)[ _](?:call|result|response)",
-            r"duplicate item found with id (?:fc|call)_",
-        ),
         cures=((names.DEMANDS_UNIQUE_IDS,),),
+    ),
+    RefusalPattern(
+        "unpaired_call",
+        source="jxxghp/MoviePilot#5426; HKUDS/nanobot#2007; github/copilot-cli#330; editor-code-assistant/eca#209; "
+        "MiniMax-AI/MiniMax-M2#76; microsoft/vscode#299295; charmbracelet/crush#279; can1357/oh-my-pi#2055",
+        wordings=(
+            r"must be followed by tool messages|role tool must be a response to",
+            r"no previous assistant message with a tool",
+            r"without tool_result blocks|tool_use_id found in tool_result|did not find \d{1,9} tool_result",
+            r"expected toolresult",
+            r"number of (?:function (?:response|calls)|toolresult)",
+            r"function response turn comes immediately after",
+            rf"{CALL_ID}.{{0,80}}not found|tool id\(.{{0,80}}not found|does not follow tool call",
+            r"unexpected role tool after",
+            r"no tool (?:output|call) found for|did not have response messages|unexpected tool call id",
+        ),
+        # A host that pairs by id alone takes a repeated id for a stray. Mistral overlooks a first message's calls.
+        cures=(
+            (names.DEMANDS_PAIRED_CALLS,),
+            (names.DEMANDS_UNIQUE_IDS,),
+            (names.DEMANDS_PAIRED_CALLS, names.DEMANDS_UNIQUE_IDS),
+            (names.DEMANDS_PAIRED_CALLS, names.DEMANDS_USER_FIRST),
+        ),
+        advice="The host finds a call or a result unpaired, though each has its partner as sent. See whether a gateway "
+        "trims or reorders the history.",
     ),
 )

@@ -27,11 +27,6 @@ PATTERNS = (
         "empty_call_list",
         source="NousResearch/hermes-agent#83312; smallmain/vscode-unify-chat-provider#65",
         wordings=(r"empty tool_calls|tool_calls: empty array",),
-        hints=(
-            r"tool_calls\b(?!\.\d).{0,60}(?:empty|too[ _]short|at least (?:1|one)|minimum|fewer than|valid list|null)",
-            r"\[\] (?:is too short|should be non-empty).{0,40}tool_calls",
-            r"only supports single tool-calls",
-        ),
         cures=((names.REFUSES_EMPTY_CALL_LIST,),),
     ),
     RefusalPattern(
@@ -130,8 +125,8 @@ PATTERNS = (
     ),
     RefusalPattern(
         "null_reasoning",
-        source="llama.cpp, build 9222",
-        hints=(r"type must be string, but is null|reasoning(?:_content)?\b.{0,40}(?:null\b|valid string|be a string)",),
+        source="llama.cpp, build 9222, which says it with status 500",
+        hints=(r"type must be string, but is null",),
         cures=((names.REFUSES_NULL_REASONING,),),
     ),
 )

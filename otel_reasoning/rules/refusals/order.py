@@ -1,8 +1,8 @@
-"""Refusals of roles, and of the order of messages, calls and results."""
+"""Refusals of roles, and of the order of messages."""
 
 from .. import names
 from ..error_text import NOT_TAKEN
-from .pattern import CALL_ID, MISSING_THINKING, RefusalPattern
+from .pattern import MISSING_THINKING, RefusalPattern
 
 _WRONG = r"(?:invalid|unknown|unsupported|unexpected|incorrect)"
 _PADDED_TURNS = (names.DEMANDS_USER_FIRST, names.REFUSES_USER_AFTER_RESULT)
@@ -65,34 +65,6 @@ PATTERNS = (
         ),
         advice="The host wants user and assistant to take turns. Messages that hold attachments or audio in fields of "
         "their own are never joined: put those in `content`.",
-    ),
-    RefusalPattern(
-        "unpaired_call",
-        source="jxxghp/MoviePilot#5426; HKUDS/nanobot#2007; github/copilot-cli#330; editor-code-assistant/eca#209; "
-        "MiniMax-AI/MiniMax-M2#76; microsoft/vscode#299295; charmbracelet/crush#279; can1357/oh-my-pi#2055",
-        wordings=(
-            r"must be followed by tool messages|role tool must be a response to",
-            r"no previous assistant message with a tool",
-            r"without tool_result blocks|tool_use_id found in tool_result|did not find \d{1,9} tool_result",
-            r"expected toolresult",
-            r"number of (?:function (?:response|calls)|toolresult)",
-            r"function response turn comes immediately after",
-            rf"{CALL_ID}.{{0,80}}not found|tool id\(.{{0,80}}not found|does not follow tool call",
-            r"unexpected role tool after",
-            r"no tool (?:output|call) found for|did not have response messages|unexpected tool call id",
-        ),
-        hints=(
-            r"tool[ _]?(?:call|use|result|message|response|output)|function[ _](?:call|response)",
-            r"\brole\W{1,2}tool\b",
-        ),
-        # A host that pairs by id alone takes a repeated id for a stray.
-        cures=(
-            (names.DEMANDS_PAIRED_CALLS,),
-            (names.DEMANDS_UNIQUE_IDS,),
-            (names.DEMANDS_PAIRED_CALLS, names.DEMANDS_UNIQUE_IDS),
-        ),
-        advice="The host finds a call or a result unpaired, though each has its partner as sent. See whether a gateway "
-        "trims or reorders the history.",
     ),
     RefusalPattern(
         "user_after_result",

@@ -2,6 +2,7 @@
 
 import json
 
+import openai
 import pytest
 
 from tests.rules.wordings import AGAIN, ANSWER, ASK, BYPASS, says, signed_call, step, turn
@@ -152,3 +153,14 @@ def test_reasoning_of_which_only_the_last_fragment_was_kept_is_restored_whole(
     rig.ask(client, [ASK], completion({**reply, field: sent}))
     rig.ask(client, [ASK, {**reply, field: kept}, result() if reply is not ANSWER else AGAIN])
     assert rig.sent[0][1] == {**reply, field: sent if is_restored else kept}
+
+
+def test_a_loop_that_another_model_began_is_blamed_on_its_missing_thinking(rig, caplog):
+    client, kimis = rig.client(), call("functions.tide:0")
+    rig.ask(client, [ASK], completion(calling(kimis, reasoning_content="Hm.")), model="kimi")
+    bad_id = refusal("messages.1.content.0.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'")
+    no_thinking = refusal("messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `tool_use`")
+    with pytest.raises(openai.BadRequestError):
+        rig.ask(client, [*step(kimis), *step(call("b"))[1:]], bad_id, no_thinking, bad_id, model="claude")
+    assert all(words in caplog.text for words in ("missing_thinking", "index 1", "other_model", "thinking off"))
+    assert "demands_plain_ids" not in caplog.text

@@ -50,3 +50,17 @@ def test_metadata_and_empty_fields_go(rig, place, field, value):
     written = [{**each, field: value} if at == place else each for at, each in enumerate(history)]
     rig.ask(rig.client(), written, refusal(f"messages.{place}.{field}: Extra inputs are not permitted"), completion())
     assert rig.sent == [written, history]
+
+
+def test_the_tidy_form_mends_what_can_be_seen_and_keeps_reasoning_and_later_instructions(rig):
+    late, first = says("system", "Use French."), calling(reasoning_content="", reasoning_details=[])
+    written = [
+        *(says("system", text) for text in ("A.", "B.")),
+        user([text_part(" "), text_part("When?", cache_control=None)]),
+        {**first, "refusal": None, "annotations": [], "reasoning": None},
+        result(text=None),
+        *(late, ASK, assistant(""), AGAIN),
+    ]
+    rig.ask(rig.client(), written, refusal("Invalid parameter."), completion())
+    tidy = [says("system", "A.\n\nB."), user([text_part("When?")]), first, result(text=""), late, ASK, AGAIN]
+    assert rig.sent == [written, tidy]
