@@ -63,7 +63,8 @@ def report_failed(attempts: Attempts, failure: Failure, findings: Findings, log:
 
 
 def _advice(attempts: Attempts, blocker: Blocker) -> str:
-    if not attempts.may_cure and (cures := attempts.refusals[0].cures()):
+    cures = next(each for each in reversed(attempts.refusals) if not each.as_written).cures()
+    if cures and (not attempts.may_cure or any(kind_of(each) in attempts.off for each in cures[0].adjustments)):
         asked = ", ".join((*cures[0].rules, *map(described, cures[0].adjustments))) or cures[0].label
         return f"A cure is known ({asked}), and the mode or a disabled kind holds it back."
     return blocker.advice or _NO_CURE

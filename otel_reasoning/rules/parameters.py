@@ -19,9 +19,10 @@ from .error_text import matches, plain_error
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _LEVEL = rf"(?:{'|'.join(_LEVELS)}|default|auto)\b(?![ _-]?tokens)"
+_NEXT_LEVEL = rf"(?:(?: ?[,|/、] ?| )(?:or |and )?{_LEVEL})"
 _LISTED_LEVELS = re.compile(
-    rf"\b{_LEVEL}(?:(?: ?[,|/、] ?| )(?:or |and )?{_LEVEL})+"
-    rf"|(?:values?(?: are| is)?|must be|should be|expected|only|one of|effort to):? \[?{_LEVEL}"
+    rf"(?:values?(?: are| is)?|must be|should be|expected|only|one of|effort to):? \[?{_LEVEL}{_NEXT_LEVEL}*"
+    rf"|\b{_LEVEL}{_NEXT_LEVEL}+"
 )
 _NAME = re.compile(r"[A-Za-z]\w{0,63}(?:\.\w{1,64})?")
 
@@ -44,7 +45,13 @@ _UNKNOWN = (
     rf"(?:is |are |was |were )?{_NOT_TAKEN}",
     rf"(?:not|doesnt|dont) (?:support|accept|allow) (?:the |setting )?(?:{_NOUN}:? )?{_OTHERS}NAME",
     rf"{_NOT_TAKEN} (?:on|for|by|with) (?:this|the) model: {_OTHERS}NAME",
+    rf"{_NOT_TAKEN}, {_NOUN}: NAME",
     r"不支持[^,.，。]{0,8}NAME|NAME ?(?:参数)?不(?:被|受)?支持",  # noqa: RUF001
+)
+# A gateway translates the effort, and its upstream then speaks of its own parameter.
+_CANNOT_THINK = (
+    r"(?:not|doesnt) support (?:thinking|reasoning)(?![ _.]?[a-z])"
+    r"|(?:thinking[ _]?(?:level|budget)|reasoning\.effort) is not supported (?:for|on|with|by) this model"
 )
 _CONDITION = r"\b(?:when|while|unless|together|combination|alongside|streaming|with (?!this|the|model))"
 _CLASH = r"\b(?:both|same time|simultaneous|mutually exclusive|together|only one of)"
@@ -56,7 +63,7 @@ _RANGE = r"range|between|(?:greater|less|more|higher|lower) than|m(?:ax|in)imum|
 _ANY_CAP = r"max(?:imum)?[_ ]?(?:new|output|completion)?[_ ]?tokens"
 _LIMIT = re.compile(
     r"(?:<=|≤|\d >|or equal to|at most|up to|exceeds?|(?:not?|cannot)(?: be)? (?:more|greater|larger|higher) than"
-    r"|(?P<below>less than|<)|(?:maximum|limit|max allowed)(?: [a-z_]{1,24}){0,6}|between \d and"
+    r"|(?P<below>less than|< )|(?:maximum|limit|max allowed)(?: [a-z_]{1,24}){0,6}|between \d and"
     r"|from \d(?: \(inclusive\))? to|[\[(]\d ?[,，]|不能超过|不能大于|小于等于|最大值?为?)"  # noqa: RUF001
     r"[:=]? ?\(?(?P<limit>\d{1,3}(?:,\d{3}){1,2}|\d{2,9})(?!\d|\.\d|k\b)(?P<exclusive> \(exclusive)?"
 )
@@ -69,6 +76,8 @@ _COUNTS_PROMPT = (
 def diagnose(error: str, body: Json, history_field: str, parameters: Parameters) -> Diagnosis | None:
     """What an error says of the parameters in the body that was sent, with the one at fault as the `fault`."""
     text = plain_error(error, _strings(body.get(history_field)))
+    # One spacing, whether the JSON was compact or indented.
+    text = re.sub(r"(?<=[\[(]) | (?=[\])])", "", re.sub(r"(?<=[,:])(?=[^\s\d])", " ", text))
     reading = _Reading(text, error, body, history_field, parameters)
     # A validator lists all its complaints at once.
     found = {name: cure for name in _adjustable(body, parameters) if (cure := reading.cure_for(name))}
@@ -153,7 +162,7 @@ class _Reading:
             return []
         stated = _LIMIT.finditer(self._text, max(named.start() - 300, 0))
         limits = (int(each["limit"].replace(",", "")) - bool(each["below"] or each["exclusive"]) for each in stated)
-        return [Adjustment(name, "lower", limit) for limit in limits if 0 < limit < cap][:1]
+        return [Adjustment(name, "lower", limit) for limit in sorted(limits) if 0 < limit < cap][-1:]
 
     def _for_effort(self, name: str) -> list[Adjustment]:
         effort = _value(self._body, name)
@@ -163,7 +172,9 @@ class _Reading:
             lists = [re.findall(rf"\b{_LEVEL}", each) for each in _LISTED_LEVELS.findall(unquoted)]
             if listed := {level for each in lists if effort not in each for level in each}:
                 return [Adjustment(name, "set", level) for level in _nearest(effort, listed)]
-        if not self._is_unknown(name) or self._is_qualified(name) or self._near(name, rf"[ =]{_LEVEL}"):
+        if not self._is_unknown(name):
+            return [Adjustment(name, "drop")] if re.search(_CANNOT_THINK, self._text) else []
+        if self._is_qualified(name) or self._near(name, rf"[ =]{_LEVEL}"):
             return []
         own = self._parameters.efforts[0]
         others = (each for each in self._parameters.efforts if each == own or self._says(("NAME",), each))
@@ -172,6 +183,10 @@ class _Reading:
 
     def _for_switch(self, name: str) -> list[Adjustment]:
         if not self._is_unknown(name) or self._is_qualified(name):
+            return []
+        # Any other argument of a chat template may be text for the model.
+        arguments = as_object(self._body.get(name)) if name.endswith("kwargs") else ()
+        if not all(re.search("think|reason", str(argument)) for argument in arguments):
             return []
         own = next(iter(self._parameters.efforts), "")
         held = [each for each in self._parameters.efforts[1:] if each.startswith(f"{name}.")]
@@ -182,7 +197,8 @@ class _Reading:
             is_refused = name != "temperature"
         else:
             is_fixed = self._says((rf"NAME(?:(?!top_|temperature).){{0,80}}(?:{_ONE_VALUE})",), name)
-            is_refused = (is_fixed or self._is_unknown(name)) and not self._near(name, _RANGE)
+            is_unknown = self._is_unknown(name) or (name.endswith("_penalty") and self._is_unknown("penalty"))
+            is_refused = (is_fixed or is_unknown) and not self._near(name, _RANGE)
         return [Adjustment(name, "drop")] if is_refused else []
 
     def _is_unknown(self, name: str) -> bool:

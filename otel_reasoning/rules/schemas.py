@@ -136,6 +136,19 @@ def _types_as_union(schema: Json) -> Json:
     return {**without(schema, ("type", *owners)), "anyOf": branches}
 
 
+def _with_typed_branches(schema: Json) -> Json:
+    kind, branches = schema.get("type"), schema.get("anyOf")
+    if not (isinstance(kind, str) and isinstance(branches, list) and all(isinstance(each, dict) for each in branches)):
+        return schema
+    return {**schema, "anyOf": [{"type": kind, **each} for each in branches]}
+
+
+def _typed_by_branches(schema: Json) -> Json:
+    typed = _with_typed_branches(schema)
+    is_implied = typed is not schema and all(each["type"] == schema["type"] for each in typed["anyOf"])
+    return without(typed, ("type",)) if is_implied else schema
+
+
 def _with_inclusive_bounds(schema: Json) -> Json:
     for exclusive, inclusive, step in (("exclusiveMinimum", "minimum", 1), ("exclusiveMaximum", "maximum", -1)):
         if schema.get("type") == "integer" and type(schema.get(exclusive)) is int and inclusive not in schema:
@@ -169,6 +182,8 @@ _WAYS: dict[str, tuple[str, Callable[[Json], Json]]] = {
     "inline references": (r"\$ref|\$defs|\bdefinitions\b|\breferences?\b", dict),
     "const as enum": (r"\bconst\b", _const_as_enum),
     "types as anyOf": (r"not repeating|type\.array|\btype\b.{0,80}\b(?:string|list|array)\b", _types_as_union),
+    "typed branches": (r"could not understand the instance|must have a type", _with_typed_branches),
+    "type in branches only": (r"anyof.{0,80}\bparent", _typed_by_branches),
     "inclusive bounds": (r"exclusivem", _with_inclusive_bounds),
     "with type": (r"\btype\b.{0,12}(?:key|field|not defined|missing|required)|missing.{0,20}\btype\b", _with_type),
     "with required": (r"(?:null|none) is not of type array|[./]required\b|\brequired (?:is|must)", _with_required),
