@@ -16,6 +16,7 @@ from typing import Any
 
 from ..jsontypes import Json, as_object
 from ..kinds import EXCEEDED_LIMIT, NORMALIZED_FRAMING
+from ..reasoning.failures import is_error
 from ..sse import DONE, Event, EventReader, event_of, is_done, json_objects
 from ..wire_format import WireFormat
 from .core import Call
@@ -197,8 +198,11 @@ class StreamFraming:
         for document in documents:
             if error := as_error(document):
                 events.append(self._written(error, self._error_name))
-            else:
-                events += self._events_of_reply(document)
+            elif reply := self._events_of_reply(document):
+                events += reply
+            elif is_last and not self._has_data and is_error(document):
+                # Among events it might be a note, but here it is all that the caller gets.
+                events.append(self._written({"error": document}, self._error_name))
         return events
 
     def _events_of_reply(self, document: Json) -> list[Event]:

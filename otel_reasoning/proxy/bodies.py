@@ -46,6 +46,8 @@ class RequestBody:
         if encoding and encoding not in headers.INFLATABLE:
             return b"", None
         _check_size(self._request.content_length or 0)
+        if not self.hold.expect(self._request.content_length or 0):
+            raise PastLimitError
         try:
             await self._read(is_json=not encoding)
             plain = await self._inflated() if encoding else self._pieces[0]

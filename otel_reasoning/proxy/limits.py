@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 MIB = 1024 * 1024
 MAX_REQUEST_BYTES = 128 * MIB
 MAX_REPLY_BYTES = 64 * MIB
@@ -21,7 +23,8 @@ HELD_FREELY = 128 * 1024
 
 _BYTES_PER_VALUE = 16
 # Python keeps a text that has an emoji at four bytes for every character.
-_WIDE_CHARACTERS = (b"\xf0", b"\xf3", b"\xf4", b"\\ud8", b"\\uD8")
+_ESCAPED_WIDE = re.compile(rb"\\u[dD][89abAB]")
+_UNREMARKABLE = bytes(byte for byte in range(0xF0) if byte not in b",[{")
 
 
 class Budget:
@@ -38,7 +41,7 @@ class Hold:
         self.size = 0
         self.most_values = 0
         """No fewer than the JSON has, since the commas and brackets in its strings count too."""
-        self._budget, self._share, self._is_wide = budget, 0, False
+        self._budget, self._share, self._expected, self._is_wide = budget, 0, 0, False
 
     def __enter__(self) -> Hold:
         return self
@@ -46,13 +49,20 @@ class Hold:
     def __exit__(self, *_: object) -> None:
         self.release()
 
+    def expect(self, size: int) -> bool:
+        """Takes room for a body ahead of its bytes, so that two large ones do not each get half of what they need."""
+        self._expected = size
+        return self.add(b"")
+
     def add(self, piece: bytes, *, is_json: bool = True) -> bool:
         """Counts a piece, and what JSON will take once parsed. False if the budget has no room for that."""
         self.size += len(piece)
         if is_json:
-            self.most_values += _separators_in(piece)
-            self._is_wide = self._is_wide or any(mark in piece for mark in _WIDE_CHARACTERS)
-        weight = self.size * (2 if self._is_wide else 1) + min(self.most_values, MAX_REPLY_VALUES) * _BYTES_PER_VALUE
+            marks = _marks_in(piece)
+            self.most_values += len(marks)
+            self._is_wide = self._is_wide or not marks.isascii() or _ESCAPED_WIDE.search(piece) is not None
+        weight = max(self.size, self._expected) * (2 if self._is_wide else 1)
+        weight += min(self.most_values, MAX_REPLY_VALUES) * _BYTES_PER_VALUE
         growth = max(weight - HELD_FREELY, 0) - self._share
         if growth > 0 and self._budget.held + growth > MAX_HELD_BYTES:
             return False
@@ -62,7 +72,7 @@ class Hold:
 
     def release(self) -> None:
         self._budget.held -= self._share
-        self._share = self.size = self.most_values = 0
+        self._share = self._expected = self.size = self.most_values = 0
         self._is_wide = False
 
 
@@ -74,7 +84,7 @@ def has_too_many_values(request: bytes) -> bool:
         piece = (escape + request[start : start + MIB]).replace(b"\\\\", b"").replace(b'\\"', b"")
         escape = b"\\" if piece.endswith(b"\\") else b""
         parts = piece.split(b'"')
-        values += _separators_in(b"".join(parts[quotes % 2 :: 2]))
+        values += len(_marks_in(b"".join(parts[quotes % 2 :: 2])))
         quotes += len(parts) - 1
         # A value has at most four quotes: its name's and its own.
         if max(values, quotes // 4) > MAX_REQUEST_VALUES:
@@ -82,6 +92,6 @@ def has_too_many_values(request: bytes) -> bool:
     return False
 
 
-def _separators_in(data: bytes) -> int:
-    """Each value of an array or an object follows one."""
-    return len(data) - len(data.translate(None, b",[{"))
+def _marks_in(data: bytes) -> bytes:
+    """The commas and opening brackets, one of which comes before each value, and the first byte of each emoji."""
+    return data.translate(None, _UNREMARKABLE)

@@ -92,6 +92,13 @@ def test_while_the_budget_is_taken_only_small_calls_are_repaired(url, upstream, 
 
 
 @pytest.mark.usefixtures("small_budget")
+@pytest.mark.parametrize("emoji", ["🌊".encode(), b"\\ud83c\\udf0a"])
+def test_a_body_with_an_emoji_counts_double(url, upstream, emoji):
+    ask(url, history_with("x" * MIB + "EMOJI").replace(b"EMOJI", emoji))
+    assert not was_repaired(upstream.requests[0])
+
+
+@pytest.mark.usefixtures("small_budget")
 def test_a_stream_gives_back_its_requests_share_once_it_has_output(url, upstream):
     first, *rest = wire.events(wire.stream("A", "B"))
     upstream.replies = [streamed(first, gate := Gate(), *rest), whole(wire.completion())]
@@ -105,8 +112,9 @@ def test_a_stream_gives_back_its_requests_share_once_it_has_output(url, upstream
 
 @pytest.mark.usefixtures("small_budget")
 def test_a_caller_that_leaves_gives_back_its_share(url, upstream):
-    with sending(url, None, [("Content-Length", 2 * MIB)]) as connection:
-        connection.send(b" " * MIB)
+    with sending(url, None, [("Content-Length", MIB)]) as connection:
+        connection.send(b" " * 1000)
+        eventually(lambda: ask(url, history_with("x" * MIB)) and not was_repaired(upstream.requests[-1]))
     eventually(lambda: ask(url, history_with("x" * MIB)) and was_repaired(upstream.requests[-1]))
 
 

@@ -169,6 +169,12 @@ def test_a_bare_error_is_raised_after_the_held_text(rig, way, error):
     assert (rig.repairs["normalized_framing"], rig.outcomes) == (1, {"failed": 1})
 
 
+@pytest.mark.parametrize("error", [b'{"detail": "too long"}', b'{"base_resp": {"status_code": 1008}}\n'])
+def test_an_error_in_any_envelope_is_raised_if_it_is_the_whole_stream(rig, error):
+    assert outcome(rig, rig.client(), raw(error), stream=True) == [openai.APIError]
+    assert outcome(rig, rig.client(), raw(error + b"\n\n" + STREAM), stream=True) == CHUNKS
+
+
 def test_an_event_that_a_lost_connection_left_open_is_not_delivered(rig):
     reply = raw(FIRST, SECOND[:-2], httpx.ReadError("lost"))
     assert outcome(rig, rig.client(), reply, stream=True) == outcome(rig, rig.bare(), reply, stream=True)
