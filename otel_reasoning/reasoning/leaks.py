@@ -1,12 +1,11 @@
 """Markup that a server should have parsed and has left in an answer, and whether the request shows it too.
 
 Markup is known by its shape, so that a model which nobody has listed is noticed as well. Every pattern here is bounded
-in length, and begins with a fixed character, which keeps the search quick.
+in length, begins with fixed text, and is matched against lower case, which keeps the search quick.
 """
 
 from __future__ import annotations
 
-import html
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
@@ -14,52 +13,61 @@ from urllib.parse import unquote
 
 from .code_spans import CodeSpans
 from .tags import CLOSING, ORDINARY_WORDS
+from .text import utf8
 
 PROMPT_ROLES = ("system", "developer", "user")
 """The roles whose messages can ask for a tag by its name alone."""
 
-_WORD = r"[A-Za-z][\w:.▁-]{2,48}"
+_WORD = r"[a-z][\w:.▁-]{2,48}"
 _ORDINARY = "|".join(ORDINARY_WORDS.values())
-_TOKEN = re.compile(
-    # A bar against a bracket, as in <|im_end|>, <turn|> and <｜DSML｜.
+_TOKENS = (
+    # A bar against a bracket, as in <|im_end|>, <turn|> and <｜DSML｜; or a chat template's word in a tag's name.
     rf"<(?:\|{_WORD}[|>]|{_WORD}\|>|/?｜[^\s<>｜]{{1,48}}｜"
-    # A tag with a chat template's word in its name, as in <seed:tool_call>.
     r"|/?(?:[\w-]{1,24}[:|_])?(?:(?:tool|function)_(?:calls?|use)|arg_(?:key|value))(?::\w{1,24})?>"
     rf"|/?(?:(?:\w{{1,24}}[:|])?think(?::\w{{1,24}})?|{_ORDINARY})>"
-    r"|(?:start|end)_of_[a-z]{1,16}>|function=|parameter=)"
-    r"|\[(?:/?THINK|TOOL_CALLS|/INST)\]|◁/?think▷|\]<\]minimax\[>\[|=(?<=to=)functions\."
+    r"|(?:start|end)_of_[a-z]{1,16}>|function=|parameter=|\]minimax\[>)",
+    r"\[(?:/?think|tool_calls|/inst)\]",
+    "◁/?think▷",
+    r"to=functions\.",
 )
-_TOKEN_IN_ANY_CASE = re.compile(_TOKEN.pattern, re.IGNORECASE)
-_NAME = r"([\w.-]{1,64})"
-_GAP = r"\s{0,24}"
-_CALL = re.compile(
-    # As JSON. A schema in the place of the arguments declares a tool, and does not call it.
-    rf"""[{{,]{_GAP}["'](?:name|tool|tool_name|function)["']{_GAP}:{_GAP}["']{_NAME}["']{_GAP},{_GAP}"""
-    rf"""["'](?:arguments|args|input|parameters)["']{_GAP}:(?!{_GAP}{{{_GAP}["'](?:type|properties)["'])"""
-    rf"""|}}{_GAP},{_GAP}["']name["']{_GAP}:{_GAP}["']{_NAME}["']{_GAP}}}"""
-    # As an XML element, as a list of Python calls, and as Gemma and Mistral write it.
-    rf"""|<(?:\w{{1,24}}:)?(?:function|invoke|tool|call)\W?name=["']{_NAME}["']"""
-    rf"|\[{_GAP}{_NAME}\({_GAP}(?:\w{{1,64}}{_GAP}=|\)\])"
-    rf"""|:(?<=call:){_NAME}{{|\]{_NAME}(?:\[ARGS\]|{{")"""
+_NAME, _GAP, _QUOTE = r"([\w.-]{1,64})", r"\s{0,24}", "[\"']"
+_IS_NAME = f"{_QUOTE}{_GAP}:{_GAP}{_QUOTE}{_NAME}{_QUOTE}{_GAP}"
+_IN_A_CALL_TAG = "|".join(f"(?<={tag}{gap}name)" for tag in ("function", "invoke", "call") for gap in (".", ""))
+_CALLS = (
+    # As JSON, in either order, or as XML. A schema in the place of the arguments declares a tool, and calls none.
+    f"name(?:{_IS_NAME},{_GAP}{_QUOTE}(?:arguments|args|input|parameters){_QUOTE}{_GAP}:"
+    f"(?!{_GAP}{{{_GAP}{_QUOTE}(?:type|properties){_QUOTE})"
+    f"|(?:(?<=}},.name)|(?<=}}, .name)){_IS_NAME}}}|(?:{_IN_A_CALL_TAG})={_QUOTE}{_NAME}{_QUOTE})",
+    # As a list of Python calls, and as Gemma and Mistral write them.
+    rf"\[{_GAP}{_NAME}\({_GAP}(?:\w{{1,64}}{_GAP}=|\)\])",
+    f"call:{_NAME}{{",
+    rf'\]{_NAME}(?:\[args\]|{{")',
 )
-_LONGEST = 512
-"""No match of those two is longer."""
+_TOKEN_PATTERNS, _CALL_PATTERNS = ([re.compile(pattern) for pattern in group] for group in (_TOKENS, _CALLS))
+_LONGEST, _LOOKING_BACK = 512, 16
+"""How far a pattern may read on from where it begins, and back."""
+_PAIRS = {opening.lower(): closing.lower() for opening, closing in CLOSING.items()}
+_LOWER = bytes(range(256)).lower()
 _ESCAPE = re.compile(r"\\(?:(?:u00|x)([0-7][0-9a-fA-F])|u((?:2[05]|[fF][eEfF])[0-9a-fA-F]{2}))")
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
+_ENTITY = re.compile(r"&#(?:[xX]([0-9a-fA-F]{1,4})|([0-9]{1,5}));")
+_PERCENT = re.compile("%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2})*")
+_ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&nbsp;": ""}
+_INVISIBLE = re.compile("[\u00a0\u00ad\u2000-\u200f\u2028\u2029\u2060\u3000\ufeff]")
 _ORDINARY_TAG = re.compile(f"</?({_ORDINARY})")
 # Only Latin letters make a longer word: Chinese puts no space around one, and Korean adds particles to it.
-_WORDS = {tag: re.compile(rf"{word}(?<![a-z]{word})s?(?![a-z])") for tag, word in ORDINARY_WORDS.items()}
+_WORDS = {word: re.compile(rf"{word}(?<![a-z]{word})s?(?![a-z])") for word in ORDINARY_WORDS.values()}
 _NO_TEXT = frozenset({"type", "role", "image_url", "input_audio", "file_data", "encrypted_content"})
 
 
 def tokens_in(text: str) -> set[str]:
     """The text's special tokens and tags, each spelled so that an opening and its closing are one."""
-    return {token.lower().replace("/", "").replace("|", "").rstrip(">") for token in _TOKEN_IN_ANY_CASE.findall(text)}
+    lowered = _lowered(text)
+    return {_spelling(token) for pattern in _TOKEN_PATTERNS for token in set(pattern.findall(lowered))}
 
 
 def ordinary_tags_in(text: str) -> list[str]:
     """The think tags in it that are ordinary words, in any form that a grammar or an escape gives them."""
-    return [f"<{word}>" for word in _ORDINARY_TAG.findall(_unescaped(text))]
+    return [f"<{word}>" for word in set(_ORDINARY_TAG.findall(_plain(text)))]
 
 
 class Shown:
@@ -83,27 +91,24 @@ class Shown:
 
     def has_call_to(self, name: str) -> bool:
         self._search()
-        return name in self._called
+        return name.lower() in self._called
 
     def _search(self) -> None:
         if self._read is None:
             return
         (prompts, others), self._read = map(_strings, self._read()), None
         prompt = "\n".join(prompts)
-        # A model that quotes may undo escapes and change the spacing.
-        text = "".join(_unescaped("".join((prompt, *others))).split())
-        text = text if text.isascii() else _INVISIBLE.sub("", text)
-        lowered = prompt.lower()
-        named = [tag for tag, word in _WORDS.items() if word.search(lowered)]
-        self._tokens = tokens_in(text) | tokens_in("".join(named + ordinary_tags_in(text)))
-        self._called = {call[call.lastindex or 0] for call in _CALL.finditer(text)}
+        text, lowered = _plain("".join((prompt, *others))), prompt.lower()
+        named = {word for word, pattern in _WORDS.items() if pattern.search(lowered)}
+        self._tokens = tokens_in(text) | {_spelling(f"<{word}>") for word in named.union(_ORDINARY_TAG.findall(text))}
+        self._called = {call[call.lastindex or 0] for pattern in _CALL_PATTERNS for call in pattern.finditer(text)}
 
 
 class Leaks:
     """Looks for markup in an answer, a piece at a time. Code, what is shown and paired think tags are none."""
 
     def __init__(self, shown: Shown, tools: Collection[str]) -> None:
-        self._shown, self._tools = shown, tools
+        self._shown, self._tools = shown, {name.lower() for name in tools}
         self._code: CodeSpans | None = None
         self._unread = ""
         self._seen = 0
@@ -115,7 +120,7 @@ class Leaks:
         """Those that are due."""
 
     def add(self, piece: str) -> None:
-        self._unread += piece
+        self._unread += _lowered(piece)
         if len(self._unread) > 4 * _LONGEST:
             self._read(len(self._unread) - _LONGEST, is_last=False)
 
@@ -127,7 +132,8 @@ class Leaks:
     def _read(self, end: int, *, is_last: bool) -> None:
         """Judges the markup that begins before `end`."""
         text, at = self._unread, 0
-        found = [*_TOKEN.finditer(text), *(_CALL.finditer(text) if self._tools else ())]
+        patterns = _TOKEN_PATTERNS + _CALL_PATTERNS if self._tools else _TOKEN_PATTERNS
+        found = [match for pattern in patterns for match in pattern.finditer(text)]
         if self._leaked or (is_last and not found):
             self._unread = ""
             return
@@ -140,16 +146,16 @@ class Leaks:
                 if not code.is_inside():
                     self._see(match)
         code.add(text[max(at, seen) : end])
-        self._unread, self._seen = text[max(0, end - 8) :], min(end, 8)
+        self._unread, self._seen = text[max(0, end - _LOOKING_BACK) :], min(end, _LOOKING_BACK)
 
     def _see(self, match: re.Match[str]) -> None:
         if match.lastindex:
             name = match[match.lastindex]
             self._leaked |= name in self._tools and not (self._is_quoting or self._shown.has_call_to(name))
-        elif self._shown.has_any(tokens_in(match.string[max(0, match.start() - 2) : match.end()])):
+        elif self._shown.has_any([_spelling(match[0])]):
             self._is_quoting = True
-        elif match[0] in CLOSING:
-            self._closings.add(CLOSING[match[0]])
+        elif match[0] in _PAIRS:
+            self._closings.add(_PAIRS[match[0]])
         elif match[0] in self._closings:
             self._closings.remove(match[0])
         else:
@@ -173,11 +179,24 @@ def _strings(values: Iterable[Any]) -> Iterator[str]:
             pending.pop()
 
 
-def _unescaped(text: str) -> str:
-    """The text without the escapes of JSON, regular expressions, HTML and URLs, as far as they can hide markup."""
+def _spelling(token: str) -> str:
+    return token.replace("/", "").replace("|", "").rstrip(">")
+
+
+def _lowered(text: str, without: bytes = b"") -> str:
+    """The text with its ASCII letters in lower case, which moves no character, and without some others."""
+    return utf8(text).translate(_LOWER, without).decode("utf-8", "surrogatepass")
+
+
+def _plain(text: str) -> str:
+    """The text without what a model that quotes it may change: case, spacing, and JSON's, HTML's and URLs' escapes."""
     if "\\" in text:
         text = _ESCAPE.sub(lambda escape: chr(int(escape[1] or escape[2], 16)), text)
-        text = text.replace("\\n", " ").replace("\\r", " ").replace("\\t", " ").replace("\\", "")
+        text = text.replace("\\n", "  ").replace("\\r", "  ").replace("\\t", "  ")
     if "&" in text:
-        text = html.unescape(text.replace("&amp;", "&"))
-    return unquote(text) if "%3C" in text or "%3c" in text or "%5B" in text else text
+        for entity, character in _ENTITIES.items():
+            text = text.replace(entity, character)
+        text = _ENTITY.sub(lambda entity: chr(int(entity[1], 16) if entity[1] else int(entity[2])), text)
+    if "%" in text:
+        text = _PERCENT.sub(lambda run: unquote(run[0]), text)
+    return _lowered(text if text.isascii() else _INVISIBLE.sub("", text), b" \t\r\n\f\v\\")
