@@ -16,6 +16,7 @@ from ..models import SCALARS
 from .internals import is_sdk_function, passes
 from .patches import Arguments, patch_in
 
+_STEPS_OF_CREATE = ("maybe_transform", "async_maybe_transform", "make_request_options")
 _PROBE = [
     {"content": [{"type": "text", "text": " é\n", "unknown": None}], "role": "user", "name": None},
     {"role": "assistant", "content": {"not": "a list"}, "tool_calls": [{"function": {"arguments": ""}}]},
@@ -71,14 +72,15 @@ def when_awaited(send: Callable[[], Any], unstarted: Any) -> Coroutine[Any, Any,
 def _goes_straight_to_our_request(create: Any) -> bool:
     """Whether all on the way is the SDK's own. A mock, a subclass or a patch there must see the real history."""
     resource, module = create.__self__, vars(sys.modules[create.__module__])
-    client, post = getattr(resource, "_client", None), getattr(resource, "_post", None)
+    client = getattr(resource, "_client", None)
+    post: Any = getattr(resource, "_post", None)
     if getattr(post, "__self__", None) is not client or not patch_in(vars(client).get("request")):
         return False
-    steps = [getattr(post, "__func__", None), module.get("maybe_transform"), module.get("async_maybe_transform")]
-    if not all(map(is_sdk_function, steps)):
+    if not all(map(is_sdk_function, (getattr(post, "__func__", None), *map(module.get, _STEPS_OF_CREATE)))):
         return False
-    transforms = module["maybe_transform"].__globals__
-    return is_sdk_function(transforms.get("transform")) and is_sdk_function(transforms.get("async_transform"))
+    options = post.__globals__.get("FinalRequestOptions")
+    steps = [value for name, value in module["maybe_transform"].__globals__.items() if "transform" in name]
+    return all(map(is_sdk_function, (getattr(getattr(options, "construct", None), "__func__", None), *steps)))
 
 
 def _is_sent_as_is(create: Any, name: str) -> bool:

@@ -80,11 +80,9 @@ def test_a_bad_value_of_the_variable_fails_at_wrap(rig, monkeypatch):
     assert vars(client) == before
 
 
+@pytest.mark.skipif(not hasattr(_transform, "is_given"), reason="this release has no such step to change")
 def test_a_transform_that_changes_messages_turns_its_shortcut_off(rig, monkeypatch, caplog):
-    def stripping_nulls(data, kind, transform=_transform._transform_typeddict):
-        return {name: value for name, value in transform(data, kind).items() if value is not None}
-
-    monkeypatch.setattr(_transform, "_transform_typeddict", stripping_nulls)
+    monkeypatch.setattr(_transform, "is_given", lambda value, was=_transform.is_given: value is not None and was(value))
     client = rig.client()
     with caplog.at_level(logging.INFO):
         assert taken(rig, client) == ALL - {"parameters"}
@@ -162,14 +160,23 @@ def test_a_fault_in_a_shortcut_is_counted_and_the_sdk_does_the_work(rig, way, mo
 
 
 @pytest.mark.parametrize("warm", [False, True])
-@pytest.mark.parametrize(("owner", "name"), [(RESOURCE, "maybe_transform"), (_transform, "transform")])
-def test_a_patch_of_the_transform_sees_the_history_for_as_long_as_it_is_there(rig, owner, name, warm):
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        (RESOURCE, "maybe_transform"),
+        (_transform, "transform"),
+        (_transform, "_transform_typeddict"),
+        (_base_client.FinalRequestOptions, "construct"),
+    ],
+)
+def test_a_patch_inside_the_sdk_sees_the_history_for_as_long_as_it_is_there(rig, owner, name, warm):
     client = rig.client()
     if warm:
         assert taken(rig, client) == ALL
     with mock.patch.object(owner, name, side_effect=getattr(owner, name)) as spy:
         read(client, **REQUEST)
-    assert ([call.args[0]["messages"] for call in spy.call_args_list], taken(rig, client)) == ([[wire.user()]], ALL)
+    args, kwargs = spy.call_args_list[0]
+    assert ((args[0] if args else kwargs["json_data"])["messages"], taken(rig, client)) == ([wire.user()], ALL)
 
 
 @pytest.mark.skipif(not hasattr(_base_client, "openapi_dumps"), reason="this release leaves the encoding to httpx")
@@ -188,7 +195,7 @@ def test_a_time_limit_during_a_check_reaches_the_caller_and_decides_nothing(rig,
     earlier = signal.signal(signal.SIGUSR1, time_is_up)
     try:
         with monkeypatch.context() as patch:
-            patch.setattr(_transform, "_transform_recursive", lambda *_, **__: signal.raise_signal(signal.SIGUSR1))
+            patch.setattr(_transform, "strip_annotated_type", lambda *_, **__: signal.raise_signal(signal.SIGUSR1))
             with pytest.raises(TimeoutError):
                 read(client, **REQUEST)
     finally:
