@@ -97,14 +97,14 @@ async def finish_async(call: Call, failure: Failure | None = None) -> Sequence[A
 
 def save(call: Call) -> None:
     """Writes what the call has for the memory. An adapter needs it only after a `repair_body` outside `send`."""
-    while call.unsaved:
+    while call.unsaved or call.claims:
         entries, claims, call.unsaved, call.claims = call.unsaved, call.claims, {}, {}
         with call.guard("the memory"):
             call.contested(call.memory.write(entries, claims))
 
 
 async def save_async(call: Call) -> None:
-    while call.unsaved:
+    while call.unsaved or call.claims:
         entries, claims, call.unsaved, call.claims = call.unsaved, call.claims, {}, {}
         with call.guard("the memory"):
             call.contested(await call.memory.write_async(entries, claims))
