@@ -32,7 +32,7 @@ _TOKENS = (
 )
 _NAME, _GAP, _QUOTE = r"([\w.-]{1,64})", r"\s{0,24}", "[\"']"
 _IS_NAME = f"{_QUOTE}{_GAP}:{_GAP}{_QUOTE}{_NAME}{_QUOTE}{_GAP}"
-_IN_A_CALL_TAG = "|".join(f"(?<={tag}{gap}name)" for tag in ("function", "invoke", "call") for gap in (".", ""))
+_IN_A_CALL_TAG = "|".join(f"(?<={tag}{gap}name)" for tag in ("function", "invoke", "_call") for gap in (".", ""))
 _CALLS = (
     # As JSON, in either order, or as XML. A schema in the place of the arguments declares a tool, and calls none.
     f"name(?:{_IS_NAME},{_GAP}{_QUOTE}(?:arguments|args|input|parameters){_QUOTE}{_GAP}:"

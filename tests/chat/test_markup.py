@@ -1,12 +1,15 @@
 """Reading tool calls from each family's markup."""
 
 import json
+from typing import NamedTuple
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otel_reasoning.chat.markup import OPENINGS, MarkupCall, read_calls
+from otel_reasoning.chat import markup as parsers
+from tests.support import wire
+from tests.support.rig import Rig
 
 TOOLS = {
     "book": {"type": "object", "properties": {"berth": {"type": "string"}, "nights": {"type": "integer"}}},
@@ -61,6 +64,24 @@ MARKUP = {
 every_family = pytest.mark.parametrize("markup", MARKUP.values(), ids=MARKUP)
 
 
+class Call(NamedTuple):
+    name: str
+    arguments: str
+
+
+CLIENT = (RIG := Rig()).client(enable=["extracted_tool_call"], memory=None)
+
+
+def extracted(markup, tools, model="m"):
+    declared = [{"type": "function", "function": {"name": name, "parameters": each}} for name, each in tools.items()]
+    reply = wire.completion(wire.assistant(markup))
+    return wire.added_up(RIG.ask(CLIENT, None, reply, model=model, extra_body={"tools": declared}))["tool_calls"]
+
+
+def read_calls(*arguments):
+    return [Call(each["name"], each["arguments"]) for each in extracted(*arguments)] or None
+
+
 def qwen_value(text, schema, **root):
     markup = f"<tool_call>\n<function=f>\n<parameter=p>\n{text}\n</parameter>\n</function>\n</tool_call>"
     [call] = read_calls(markup, {"f": {"properties": {"p": schema}, **root}})
@@ -69,8 +90,8 @@ def qwen_value(text, schema, **root):
 
 @every_family
 def test_a_call_is_read(markup):
-    assert markup.startswith(OPENINGS)
-    assert read_calls(markup, TOOLS) == [MarkupCall("book", ARGUMENTS, "functions.book:7" if ":7" in markup else None)]
+    [call] = extracted(markup, TOOLS)
+    assert (call["name"], call["arguments"], call["id"] == "functions.book:7") == ("book", ARGUMENTS, ":7" in markup)
 
 
 @every_family
@@ -80,7 +101,8 @@ def test_several_calls_and_the_end_of_the_turn_are_read(markup):
 
 @every_family
 def test_a_call_that_was_cut_off_is_text(markup):
-    assert [end for end in range(len(markup)) if read_calls(markup[:end], TOOLS) is not None] == []
+    # Straight to the parser, since there are thousands of places to cut.
+    assert [end for end in range(len(markup)) if parsers.read_calls(markup[:end], TOOLS) is not None] == []
     assert read_calls(markup + markup[:-1], TOOLS) is None
 
 
@@ -118,7 +140,7 @@ def test_malformed_or_ambiguous_markup_is_text(markup):
 
 @pytest.mark.parametrize("markup", ['<tool_call>{"name": "ports"}</tool_call>', "<tool_call>ports</tool_call>"])
 def test_a_call_without_arguments_has_an_empty_object(markup):
-    assert read_calls(markup, TOOLS) == [MarkupCall("ports", "{}")]
+    assert read_calls(markup, TOOLS) == [Call("ports", "{}")]
 
 
 def test_half_a_surrogate_pair_stays_an_escape():
@@ -178,7 +200,7 @@ def test_the_schema_gives_a_parameter_its_type(text, schema, value):
     assert repr(qwen_value(text, schema, **{"$defs": definitions})) == repr(value)
 
 
-def arguments_in(markup, schema=TOOLS["book"], model=""):
+def arguments_in(markup, schema=TOOLS["book"], model="m"):
     calls = read_calls(markup, {"book": schema}, model)
     return calls and json.loads(calls[0].arguments)
 
@@ -223,7 +245,7 @@ def test_arguments_that_lack_a_required_field_make_no_call(markup):
     assert arguments_in(markup, {**TOOLS["book"], "required": ["nights", "port"]}) is None
 
 
-@pytest.mark.parametrize(("gap", "model", "wanted"), [("", "", "\na\n"), ("\n", "MiMo-V2", "\na\n"), ("\n", "", "a")])
+@pytest.mark.parametrize(("gap", "model", "wanted"), [("", "m", "\na\n"), ("\n", "MiMo-V2", "\na\n"), ("\n", "m", "a")])
 def test_mimos_values_keep_their_outer_line_ends(gap, model, wanted):
     markup = f"<tool_call><function=book>{gap}<parameter=berth>\na\n</parameter></function></tool_call>"
     assert arguments_in(markup, model=model) == {"berth": wanted}

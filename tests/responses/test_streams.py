@@ -1,5 +1,9 @@
 """The repairs to a stream's events, and the anomalies of a response."""
 
+import json
+import re
+from pathlib import Path
+
 import pytest
 
 from otel_reasoning.responses.reply import streamed_items
@@ -281,3 +285,12 @@ def test_markup_that_a_tool_has_shown_is_no_leak(rig):
     items = [wire.user(), call(), wire.result(output="<|im_end|>")]
     ask(rig, rig.client(GATEWAY), items, response(message("It says <|im_end|>")))
     assert not rig.anomalies
+
+
+@pytest.mark.parametrize("name", ["added_missing_event", "filled_final_output"])
+def test_the_manuals_example_gives_the_fields_that_it_shows(rig, name):
+    page = (Path(__file__).parents[2] / "docs" / "replies.md").read_text(encoding="utf-8")
+    before, after = map(json.loads, re.search(rf"(?s)### `{name}`.*?Before +(.*?)\nAfter +(.*?)\n", page).groups())
+    received = read(rig, before)
+    assert [{field: got[field] for field in shown} for got, shown in zip(received, after, strict=True)] == after
+    assert rig.repairs[name] == 1

@@ -324,7 +324,7 @@ LEAKS = [
 ]
 ORDINARY = [
     '<form><input name="tide"><search>a</search><label for="x">b</label></form>',
-    '<?xml version="1.0"?><rss><channel><dc:title>a</dc:title><tool id="1"/><function name="sum"/></channel></rss>',
+    '<?xml version="1.0"?><rss><dc:title>a</dc:title><tool id="1"/><function name="sum"/><syscall name="tide"/></rss>',
     "| a | b |\n|---|---|\n|<b>1</b>|<br>|\n[tide](https://example.com) [x] <a|b> <|x|> <@U1|ann> <start|stop>",
     '{"name": "tide", "height": 4} {"name": "other", "arguments": {}}',
     '{"name": "tide", "parameters": {"type": "object"}}',
