@@ -15,7 +15,7 @@ from .kinds import Direction, Kind
 
 Cause = Literal["none_sent", "other_model", "history_changed", "unknown_caller", "not_remembered"]
 MAX_POSITIONS = 32
-_KIND_AND_LOSS = attrgetter("kind", "lossy")
+_SORT = attrgetter("kind", "lossy", "cause")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +58,8 @@ class Findings:
         self.off = off
         self.counts: dict[tuple[str, bool], int] = {}
         """How often each kind occurred, by its name and whether it was lossy."""
+        self.causes: dict[tuple[str, bool], dict[Cause, int]] = {}
+        """How many of those had each cause."""
         self.positions: dict[str, dict[int, None]] = {}
         """Where each kind first occurred, by its name. The inner dict is an ordered set."""
         self.advice: dict[Kind, str] = {}
@@ -81,12 +83,19 @@ class Findings:
             totals[kind] += count
         return totals
 
+    def causes_of(self, kind: str) -> list[Cause]:
+        """The causes that a kind had."""
+        return list({**self.causes.get((kind, True), {}), **self.causes.get((kind, False), {})})
+
     def add(self, *found: Finding) -> None:
         """Counts findings that were made elsewhere, such as those of a repaired history."""
-        for key, run in groupby(found, _KIND_AND_LOSS):
-            alike = list(run)
+        for (kind, lossy, cause), run in groupby(found, _SORT):
+            alike, key = list(run), (kind, lossy)
+            if cause is not None:
+                causes = self.causes.setdefault(key, {})
+                causes[cause] = causes.get(cause, 0) + len(alike)
             self.counts[key] = self.counts.get(key, 0) + len(alike)
-            positions = self.positions.setdefault(key[0], {})
+            positions = self.positions.setdefault(kind, {})
             for finding in alike[: MAX_POSITIONS - len(positions)]:
                 if finding.position is not None:
                     positions[finding.position] = None

@@ -6,7 +6,7 @@ from .attempts import Attempt, Failure
 from .caller import Credentials
 from .core import Call
 from .request import Request
-from .settings import Settings, checked_settings
+from .settings import Settings, checked_settings, listening
 
 __all__ = [
     "Attempt",
@@ -18,4 +18,5 @@ __all__ = [
     "checked_settings",
     "driver",
     "format_at",
+    "listening",
 ]

@@ -18,17 +18,20 @@ steps, and throws their results away.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum, auto
 from functools import partial
 from typing import Any
 
-from .. import kinds
 from ..findings import Finding, Findings
+from ..jsontypes import without
 from ..memory.base import Entry, Memory, Recalled
 from ..memory.local import LocalMemory
 from ..rules.names import Rules
 from ..rules.providers import PROVIDERS, UNKNOWN
-from ..telemetry import CallTelemetry, Summary
+from ..telemetry import CallTelemetry, Summary, error_type, failure_attributes
 from ..wire_format import Cure, Reply
 from . import outcome
 from .attempts import Attempt, Attempts, Failure
@@ -37,12 +40,29 @@ from .internal_errors import InternalErrors
 from .learning import Learning
 from .log import CallLog
 from .refused_requests import document_of
-from .reporting import Reporting, Run, error_type
 from .request import Request, locate
-from .settings import Settings
+from .settings import Settings, listeners
 
 _LEARNED_ONLY = LocalMemory(max_bytes=8 * 1024 * 1024)
 """Holds what refusals have taught, for the clients that keep no reasoning."""
+Run = Callable[[Callable[[], None]], object]
+"""Runs the work of ending a call, here or on another thread."""
+
+
+class State(Enum):
+    """How far a call has come. It only moves forward, and may end in any state."""
+
+    SENDING = auto()
+    """No attempt has been accepted."""
+    READING = auto()
+    SETTLED = auto()
+    """The turn is over and remembered, though more events may follow."""
+    PASSING = auto()
+    """The reply is over, or its repair has failed. Anything more passes through."""
+
+
+# A member is slow to look up, and each event of a stream asks.
+_SENDING, _READING, _SETTLED, _PASSING = State
 
 
 class Call:
@@ -58,16 +78,18 @@ class Call:
         """Those that it is to write only if their key is free. What holds the others goes to `contested`."""
         self.refused_request: bytes | None = None
         """The file for `save_refused`, once the call has failed in that way."""
+        self.holds_request = True
+        """False once a reply's first output, or its end, has let the request go."""
         body, (host, port, path) = request.body, locate(request.endpoint)
         model = request.model
         provider, rules = settings.config.route(host, path, body, PROVIDERS["azure"] if request.is_azure else UNKNOWN)
         scope = scope_of(request.endpoint, request.format.history_field, request.credentials(), body, settings.memory)
-        telemetry = CallTelemetry(settings.telemetry, request.format, provider, model, host, port)
-        self._log = CallLog(host, model, telemetry.trace_id)
-        self.findings = Findings(settings.off, self._notify if settings.on_finding else None)
+        telemetry = CallTelemetry(settings.telemetry, request.format, provider, model, host, port, request.user_agent)
+        self._telemetry, self._log = telemetry, CallLog(telemetry)
+        # A bound method makes a cycle, and then only the collector frees the call.
+        self.findings = Findings(settings.off, self._notify if settings.on_finding else partial(_announce, telemetry))
         self.internal_errors = InternalErrors(self.findings, self._log)
         self.guard = self.internal_errors.guard
-        self._reporting = Reporting(telemetry, self.internal_errors)
         self._request, self._provider = request, provider
         self._conversation = request.format.conversation(body, scope, rules)
         self._history = request.format.history(body, self._conversation, rules)
@@ -78,13 +100,21 @@ class Call:
         self._known_rules = rules
         self._cures: tuple[Cure, ...] = ()
         self._extra_requests = 0
-        self._awaits_acceptance = self._awaits_output = self._awaits_finish = self._repairing = True
+        self._error_attributes: Mapping[str, Any] = {}
+        self._state = _SENDING
+        self._process, self._unended = os.getpid(), threading.Lock()
 
     def __enter__(self) -> None:
-        self._reporting.enter(self._request.body)
+        with self.guard("telemetry"):
+            self._telemetry.start(self._request.body, self._request.next_module)
+        self._telemetry.make_current()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._reporting.leave()
+        self._telemetry.restore()
+        # The caller's frames are here for the last time, and a reply that is still unread may yet have findings.
+        if self.findings.counts or self._state is not _PASSING or error is not None:
+            with self.guard("telemetry"):
+                self._telemetry.site()
         if error is not None:
             self.end(error)
 
@@ -92,7 +122,7 @@ class Call:
 
     def memory_keys(self) -> list[str]:
         """The keys to read from the memory, whose entries go to `recall`."""
-        return [*self._learning.learned.keys, *self._conversation.keys(), *self._history.memory_keys()]
+        return [*self._learning.keys, *self._conversation.keys(), *self._history.memory_keys()]
 
     def recall(self, recalled: Recalled) -> list[str]:
         """Takes what the memory had. Returns more keys to read, without renewing them, whose entries go to `start`."""
@@ -107,42 +137,37 @@ class Call:
         with self.guard("a history repair"):
             self._conversation.recall_more(self._entries_of(more))
             self._history.recall(entries)
-            self._learning.learned.recall(entries)
-            self._attempts = Attempts(
-                self._history,
-                self._learning.rules(),
-                self.settings.off,
-                self._learning.held_back() if kinds.REPAIR_REJECTED not in self.settings.off else frozenset(),
-                observing=not self.changes_data,
-                wire_format=self._request.format,
+            self._attempts = self._learning.plan(
+                self._request, entries, self.settings.off, observing=not self.changes_data
             )
         return self._sending(self._attempts.attempt() if self._attempts else Attempt({}))
 
     def refused(self, failure: Failure) -> Attempt | Failure:
         """The next attempt; or, when there is none, the failure that the caller is to get."""
         step: Attempt | Failure = failure
-        if (attempts := self._attempts) is None:
-            return step
         with self.guard("reading an error"):
-            step = attempts.after(failure)
-            if isinstance(step, Attempt):
-                self._extra_requests += not failure.unsent
-                self._sending(step)
-            else:
-                self._fail(attempts, step)
-        return step
+            if self._attempts is not None:
+                step = self._attempts.after(failure)
+        if isinstance(step, Failure):
+            self._fail(step)
+            return step
+        self._extra_requests += not failure.unsent
+        return self._sending(step)
 
     def accepted(self) -> None:
         """Notes that the provider took the latest attempt, and learns from that. Only the first time counts."""
-        if self._awaits_acceptance and (attempts := self._attempts) is not None:
+        if self._state is not _SENDING:
+            return
+        if (attempts := self._attempts) is not None:
             with self.guard("learning"):
                 if self.changes_data:
                     self.unsaved.update(self._learning.accepted(attempts))
-                outcome.report_accepted(attempts, self.findings, self._log, self._learning.learned)
+                    self.claims.update(self._learning.take_claims())
+                outcome.report_accepted(attempts, self.findings, self._log)
                 self._cures = attempts.latest.cures
                 if attempts.latest.rules is not self._known_rules:
                     self._reply = self._reply_under(attempts.latest.rules)
-        self._awaits_acceptance, self.internal_errors.direction = False, "incoming"
+        self._state, self.internal_errors.direction = _READING, "incoming"
 
     def sent_unforeseen(self) -> None:
         """Notes that the accepted request went out with more than its `Credentials` said."""
@@ -151,7 +176,8 @@ class Call:
 
     def contested(self, holders: Mapping[str, Entry]) -> None:
         """Takes the entries that held some of the keys in `claims`."""
-        self.unsaved.update(self._conversation.contested(holders))
+        self.unsaved.update(self._learning.contested(holders))
+        self.unsaved.update(self._conversation.contested(without(dict(holders), self._learning.keys)))
 
     def _entries_of(self, recalled: Recalled) -> dict[str, Entry]:
         if recalled.fault is not None:
@@ -159,60 +185,76 @@ class Call:
         return recalled.entries
 
     def _sending(self, attempt: Attempt) -> Attempt:
-        self._reporting.see_history(attempt.changes.get(self._request.format.history_field, self._history.written))
+        with self.guard("telemetry"):
+            self._telemetry.sending(self._request.body, attempt.changes, self._history.written)
         return attempt
 
-    def _fail(self, attempts: Attempts, failure: Failure) -> None:
-        if self.changes_data:
-            self.unsaved.update(self._learning.failed(attempts))
-        saving = self.settings.refused_requests is not None
-        if outcome.report_failed(attempts, failure, self.findings, self._log, saving=saving) and saving:
-            self.refused_request = document_of(self._request, failure, self._provider.name, self._log.trace_id())
+    def _fail(self, failure: Failure) -> None:
+        self._describe(failure)
+        attempts, saving, is_rejected = self._attempts, self.settings.refused_requests is not None, False
+        with self.guard("reading an error"):
+            if attempts is not None:
+                if self.changes_data:
+                    self.unsaved.update(self._learning.failed(attempts))
+                is_rejected = outcome.report_failed(attempts, failure, self.findings, self._log, saving=saving)
+        if saving and (is_rejected or failure.status in (400, 422)):
+            with self.guard("save_refused"):
+                trace_id = self._telemetry.trace_id()
+                self.refused_request = document_of(self._request, failure, attempts, self._provider.name, trace_id)
+
+    def _describe(self, failure: Failure) -> None:
+        with self.guard("telemetry"):
+            self._error_attributes = failure_attributes(failure.status, failure.headers, failure.body)
 
     # The reply
 
     def feed(self, event: Any) -> Sequence[Any]:
         """The events to deliver for one of a stream's. One that needs no repair comes back as the same object."""
-        if not self._repairing:
+        if self._state is _PASSING:
             return (event,)
         try:
             events = self._reply.feed(event)
         except Exception as error:
             self.internal_errors.record("a reply repair", error)
             return self._give_up(event)
-        if self._awaits_output and self._reply.has_output:
-            self._reporting.see_first_output()
+        if self.holds_request and self._reply.has_output:
+            if self._request.body.get("stream"):
+                self._telemetry.saw_first_chunk()
             self._release_request()
-        if self._reply.settled and self._awaits_finish:
+        if self._reply.settled and self._state is not _SETTLED:
             # Now, not at the end: a caller may stop at the finish reason and send the next turn at once.
-            self._awaits_finish = False
+            self._state = _SETTLED
             self._remember()
-            self._reporting.see_turn_end(self._summary(None))
-        self._reporting.see_reply(events)
+            with self.guard("telemetry"):
+                self._telemetry.saw_turn_end(self._summary(None))
+        if self._telemetry.content is not None:
+            self._capture(events)
         return events if self.changes_data else (event,)
 
     def finish(self, failure: Failure | None = None) -> Sequence[Any]:
         """Ends a stream that has run to its end, or has failed. Returns the events that were held back."""
-        if self._repairing:
-            self._repairing = False
+        if failure is not None:
+            self._describe(failure)
+        if self._state is not _PASSING:
+            self._state = _PASSING
             with self.guard("a reply repair"):
                 events = self._reply.finish(complete=failure is None)
                 if failure is None:
                     self._remember()
                 self._note_early_error(failure)
-                self._reporting.see_reply(events)
+                self._capture(events)
                 return events if self.changes_data else ()
         return ()
 
     def repair_body(self, body: Any) -> Any:
         """An unstreamed reply, repaired: the same object if there is nothing to change."""
         self.accepted()
-        self._repairing = False
+        self._state = _PASSING
         with self.guard("a reply repair"):
             repaired = self._reply.repair_body(body)
             self._remember()
             self._note_early_error(None)
-            self._reporting.see_reply([repaired])
+            self._capture([repaired])
             if self.changes_data and repaired != body:
                 return repaired
         return body
@@ -226,30 +268,39 @@ class Call:
         take no lock, so it passes a `run` that does the work elsewhere.
         """
         try:
-            if not self._reporting.claim_end():
+            # This waits for no lock. A forked child's open streams are still its parent's.
+            if self._process != os.getpid() or not self._unended.acquire(blocking=False):
                 return
+            self._telemetry.stop_clock()
             if run is None:
                 self._record(error)
             else:
                 run(partial(self._record, error))
         except BaseException:
             # An interrupt has come after the one ending was claimed.
-            if run is None:
-                self._reporting.end_span(Summary(self.findings, {}, None, (), None))
+            if run is None and self._process == os.getpid():
+                with self.guard("telemetry"):
+                    self._telemetry.end_span(Summary(self.findings, {}, None, (), None))
             raise
 
     def _record(self, error: BaseException | None) -> None:
-        if self._repairing:
+        if self._state is not _PASSING:
             with self.guard("a reply repair"):
                 self._reply.report_anomalies(complete=False)
-        self._reporting.record(self._summary(error))
-        for kind, advice in self.findings.advice.items():
-            self._log.warn(f"{kind.name}: {advice}")
+        summary = self._summary(error)
+        with self.guard("telemetry"):
+            self._telemetry.end_span(summary)
+        with self.guard("telemetry"):
+            self._telemetry.record_metrics(summary)
+        if self.findings.counts:
+            with self.guard("the log"):
+                self._log.ended(self.findings)
 
     def _summary(self, error: BaseException | None) -> Summary:
         reply, failed_with = self._reply, error_type(error) if isinstance(error, Exception) else None
         ending = (reply.envelope, reply.usage, reply.finish_reasons(), failed_with)
-        return Summary(self.findings, *ending, self._extra_requests, self._cures)
+        errors = (self._error_attributes, tuple(self.internal_errors.places.values()))
+        return Summary(self.findings, *ending, self._extra_requests, self._cures, *errors)
 
     def _reply_under(self, rules: Rules) -> Reply:
         remember_up_to = 0 if self.settings.memory is None else self.settings.memory.max_entry_bytes
@@ -265,7 +316,7 @@ class Call:
 
     def _release_request(self) -> None:
         """Drops the request, since a stream can live long and must not keep a large one alive."""
-        self._awaits_output, self._attempts = False, None
+        self.holds_request, self._attempts = False, None
         self._request = Request(self._request.format, {}, "", Credentials)
         self._conversation.release()
         self._history.release()
@@ -279,12 +330,25 @@ class Call:
 
     def _give_up(self, event: Any) -> Sequence[Any]:
         """Stops repairing, since after a fault the state cannot be trusted. What was held back goes out first."""
-        self._repairing = False
+        self._state = _PASSING
         with self.guard("a reply repair"):
             return self._reply.give_up(event) if self.changes_data else (event,)
         return (event,)
 
+    def _capture(self, events: Sequence[Any]) -> None:
+        if (content := self._telemetry.content) is not None:
+            with self.guard("telemetry"):
+                for event in events:
+                    content.see_reply(event)
+
     def _notify(self, finding: Finding) -> None:
+        _announce(self._telemetry, finding)
         with self.guard("on_finding"):
             if self.settings.on_finding is not None:
                 self.settings.on_finding(finding)
+
+
+def _announce(telemetry: CallTelemetry, finding: Finding) -> None:
+    if listeners:
+        for hear in listeners.copy().values():
+            hear(finding, telemetry.site())

@@ -27,7 +27,8 @@ class InternalErrors:
     def __init__(self, findings: Findings, log: CallLog) -> None:
         self.direction: Direction = "outgoing"
         self._findings, self._log = findings, log
-        self._places: set[str] = set()
+        self.places: dict[str, str] = {}
+        """What failed in each place, and in which line."""
 
     def guard(self, place: str) -> _Guard:
         """A context in which an exception is recorded, and goes no further."""
@@ -35,11 +36,10 @@ class InternalErrors:
 
     def record(self, place: str, error: Exception) -> None:
         raise_if_interrupt(error)
-        if place not in self._places and INTERNAL_ERROR not in self._findings.off:
-            self._places.add(place)
+        if place not in self.places and INTERNAL_ERROR not in self._findings.off:
+            self.places[place] = _origin(place, error)
             self._log.warn(describe_internal_error(place, error))
-            explanation = f"There was a fault in {place}; the data passed through."
-            self._findings.add(Finding(INTERNAL_ERROR.name, False, self.direction, None, explanation))
+            self._findings.add(internal_error_in(place, self.direction))
 
 
 class _Guard(tuple[InternalErrors, str]):
@@ -53,17 +53,26 @@ class _Guard(tuple[InternalErrors, str]):
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if not isinstance(error, Exception):
             return False
-        faults, place = self
-        faults.record(place, error)
+        errors, place = self
+        errors.record(place, error)
         return True
 
 
+def internal_error_in(place: str, direction: Direction) -> Finding:
+    explanation = f"There was a fault in {place}; the data passed through."
+    return Finding(INTERNAL_ERROR.name, False, direction, None, explanation)
+
+
 def describe_internal_error(place: str, error: BaseException) -> str:
-    """A line for the log. The exception's message is left out, since it can quote a prompt or a Redis password."""
+    """A line for the log."""
+    return f"internal_error in {_origin(place, error)}. The data passed through. {_WHAT_TO_DO.get(place, _REPORT_IT)}"
+
+
+def _origin(place: str, error: BaseException) -> str:
+    """The exception's message is left out, since it can quote a prompt or a Redis password."""
     frames = list(traceback.walk_tb(error.__traceback__))
-    origin = f"{frames[-1][0].f_code.co_filename}:{frames[-1][1]}" if frames else "an unknown line"
-    advice = _WHAT_TO_DO.get(place, _REPORT_IT)
-    return f"internal_error in {place}: {type(error).__name__} at {origin}. The data passed through. {advice}"
+    line = f"{frames[-1][0].f_code.co_filename}:{frames[-1][1]}" if frames else "an unknown line"
+    return f"{place}: {type(error).__name__} at {line}"
 
 
 def raise_if_interrupt(error: Exception) -> None:

@@ -1,4 +1,4 @@
-"""The folder in which `save_refused` keeps requests that ended in `rejected_history`, for `otel-reasoning check`."""
+"""The folder in which `save_refused` keeps the requests that stayed refused, for `otel-reasoning check`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ..jsontypes import Json
-from .attempts import Failure
+from .attempts import Attempts, Failure
 from .caller import is_secret, telling
 from .request import Request
 
@@ -22,6 +22,7 @@ MAX_FILES = 100
 MAX_BYTES = 64 * 1024 * 1024
 _MAX_ERROR_LENGTH = 65_536
 _SHORTEST_SECRET = 8
+_LONGEST_ESCAPED = 8_192
 _REDACTED = "[redacted]"
 
 
@@ -59,26 +60,40 @@ class RefusalFolder:
                     path.unlink()
 
 
-def document_of(request: Request, failure: Failure, provider: str, trace_id: str | None) -> bytes:
-    """The file for one refusal: the caller's body and the provider's error, with no credentials."""
+def document_of(
+    request: Request, failure: Failure, attempts: Attempts | None, provider: str, trace_id: str | None
+) -> bytes:
+    """The file for one refusal: the caller's body and the provider's errors, with no credentials."""
     credentials, url = request.credentials(), urlsplit(request.endpoint)
+    refusals = attempts.refusals if attempts else []
+    sent = [pair for each in (failure, *(refusal.failure for refusal in refusals)) for pair in each.sent]
     query = parse_qsl(url.query.rstrip("/"))  # Older SDKs put the endpoint's last slash after it.
-    secrets: list[object] = [
-        *credentials.fixed,
-        unquote(url.password or url.username or ""),
-        *(value for _, value in (*query, *telling((*credentials.named, *failure.sent)))),
-    ]
+    named = [*query, *telling((*credentials.named, *sent))]
+    password = unquote(url.password or url.username or "")
+    keys = _words((*credentials.fixed, password, *(value for name, value in named if is_secret(name))))
+    # Any header may hold a key, so an error loses them all. The request loses only what can be nothing else.
+    doubtful: list[object] = [value for _, value in named]
     options = {key: value for key, value in request.body.items() if key != request.format.history_field}
-    body = {**request.body, **_redacted(options, secrets)}
+    body = {**request.body, **_redacted(options, doubtful)}
+    long = {word for word in (*keys, *_words(doubtful)) if len(word) >= _SHORTEST_SECRET}
+    # A short word is a key if it has a digit, and otherwise a stand-in such as "EMPTY".
+    blank_error = _blanking(long | {word for word in keys if len(word) >= 4 and re.search(r"\d", word)})
+    blank = _blanking(word for word in keys & long if not word.isalpha() or len(word) >= 2 * _SHORTEST_SECRET)
+
+    def error_of(each: Failure) -> Json:
+        return {"status": each.status, "body": blank_error(each.body)[:_MAX_ERROR_LENGTH]}
+
     document = {
         "version": 1,
         "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        "endpoint": f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}",
+        "endpoint": f"{url.scheme}://{url.netloc.rpartition('@')[2]}{blank(url.path)}",
         "api": request.format.api_type,
         "provider": provider,
         "trace_id": trace_id,
-        "request": body,
-        "error": {"status": failure.status, "body": _without(secrets, failure.body)[:_MAX_ERROR_LENGTH]},
+        "request": _each_text(body, blank),
+        "error": error_of(failure),
+        "refusals": [error_of(refusal.failure) for refusal in refusals if not refusal.as_written],
+        "blocked_by": blocker._asdict() if attempts and (blocker := attempts.blocker()) else None,
     }
     return json.dumps(document, indent=1, default=repr).encode()
 
@@ -102,11 +117,40 @@ def _redacted(fields: Json, secrets: list[object]) -> Json:
     return dict(visit(fields, False))
 
 
-def _without(secrets: Iterable[object], text: str) -> str:
+def _words(secrets: Iterable[object]) -> set[str]:
     """Gateways quote the request in their errors, with its key, though seldom with the word Bearer."""
-    for secret in secrets:
-        words = re.split(r"[\s;=]+", secret.decode("latin-1") if isinstance(secret, bytes) else str(secret))
-        for word in words:
-            if len(word) >= _SHORTEST_SECRET:
-                text = text.replace(word, _REDACTED)
-    return text
+    texts = (secret.decode("latin-1") if isinstance(secret, bytes) else str(secret) for secret in secrets)
+    return {word for text in texts for word in re.split(r"[\s;=]+", text)}
+
+
+def _blanking(words: Iterable[str]) -> Callable[[str], str]:
+    """A function that takes these words out of a text, also where they are escaped as in a URL, JSON or HTML."""
+    longest_first = sorted(words, key=len, reverse=True)
+    escaped = {word: re.compile(_any_spelling(word)) for word in longest_first if len(word) <= _LONGEST_ESCAPED}
+
+    def blank(text: str) -> str:
+        for word in longest_first:
+            text = escaped[word].sub(_REDACTED, text) if word in escaped else text.replace(word, _REDACTED)
+        return text
+
+    return blank
+
+
+def _any_spelling(word: str) -> str:
+    """A pattern for a word. An error that is nested in others has been escaped several times over."""
+
+    def spellings(match: re.Match[str]) -> str:
+        char = match[0]
+        in_url = "".join(f"%(?:25){{0,3}}{byte:02x}" for byte in char.encode(errors="replace"))
+        in_json = "".join(rf"\\{{1,8}}u{unit}" for unit in char.encode("utf-16-be", "replace").hex(" ", 2).split())
+        return rf"(?:\\{{0,15}}{re.escape(char)}|(?i:{in_url}|{in_json}|&#x0*{ord(char):x};)|&#0*{ord(char)};)"
+
+    return re.sub(r"[^A-Za-z0-9]", spellings, word)
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _each_text(item, change) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

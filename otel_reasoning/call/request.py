@@ -24,6 +24,8 @@ class Request(NamedTuple):
     """The client is an Azure one, whatever its host."""
     user_agent: str | None = None
     """What the client calls itself, if it is in another process."""
+    next_module: str = ""
+    """The module of somebody else's wrapper that the request goes through after ours, such as an instrumentor's."""
 
     @property
     def model(self) -> str:

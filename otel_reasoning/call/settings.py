@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any
@@ -15,10 +15,25 @@ from ..kinds import INTERNAL_ERROR, Kind
 from ..memory.base import Memory
 from ..memory.urls import SHARED_MEMORY, memory_at
 from ..rules.config import Config, Given, load_config, naming
-from ..telemetry import Telemetry
-from .internal_errors import describe_internal_error, raise_if_interrupt
-from .log import warn
+from ..telemetry import CallSite, Telemetry
+from .internal_errors import describe_internal_error, internal_error_in, raise_if_interrupt
+from .log import logger, warn
 from .refused_requests import RefusalFolder
+
+Listener = Callable[[Finding, CallSite | None], object]
+listeners: dict[object, Listener] = {}
+"""Those who hear every wrapped client of the process."""
+
+
+@contextmanager
+def listening(hear: Listener) -> Iterator[None]:
+    """Has `hear` called with each finding of any client, and its call's site, at once and on the finder's thread."""
+    key = object()
+    listeners[key] = hear
+    try:
+        yield
+    finally:
+        del listeners[key]
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,8 @@ class Settings:
                 warn(describe_internal_error(place, error))
             with suppress(Exception):
                 self.telemetry.count_internal_error()
+            for hear in listeners.copy().values():
+                hear(internal_error_in(place, "outgoing"), None)
 
 
 def checked_settings(
@@ -54,15 +71,13 @@ def checked_settings(
     save_refused: str | os.PathLike[str] | None = None,
     config: str | os.PathLike[str] | None = None,
     on_finding: Callable[[Finding], object] | None = None,
-    gen_ai_telemetry: bool = True,
+    gen_ai_telemetry: bool | None = None,
     tracer_provider: Any = None,
     meter_provider: Any = None,
 ) -> Settings:
     """Takes the arguments of `wrap`, and merges them with the variables and the file."""
     if on_finding is not None and (not callable(on_finding) or inspect.iscoroutinefunction(on_finding)):
         raise TypeError("on_finding= takes a plain function, not an async one, that accepts a Finding")
-    if not isinstance(gen_ai_telemetry, bool):
-        raise TypeError(f"gen_ai_telemetry= takes True or False, not {type(gen_ai_telemetry).__name__}")
     merged = load_config(
         provider=provider,
         mode=mode,
@@ -70,11 +85,14 @@ def checked_settings(
         disable=disable,
         save_refused=save_refused,
         config=config,
+        gen_ai_telemetry=gen_ai_telemetry,
         for_calls=True,
         **({} if memory is ... else {"memory": memory}),
     )
     # Off is the way out of any trouble, so it opens nothing.
     is_on = merged.mode != "off"
+    if merged.log is not None:
+        logger.setLevel(merged.log.upper())
     return Settings(
         merged,
         merged.mode,
@@ -82,7 +100,9 @@ def checked_settings(
         _memory(merged.memory) if is_on else None,
         _refused_requests(merged.save_refused) if is_on else None,
         on_finding,
-        Telemetry(merged.mode, gen_ai=gen_ai_telemetry, tracer_provider=tracer_provider, meter_provider=meter_provider),
+        Telemetry(
+            merged.mode, gen_ai=merged.gen_ai_telemetry, tracer_provider=tracer_provider, meter_provider=meter_provider
+        ),
     )
 
 

@@ -18,9 +18,10 @@ from .providers import UNKNOWN, provider_at
 from .routes import Route, route_of_table, routes_of_provider
 
 _PREFIX = "OTEL_REASONING_"
-_SETTINGS = ("provider", "mode", "memory", "enable", "disable", "save_refused")
+_SETTINGS = ("provider", "mode", "memory", "enable", "disable", "save_refused", "gen_ai_telemetry", "log")
 _LISTS = ("enable", "disable")
 _MODES = ("repair", "observe", "off")
+_LEVELS = ("debug", "info", "warning", "error")
 _MAX_MODEL_LENGTH = 1024
 """Callers choose the names, which a cache keeps."""
 
@@ -51,6 +52,9 @@ class Config:
     """Those that `enable` adds everywhere."""
     memory: Given | None
     save_refused: Given | None
+    gen_ai_telemetry: bool | None
+    log: str | None
+    """The level of our logger."""
 
     def route(
         self, host: str, path: str, body: Mapping[str, Any], default: Provider = UNKNOWN
@@ -78,7 +82,7 @@ def load_config(*, config: str | os.PathLike[str] | None = None, for_calls: bool
     file, routes = _read_file(path) if path else ({}, ())
     merged = {**file, **variables, **given}
     # The variable wins, so that an operator can always switch the library off.
-    modes = [_mode(source["mode"]) for source in (variables, given, file) if "mode" in source]
+    modes = [_one_of("mode", _MODES, source["mode"]) for source in (variables, given, file) if "mode" in source]
     off, enabled = _switches(file, variables, given)
     return Config(
         modes[0] if modes else "repair",
@@ -89,6 +93,8 @@ def load_config(*, config: str | os.PathLike[str] | None = None, for_calls: bool
         rules_enabled(enabled),
         merged.get("memory"),
         merged.get("save_refused"),
+        _boolean(merged["gen_ai_telemetry"]) if "gen_ai_telemetry" in merged else None,
+        _one_of("level", _LEVELS, merged["log"]) if "log" in merged else None,
     )
 
 
@@ -158,10 +164,18 @@ def split_names(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def _mode(mode: Given) -> str:
-    if mode.value not in _MODES:
-        raise ValueError(f"Unknown mode {mode.value!r} in {mode.place}. The modes are: {', '.join(_MODES)}")
-    return str(mode.value)
+def _one_of(noun: str, values: tuple[str, ...], given: Given) -> str:
+    if given.value not in values:
+        raise ValueError(f"Unknown {noun} {given.value!r} in {given.place}. The {noun}s are: {', '.join(values)}")
+    return str(given.value)
+
+
+def _boolean(given: Given) -> bool:
+    if given.place.startswith(_PREFIX):
+        return _one_of("value", ("true", "false"), given) == "true"
+    if not isinstance(given.value, bool):
+        raise TypeError(f"{given.place} takes True or False, not {type(given.value).__name__}")
+    return given.value
 
 
 def _provider_routes(source: _Source) -> tuple[Route, ...]:

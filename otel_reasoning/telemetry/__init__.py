@@ -1,7 +1,8 @@
 """Turns a call and its findings into a span and metrics. It never installs a provider or an exporter."""
 
 from .call_telemetry import CallTelemetry
-from .destination import Telemetry
-from .summary import Summary
+from .instruments import Telemetry
+from .sites import CallSite
+from .summary import Summary, error_type, failure_attributes
 
-__all__ = ["CallTelemetry", "Summary", "Telemetry"]
+__all__ = ["CallSite", "CallTelemetry", "Summary", "Telemetry", "error_type", "failure_attributes"]

@@ -1,13 +1,16 @@
-"""The counters and histograms, made once for each meter provider, since many services build a client per request."""
+"""What the calls of a wrapped client share: a tracer, the counters and histograms, and what to report."""
 
 from __future__ import annotations
 
+import os
 import weakref
 from collections import defaultdict
 
-from opentelemetry import metrics
+from opentelemetry import metrics, trace
 
 from ..conventions import names
+from ..kinds import INTERNAL_ERROR
+from ..rules.providers import UNKNOWN
 from ..version import __version__
 
 MAX_LABEL_VALUES = 200
@@ -15,6 +18,7 @@ OVERFLOW = "_OTHER"
 # The conventions' buckets end at 81.92 s; reasoning runs longer.
 _SECONDS = [0.01 * 2**power for power in range(18)]
 _TOKENS = [4.0**power for power in range(14)]
+_ON_SPANS = ("SPAN_ONLY", "SPAN_AND_EVENT")
 
 
 class Instruments:
@@ -51,8 +55,41 @@ class Instruments:
 _by_provider: weakref.WeakKeyDictionary[metrics.MeterProvider, Instruments] = weakref.WeakKeyDictionary()
 
 
-def instruments_for(provider: metrics.MeterProvider | None) -> Instruments:
+def _instruments_for(provider: metrics.MeterProvider | None) -> Instruments:
+    """They are made once for each provider, since many services build a client per request."""
     provider = provider or metrics.get_meter_provider()
     if provider not in _by_provider:
         _by_provider[provider] = Instruments(provider)
     return _by_provider[provider]
+
+
+class Telemetry:
+    """Where a wrapped client's spans and metrics go."""
+
+    def __init__(
+        self,
+        mode: str,
+        *,
+        gen_ai: bool | None,
+        tracer_provider: trace.TracerProvider | None,
+        meter_provider: metrics.MeterProvider | None,
+    ) -> None:
+        for name, provider, method in (
+            ("tracer_provider", tracer_provider, "get_tracer"),
+            ("meter_provider", meter_provider, "get_meter"),
+        ):
+            if provider is not None and not callable(getattr(provider, method, None)):
+                raise TypeError(f"{name}= takes an OpenTelemetry provider, not {type(provider).__name__}")
+        self.mode = mode
+        self.gen_ai = gen_ai
+        """Whether to emit `gen_ai.*`. None is yes, unless another tracer has the call."""
+        self.captures_content = os.environ.get(names.CAPTURE_VARIABLE, "").strip().upper() in _ON_SPANS
+        # The global providers may be set later, so only one that was passed is known to go nowhere.
+        self.has_metrics = not isinstance(meter_provider, metrics.NoOpMeterProvider)
+        self.tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
+        self.instruments = _instruments_for(meter_provider)
+
+    def count_internal_error(self) -> None:
+        """Counts a fault that happened outside any call."""
+        labels = {names.PROVIDER: UNKNOWN.name, names.REQUEST_MODEL: UNKNOWN.name, names.MODE: self.mode}
+        self.instruments.anomalies.add(1, {**labels, names.KIND: INTERNAL_ERROR.name})

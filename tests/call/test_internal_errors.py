@@ -28,11 +28,11 @@ def fail(*arguments, **options):
     "target",
     [
         "sdk.hook.read_request",
-        "sdk.exchange.with_body_changes",
+        "sdk.exchange._with_body_changes",
         "chat.request.repair_history",
         "chat.format.Expectations",
         "call.learning.Learning.accepted",
-        "chat.conversation.ChatConversation._add_prompt",
+        "chat.conversation.labels_of",
         "memory.local.LocalMemory.read",
         "chat.reply.machine.ReplyRepair._read_envelope",
         "chat.reply.machine.ReplyRepair.report_anomalies",

@@ -31,6 +31,8 @@ def test_the_span_follows_the_conventions(rig, way):
     (span,) = rig.spans
     attributes = dict(span.attributes)
     assert 0 < attributes.pop("gen_ai.response.time_to_first_chunk") <= (span.end_time - span.start_time) / 1e9
+    for name in ("code.file.path", "code.line.number", "code.function.name", "otel_reasoning.called_from"):
+        assert attributes.pop(name)
     assert (span.name, span.kind, span.status.status_code) == ("chat m", SpanKind.CLIENT, StatusCode.UNSET)
     assert attributes == {
         "gen_ai.operation.name": "chat",
@@ -79,7 +81,14 @@ def test_counters_carry_their_labels(rig):
         name: [dict(p.attributes) for p in rig.points(f"otel_reasoning.{name}")]
         for name in ("repairs", "anomalies", "calls")
     } == {
-        "repairs": [{**common, "otel_reasoning.kind": "padded_reasoning", "otel_reasoning.lossy": True}],
+        "repairs": [
+            {
+                **common,
+                "otel_reasoning.kind": "padded_reasoning",
+                "otel_reasoning.lossy": True,
+                "otel_reasoning.cause": "not_remembered",
+            }
+        ],
         "anomalies": [{**common, "otel_reasoning.kind": "missing_finish_reason"}],
         "calls": [{**common, "otel_reasoning.outcome": "anomalous"}],
     }

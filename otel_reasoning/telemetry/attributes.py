@@ -1,5 +1,0 @@
-"""Moved to `conventions`."""
-
-from ..conventions.attributes import printable
-
-__all__ = ["printable"]

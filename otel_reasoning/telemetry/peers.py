@@ -1,0 +1,67 @@
+"""Whether somebody else traces a call too, in which case its tokens are theirs to count."""
+
+from __future__ import annotations
+
+import sys
+from enum import Enum, auto
+
+from opentelemetry import context, trace
+
+from ..conventions import names
+from .sites import INSTRUMENTOR, modules_up_to_requester
+
+_INFERENCE = ("chat", "text_completion", "generate_content")
+_tracing_packages: set[str] = set()
+"""Those whose requests were seen under a span for the inference. A span that is not sampled shows nothing."""
+
+
+class Peer(Enum):
+    """What the other tracer of a call records."""
+
+    NOTHING = auto()
+    SPAN = auto()
+    """OpenInference has conventions of its own, and no metrics."""
+    SPAN_AND_METRICS = auto()
+
+
+def is_marked(current: context.Context) -> bool:
+    """The official instrumentor marks the context while it traces a call, and takes our attributes on its span.
+
+    Its package is looked up and never imported: if nobody has imported it, nobody has set the mark.
+    """
+    key = getattr(sys.modules.get("opentelemetry.util.genai.invocation"), "CLIENT_INFERENCE_CONTEXT_KEY", None)
+    return key is not None and context.get_value(key, current) is not None
+
+
+def peer_of(current: context.Context, model: str, next_module: str) -> Peer:
+    """Goes by the current span, and by the instrumentors that the call has come through or goes through next."""
+    span, modules = trace.get_current_span(current), [next_module]
+    shown = _shown_by(span, model) if span.is_recording() else Peer.NOTHING
+    may_hide_one = _tracing_packages and span.get_span_context().is_valid and not span.is_recording()
+    if shown is Peer.SPAN_AND_METRICS or may_hide_one or "opentelemetry.instrumentation.instrumentor" in sys.modules:
+        modules += modules_up_to_requester()
+    package = modules[-1].partition(".")[0]
+    if shown is Peer.SPAN_AND_METRICS:
+        if not any(map(INSTRUMENTOR.match, modules)):
+            _tracing_packages.add(package)
+        return shown
+    if may_hide_one and package in _tracing_packages:
+        return Peer.SPAN_AND_METRICS
+    for module in filter(INSTRUMENTOR.match, modules):
+        if not module.startswith("openinference."):
+            return Peer.SPAN_AND_METRICS
+        shown = Peer.SPAN
+    return shown
+
+
+def _shown_by(span: trace.Span, model: str) -> Peer:
+    """A span for an inference by this model is taken to be for this call. An agent's or a tool's is not."""
+    shown = getattr(span, "attributes", None) or {}
+    theirs = shown.get(names.REQUEST_MODEL) or shown.get("llm.model_name") or model
+    is_ours = getattr(getattr(span, "instrumentation_scope", None), "name", None) == names.SCOPE
+    # A router puts the provider before the model's name.
+    if is_ours or not str(theirs).endswith(model):
+        return Peer.NOTHING
+    if shown.get(names.OPERATION) in _INFERENCE:
+        return Peer.SPAN_AND_METRICS
+    return Peer.SPAN if shown.get("openinference.span.kind") == "LLM" else Peer.NOTHING

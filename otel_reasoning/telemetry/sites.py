@@ -1,0 +1,146 @@
+"""Where a call was made: the application's nearest frame, and the package that made the request.
+
+Code is a library's if it is installed, or part of Python. All other code is the application's.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from types import FrameType
+from typing import Any, NamedTuple
+
+from ..conventions import names
+from ..conventions.attributes import Attributes, printable, well_formed
+
+INSTRUMENTOR = re.compile(r".*\binstrumentation\..*openai")
+"""The name of a module that traces the SDK's calls."""
+_FORWARDS = re.compile(rf"(openai|wrapt|otel_reasoning(?!\.cli))\b|{INSTRUMENTOR.pattern}")
+_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
+_EVENT_LOOP = ("asyncio.events", "asyncio.runners")
+_MAX_WAITERS = 64
+
+
+class CallSite(NamedTuple):
+    """The place of a call. One from another process has only `called_from`, which is then its user agent."""
+
+    called_from: str
+    file: str = ""
+    line: int = 0
+    function: str = ""
+    module: str = ""
+
+    def __str__(self) -> str:
+        if not self.file:
+            return self.called_from
+        via = "" if self.module.partition(".")[0] == self.called_from else f" via {self.called_from}"
+        return f"{self.file}:{self.line} in {self.function}{via}"
+
+    def attributes(self) -> Attributes:
+        found: Attributes = {names.CALLED_FROM: printable(self.called_from)}
+        if self.file:
+            found[names.CODE_FILE] = well_formed(self.file)
+            found[names.CODE_LINE] = self.line
+            found[names.CODE_FUNCTION] = well_formed(f"{self.module}.{self.function}")
+        return found
+
+
+def find_site() -> CallSite | None:
+    """The site of the call that is being made. If the application is installed too, it is the requester's own line."""
+    requester = None
+    for frame in _callers():
+        if (owner := _owner_of(frame)) != "plumbing":
+            requester = requester or frame
+            if owner == "application":
+                return _site(frame, requester)
+    return requester and _site(requester, requester)
+
+
+def modules_up_to_requester() -> Iterator[str]:
+    """The modules that a call has come through, and last the one that made it."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and (module := _module_of(frame)) not in _EVENT_LOOP:
+        yield module
+        frame = frame.f_back if _owner_of(frame) == "plumbing" else None
+
+
+def _site(frame: FrameType, requester: FrameType) -> CallSite:
+    code, package = frame.f_code, _module_of(requester).partition(".")[0]
+    function = getattr(code, "co_qualname", code.co_name)
+    return CallSite(package, code.co_filename, frame.f_lineno or 0, function, _module_of(frame))
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _owner_of(frame: FrameType) -> str:
+    return _owner(_module_of(frame), str(frame.f_globals.get("__file__") or frame.f_code.co_filename))
+
+
+@lru_cache(maxsize=2048)
+def _owner(module: str, file: str) -> str:
+    """Whose a module is: the "application", a "library", or "plumbing" that only passes a call on."""
+    if _FORWARDS.match(module):
+        return "plumbing"
+    if _INSTALLED.search(file):
+        return "library"
+    # A name in angle brackets is that of generated code, unless it is the program itself.
+    if file.startswith("<"):
+        return "application" if module == "__main__" else "plumbing"
+    folder = os.path.dirname(file)
+    is_pythons = module.partition(".")[0] in sys.stdlib_module_names and file.startswith(os.path.dirname(os.__file__))
+    return "plumbing" if is_pythons or folder == sysconfig.get_path("scripts") else "application"
+
+
+def _callers() -> Iterator[FrameType]:
+    """The frames that led here, nearest first. Those that wait for a task come before those that run its loop."""
+    frame: FrameType | None = sys._getframe()
+    in_task = True
+    while frame is not None:
+        if in_task and _module_of(frame) in _EVENT_LOOP:
+            in_task = False
+            yield from _waiting_frames()
+        yield frame
+        frame = frame.f_back
+
+
+def _waiting_frames() -> Iterator[FrameType]:
+    """The frames of the tasks that wait for this one, however `gather`, `wait_for` or a task group joins them."""
+    try:
+        futures: list[Any] = [asyncio.current_task()]
+    except RuntimeError:
+        return
+    for future in futures:
+        for callback, _ in getattr(future, "_callbacks", None) or ():
+            for waiter in _woken_by(callback):
+                if asyncio.isfuture(waiter) and waiter not in futures and len(futures) < _MAX_WAITERS:
+                    futures.append(waiter)
+                    yield from reversed(_frames_of(waiter))
+
+
+def _woken_by(callback: Any) -> Iterator[Any]:
+    """What a future's callback holds, among which is the future or the task that it wakes."""
+    if isinstance(callback, partial):
+        yield from callback.args
+        callback = callback.func
+    owner = getattr(callback, "__self__", None)
+    yield from (owner, getattr(owner, "_parent_task", None))
+    for cell in getattr(callback, "__closure__", None) or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # Not assigned yet.
+            continue
+
+
+def _frames_of(future: Any) -> list[FrameType]:
+    frames, awaited = [], future.get_coro() if isinstance(future, asyncio.Task) else None
+    while frame := getattr(awaited, "cr_frame", None):
+        frames.append(frame)
+        awaited = getattr(awaited, "cr_await", None)
+    return frames
