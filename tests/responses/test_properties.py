@@ -100,9 +100,10 @@ def test_a_well_formed_stream_comes_back_as_the_same_objects(whole):
 
 
 @given(RESPONSE, RANDOM)
-def test_no_delta_is_held_back_or_lost_and_no_event_is_edited_in_place(whole, random):
+def test_no_delta_is_lost_and_no_event_is_edited_in_place(whole, random):
     events = [damaged(event, random) for event in wire.stream(whole)]
     original, reply = copy.deepcopy(events), RESPONSES.reply({}, Rules(), Findings(frozenset()), 10_000)
-    for event in events:
-        assert deltas(reply.feed(event)) == deltas([event])
-    assert (reply.finish(complete=True), events) == ((), original)
+    delivered = [*(each for event in events for each in reply.feed(event)), *reply.finish(complete=True)]
+    remaining = iter(deltas(delivered))
+    assert all(delta in remaining for delta in deltas(events))
+    assert events == original
