@@ -38,9 +38,8 @@ _EMPTIES_CONTENT = frozenset(
 _logger = logging.getLogger("otel_reasoning")
 
 
-def call_for(settings: Settings, request: web.BaseRequest, url: URL, wire_format: WireFormat, body: Json) -> Call:
-    """The engine's call for a caller's request."""
-    sent = headers.end_to_end(request.headers)
+def call_for(settings: Settings, sent: headers.Headers, url: URL, wire_format: WireFormat, body: Json) -> Call:
+    """The engine's call for a caller's request, which has these end-to-end headers."""
     # A browser may not let a script set the usual header.
     agent = sent.get("x-mistral-user-agent") or sent.get("user-agent", "")
     if _READS_ONLY_CONTENT.search(agent):
@@ -79,7 +78,7 @@ class Exchange:
         self._is_streamed = bool(body.get("stream"))
         self._headers = headers.mark_decoded(headers.end_to_end(request.headers))
         headers.accept_only_readable(self._headers)
-        self._call = call_for(settings, request, url, wire_format, body)
+        self._call = call_for(settings, self._headers, url, wire_format, body)
 
     async def respond(self, upstream: Upstream, request_hold: Hold, reply_hold: Hold) -> web.StreamResponse:
         """Runs the call to its end, however that comes."""

@@ -9,13 +9,13 @@ from collections.abc import AsyncIterator, Awaitable
 from aiohttp import web
 from yarl import URL
 
-from ..call import Call, Settings, format_at
+from ..call import Settings, format_at
 from ..kinds import EXCEEDED_LIMIT
 from ..wire_format import WireFormat
 from . import headers
 from .bodies import PastLimitError, RequestBody
 from .errors import ProxyError, forget_frames
-from .exchange import Exchange, StatusError, call_for
+from .exchange import Exchange, call_for
 from .limits import MIB, Budget, Hold
 from .replies import Downstream, pass_on
 from .upstream import Upstream, pieces_of
@@ -76,15 +76,12 @@ class Proxy:
             exchange = self._exchange(request, url, wire_format, *await body.read_json(wire_format.history_field))
         except PastLimitError as error:
             forget_frames(error)
-            call = self._call_past_limit(request, url, wire_format)
-            try:
-                return await self._pass_through(request, url, body.as_it_came(), call)
-            finally:
-                call.end()
+            self._count_past_limit(request, url, wire_format, None)
+            exchange = None
         except ProxyError as error:
             forget_frames(error)
             if error.status == web.HTTPRequestEntityTooLarge.status_code:
-                self._call_past_limit(request, url, wire_format).end(error)
+                self._count_past_limit(request, url, wire_format, error)
             raise
         if exchange is None:
             return await self._pass_through(request, url, body.as_it_came())
@@ -101,29 +98,22 @@ class Proxy:
             self.settings.record_internal_error("the proxy", error)
             return None
 
-    def _call_past_limit(self, request: web.BaseRequest, url: URL, wire_format: WireFormat) -> Call:
-        """A call whose body is unknown, which is there to be counted."""
-        call = call_for(self.settings, request, url, wire_format, {})
-        with call:
-            call.findings.report(EXCEEDED_LIMIT, None)
-        return call
-
-    async def _pass_through(
-        self, request: web.BaseRequest, url: URL, body: AsyncIterator[bytes], call: Call | None = None
-    ) -> web.StreamResponse:
-        sent = headers.end_to_end(request.headers)
+    def _count_past_limit(
+        self, request: web.BaseRequest, url: URL, wire_format: WireFormat, refusal: ProxyError | None
+    ) -> None:
+        """Records a call whose body is unknown. Its span ends here, since its reply is not read."""
         try:
-            reply = await self.upstream.send(request.method, url, sent, body if request.body_exists else None)
-        except ProxyError as error:
-            if call is not None:
-                call.end(error)
-            raise
-        async with reply:
-            caller = Downstream(request, reply, headers.end_to_end(reply.headers))
-            response = await pass_on(pieces_of(reply), caller, call)
-        if call is not None and not reply.ok:
-            call.end(StatusError(reply, b""))
-        return response
+            call = call_for(self.settings, headers.end_to_end(request.headers), url, wire_format, {})
+            with call:
+                call.findings.report(EXCEEDED_LIMIT, None)
+            call.end(refusal)
+        except Exception as error:
+            self.settings.record_internal_error("the proxy", error)
+
+    async def _pass_through(self, request: web.BaseRequest, url: URL, body: AsyncIterator[bytes]) -> web.StreamResponse:
+        sent = headers.end_to_end(request.headers)
+        async with await self.upstream.send(request.method, url, sent, body if request.body_exists else None) as reply:
+            return await pass_on(pieces_of(reply), Downstream(request, reply, headers.end_to_end(reply.headers)))
 
     async def _watched(self, path: str, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         """A body on a path of no format. If it is JSON that holds a prompt, the operator is told, once."""

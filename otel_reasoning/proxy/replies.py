@@ -5,7 +5,8 @@ from __future__ import annotations
 import socket
 import struct
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 
 import aiohttp
 from aiohttp import web
@@ -109,23 +110,26 @@ async def deliver_stream(
 ) -> web.StreamResponse:
     mark_changed(caller.headers)
     # A body that is labelled JSON may become events. Only its first bytes tell, so the headers wait for those.
-    if not (_may_mend_framing(call) and caller.is_labelled("json")):
-        await caller.start()
+    write: Callable[[bytes], Awaitable[None]]
+    if _may_mend_framing(call) and caller.is_labelled("json"):
+        write = partial(_write_relabelled, caller)
+    else:
+        write = (await caller.start()).write
     try:
         async for piece in pieces:
-            await _write_events(caller, await relay.feed(piece))
+            await write(await relay.feed(piece))
             if request_hold.size and not getattr(call, "holds_request", not caller.has_started):
                 request_hold.release()
-        await _write_events(caller, await relay.finish())
+        await write(await relay.finish())
     except UpstreamError as error:
-        await _write_events(caller, await relay.release(Failure(error)))
+        await write(await relay.release(Failure(error)))
         return await caller.cut()
     finally:
         call.end(relay.error)
     return await caller.end()
 
 
-async def _write_events(caller: Downstream, data: bytes) -> None:
+async def _write_relabelled(caller: Downstream, data: bytes) -> None:
     if not caller.has_started and (
         data.isspace() or data.lstrip().startswith((b"data:", b"event:", b"id:", b"retry:", b":"))
     ):

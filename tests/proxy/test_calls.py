@@ -79,7 +79,7 @@ def test_when_every_attempt_is_refused_the_caller_gets_the_first_error_whole(url
 def test_reasoning_comes_back_only_to_the_caller_that_it_was_for(upstream, rig, mine, theirs):
     upstream.replies = [whole(wire.completion(wire.calling(reasoning_content="Secret."), "tool_calls"))]
     with proxying(upstream.url, rig, provider="deepseek") as url:
-        ask(url, chat(), **mine)
+        ask(url, chat(tools=wire.TOOLS), **mine)
         for caller in (mine, theirs):
             ask(url, chat([wire.user(), wire.calling(), wire.result()], tools=wire.TOOLS), **caller)
     assert [b"Secret." in seen.body for seen in upstream.requests[1:]] == [True, False]
