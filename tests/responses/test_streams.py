@@ -235,7 +235,7 @@ def test_a_created_event_that_is_supplied_invents_no_id(rig):
 
 @pytest.mark.parametrize("count", [1, 40])
 def test_events_that_wait_for_created_are_not_lost(rig, count):
-    assert read(rig, [LIMITS] * count).count(LIMITS) == count
+    assert read(rig, [LIMITS] * count) == [LIMITS] * count
 
 
 @pytest.mark.parametrize(

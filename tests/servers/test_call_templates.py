@@ -31,6 +31,10 @@ TEMPLATES = [
     "deepseek-ai-DeepSeek-V3.2",
     "deepseek-ai-DeepSeek-V4",
     "openai-gpt-oss-120b",
+    "google-gemma-4-31B-it",
+    "mistralai-Ministral-3-14B-Reasoning-2512",
+    "unsloth-mistral-Devstral-Small-2507",
+    "deepseek-ai-DeepSeek-V4-Flash-0731",
 ]
 QUESTION = "When is high tide?"
 BERTH = {"type": "object", "properties": {"code": {"type": "string"}, "depth": {"type": "number"}}}

@@ -18,7 +18,7 @@ from .streamed_items import StreamedItems
 
 _OF_THE_END = ("usage", "error", "incomplete_details")
 MAX_EARLY = 16
-"""Events that wait for `response.created`. Past this, it is taken to be missing."""
+"""Events that wait for `response.created`. Past this, they pass as they came."""
 
 
 class ResponsesReply:
@@ -113,12 +113,12 @@ class ResponsesReply:
             return self._start([], [event])
         is_output = isinstance(name, str) and name.startswith("response.") and name not in FIRST_EVENTS
         if not is_output and kinds.NORMALIZED_ENVELOPE not in self._findings.off and len(early) < MAX_EARLY:
-            if any(without(event, ("type", "sequence_number")).values()):
-                early.append(event)
-            else:
+            if _is_empty(event):
                 self._findings.report(kinds.NORMALIZED_ENVELOPE, None)
+            else:
+                early.append(event)
             return ()
-        if not self._findings.report(kinds.ADDED_MISSING_EVENT, None):
+        if not is_output or not self._findings.report(kinds.ADDED_MISSING_EVENT, None):
             return self._start([], [event])
         known = next((each["response"] for each in early if as_object(each.get("response"))), response)
         started = {"object": "response", **without(known, _OF_THE_END), "status": "in_progress", "output": []}
@@ -131,9 +131,9 @@ class ResponsesReply:
 
     def _first_event(self, event: Json) -> Sequence[Json]:
         """The SDK's helper raises on such an event unless it has the response's id."""
+        if _is_empty(event) and self._findings.report(kinds.NORMALIZED_ENVELOPE, None):
+            return ()
         response = as_object(event.get("response"))
-        if not response:
-            return () if self._findings.report(kinds.NORMALIZED_ENVELOPE, None) else (event,)
         self._read_envelope(response)
         needed: Json = {"id": self.envelope.get("id"), "output": []}
         lacking = {field: value for field, value in needed.items() if value is not None and response.get(field) is None}
@@ -182,3 +182,8 @@ class ResponsesReply:
         code = error.get("code") if isinstance(error, dict) else None
         self.envelope.update(status="failed", error_code=code or self.envelope.get("error_code"))
         self._findings.report(kinds.ERROR_IN_SUCCESS, None)
+
+
+def _is_empty(event: Json) -> bool:
+    """Whether an event only keeps the connection open."""
+    return not any(without(event, ("type", "sequence_number")).values())
