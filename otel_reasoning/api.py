@@ -30,7 +30,7 @@ def wrap(
     save_refused: str | os.PathLike[str] | None = None,
     config: str | os.PathLike[str] | None = None,
     on_finding: Callable[[Finding], object] | None = None,
-    gen_ai_telemetry: bool = True,
+    gen_ai_telemetry: bool | None = None,
     tracer_provider: TracerProvider | None = None,
     meter_provider: MeterProvider | None = None,
 ) -> ClientT:
@@ -49,10 +49,10 @@ def wrap(
         disable: Kinds to switch off, by name.
         memory: Where reasoning is kept for restoring: a memory, or a URL such as "sqlite:///reasoning.db". The default
             is shared by the process; None keeps no reasoning.
-        save_refused: A folder in which to keep the requests that end in `rejected_history`.
+        save_refused: A folder in which to keep the requests that stay refused.
         config: A TOML file with these settings, and routes.
         on_finding: Called with each `Finding`.
-        gen_ai_telemetry: False emits only `otel_reasoning.*`, for use beside another instrumentor.
+        gen_ai_telemetry: Whether to emit `gen_ai.*`. By default yes, unless another instrumentor traces the call.
         tracer_provider: By default, the global one.
         meter_provider: By default, the global one.
     """

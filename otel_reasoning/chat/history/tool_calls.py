@@ -30,6 +30,8 @@ def pair_tool_calls(draft: Draft) -> None:
     """Trimming and interrupts separate calls from results, which most hosts refuse. Placeholders fill the gaps."""
     if names.DEMANDS_PAIRED_CALLS not in draft.rules or kinds.PAIRED_TOOL_CALLS in draft.off:
         return
+    if _is_answered_in_order(draft):
+        return
     pairs = _Pairs(draft)
     if not (strays := pairs.strays()):
         return
