@@ -8,27 +8,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from operator import attrgetter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .. import kinds
-from ..findings import Cause, Finding, RepairedHistory, finding_of
-from ..jsontypes import ABSENT, Json
-from ..rules import names, other_errors, parameters, schemas
-from ..rules.cures import Adjustment, Cure, Diagnosis
+from ..findings import Cause, RepairedHistory
+from ..jsontypes import Json, changed
+from ..rules import other_errors, parameters
+from ..rules.cures import Cure, Diagnosis
 from ..rules.names import Rules
 from ..wire_format import History, WireFormat
+from .versions import RESUMED, Version, Versions, costs_nothing, rules_of
 
 MAX_REQUESTS = 5
-RESUMED = Cure(label="resumed_repairs")
-"""Stands for making the repairs that were being held back."""
-TIDY_FORM = "tidy_form"
-_NO_LESSONS = Cure()
 _REFUSALS = (400, 413, 422)
-_KIND = attrgetter("kind")
-_ANOMALIES = frozenset(name for name, kind in kinds.KINDS.items() if kind.anomaly)
 _UNRECOGNISED = Diagnosis(
     (), None, "One fault was cured, and the provider then gave an error that is not recognised.", "unrecognised_error"
 )
@@ -64,29 +57,6 @@ class Failure(NamedTuple):
     def is_passing(self) -> bool:
         """Whether the same request may work later, as after a rate limit, an outage or a lost connection."""
         return self.status is None or self.status in (408, 429) or self.status >= 500
-
-
-class Version(NamedTuple):
-    """The request as one attempt has it."""
-
-    history: RepairedHistory
-    """Its findings and `fields` include the adjustments."""
-    rules: Rules
-    """The rules that are known or learned, with those of the cures."""
-    cures: tuple[Cure, ...] = ()
-    adjustments: tuple[Adjustment, ...] = ()
-    """Those that changed it, whether learned or part of a cure."""
-
-    def repairs(self) -> set[str]:
-        """The kinds that changed it."""
-        return set(map(_KIND, self.history.findings)) - _ANOMALIES
-
-    def anomalies(self) -> list[Finding]:
-        """The faults that were left in it."""
-        return [finding for finding in self.history.findings if finding.kind in _ANOMALIES]
-
-    def is_like(self, other: Version) -> bool:
-        return (self.history.messages, self.history.fields) == (other.history.messages, other.history.fields)
 
 
 class Refusal(NamedTuple):
@@ -127,46 +97,30 @@ class Attempts:
 
     def __init__(
         self,
-        history: History,
-        rules: Rules,
-        off: frozenset[kinds.Kind],
-        held: frozenset[kinds.Kind] = frozenset(),
+        versions: Versions,
         *,
-        wire_format: WireFormat,
-        body: Json | None = None,
         observing: bool = False,
-        lessons: Cure = _NO_LESSONS,
+        falls_back: bool = True,
         cause_of: Callable[[int], Cause] | None = None,
     ) -> None:
-        """`held` are the kinds that are suspended, and `lessons` the rules and adjustments that are learned."""
-        rules = rules.plus(*lessons.rules)
-        self.history, self.rules, self.off, self.held, self.observing = history, rules, off, held, observing
-        self.format, self.body, self.lessons, self._cause_of = wire_format, body or {}, lessons, cause_of
-        self.planned = self._adjusted(history.repair(rules, off | held if held else off), rules, ())
-        """The first attempt, or what it would be if we were not only observing."""
-        self.latest = self._ours = self._as_written() if observing else self.planned
+        self.versions, self.observing, self._falls_back, self._cause_of = versions, observing, falls_back, cause_of
+        self.latest = self._ours = versions.as_written() if observing else versions.planned
         self.tried = [self.latest]
         self.refusals: list[Refusal] = []
         self.fell_back = False
         """The latest attempt is the request as the caller wrote it, after a refusal."""
-        self._may_resend = not observing and kinds.REPAIR_REJECTED not in off
-        self.may_cure = self._may_resend and kinds.CURED_REFUSAL not in off
+        self._may_resend = not observing and kinds.REPAIR_REJECTED not in versions.off
+        self.may_cure = self._may_resend and kinds.CURED_REFUSAL not in versions.off
         self._useless: set[Cure] = set()
-        self._needs_own_try = True
+        self._needs_own_try = falls_back
         """The caller's own request may yet pass: no refusal has named a fault that it has too."""
         self._tidied: Refusal | None = None
         """The refusal that the tidy form answered."""
 
-    def due(self) -> Version:
-        """What the first attempt would be if nothing were suspended."""
-        return self._version_with((RESUMED,))
-
     def attempt(self) -> Attempt:
         """The latest version, as a request to make."""
         suffix = "-unrepaired" if self.fell_back else f"-cure-{len(self.tried) - 1}" if len(self.tried) > 1 else ""
-        history, field = self.latest.history, self.format.history_field
-        is_changed = self.latest.repairs() and history.messages != self.history.written
-        return Attempt({**history.fields, field: history.messages} if is_changed else history.fields, suffix)
+        return Attempt(self.versions.changes_of(self.latest), suffix)
 
     def after(self, failure: Failure) -> Attempt | Failure:
         """The next attempt; or, when there is none, the failure that the caller is to get."""
@@ -208,15 +162,16 @@ class Attempts:
         refusal = self._own_refusals()[-1]
         is_last = len(self.tried) == MAX_REQUESTS - 1
         if is_last and self._needs_own_try:
-            yield self._as_written()
+            yield self.versions.as_written()
         if not self.fell_back:
             yield from self._cured(refusal)
         if self._needs_own_try:
-            yield self._as_written()
+            yield self.versions.as_written()
         if self.may_cure and self._tidied is None and _wants_tidying(refusal):
             self._tidied = refusal
-            yield self._tidy()
-        yield self._as_written()
+            yield self.versions.tidied(self._ours)
+        if self._falls_back:
+            yield self.versions.as_written()
 
     def _take(self, version: Version) -> None:
         self.latest, self.fell_back = version, not version.cures
@@ -229,42 +184,12 @@ class Attempts:
         self._useless.update(cure for cure in self._ours.cures if cure in cures)
         kept = tuple(cure for cure in self._ours.cures if cure not in self._useless)
         cures = [cure for cure in cures if cure not in self._useless] if self.may_cure else []
-        if self.held and RESUMED not in kept and (refusal.of_history or cures):
+        if self.versions.held and RESUMED not in kept and (refusal.of_history or cures):
             cures.insert(sum(bool(cure.adjustments) for cure in cures), RESUMED)
         for cure in cures:
-            version = self._version_with((*kept, cure))
-            if refusal.is_verdict or self._costs_nothing(cure, version):
+            version = self.versions.with_cures(*kept, cure)
+            if refusal.is_verdict or costs_nothing(version, self._ours):
                 yield version
-
-    def _tidy(self) -> Version:
-        """Our last version in the tidy form. Its cure has only the parts that do something, since it is learned."""
-
-        def version(rules: Iterable[str]) -> Version:
-            respelling = (Adjustment("tools", "respell", schemas.TIDY),)
-            return self._version_with((*self._ours.cures, Cure(tuple(rules), frozenset(), TIDY_FORM, respelling)))
-
-        whole = version(names.TIDY)
-        needed = version(rule for rule in names.TIDY if not version(set(names.TIDY) - {rule}).is_like(whole))
-        return needed if needed.is_like(whole) else whole
-
-    def _costs_nothing(self, cure: Cure, version: Version) -> bool:
-        if cure.refused or any(each.action not in ("move", "respell") for each in cure.adjustments):
-            return False
-        losses = {each for each in version.history.findings if each.lossy}.difference(self._ours.history.findings)
-        return not losses or all(names.is_harmless(rule) or rule in names.TIDY for rule in cure.rules)
-
-    def _is_callers_fault(self, refusal: Refusal) -> bool:
-        """Whether a refusal is sure to meet the caller's own request too, since its cure would change that."""
-        diagnosis = refusal.diagnosis()
-        if not (diagnosis and diagnosis.is_certain and refusal.is_verdict):
-            return False
-        off = self.off | {kinds.RESTORED_REASONING}
-        own = self.history.repair(Rules(), off).messages
-        return any(
-            parameters.adjusted(self.body, cure.adjustments, self.format.parameters)[1]
-            or self.history.repair(Rules().plus(*cure.rules), off, cure.refused).messages != own
-            for cure in diagnosis.cures[:1]
-        )
 
     def _is_new(self, version: Version) -> bool:
         return not any(map(version.is_like, self.tried))
@@ -275,25 +200,26 @@ class Attempts:
         """The failure as a refusal, or None. A server's error must point at the request to be one."""
         if failure.unsent:
             return Refusal(failure, for_size=True, as_written=self.fell_back)
-        status, error = failure.status or 0, failure.body
+        status, error, versions = failure.status or 0, failure.body, self.versions
         if status not in _REFUSALS and (inner := other_errors.refusal_by_fallback(error)):
             status, error = 400, inner
-        if status not in (*_REFUSALS, *self.format.doubtful_statuses):
+        if status not in (*_REFUSALS, *versions.format.doubtful_statuses):
             return None
         # Gateways report a full context as a 500 too, and what we restored may be what filled it.
         for_size, is_verdict = failure.is_about_size(), other_errors.is_verdict(status, error)
         of_history = of_parameters = None
         if status != 413:
-            sent, field = self.latest.history, self.format.history_field
-            of_history = self.history.diagnose(error, sent, self.latest.rules)
-            body = {name: value for name, value in {**self.body, **sent.fields}.items() if value is not ABSENT}
-            of_parameters = parameters.diagnose(error, body, field, self.format.parameters)
+            sent = self.latest.history
+            of_history = versions.history.diagnose(error, sent, self.latest.rules)
+            body = changed(versions.body, sent.fields)
+            of_parameters = parameters.diagnose(error, body, versions.format.history_field, versions.format.parameters)
         refusal = Refusal(failure, of_history, of_parameters, for_size, is_verdict, self.fell_back)
         if not (
             status in _REFUSALS or of_history or refusal.cures() or for_size or other_errors.is_from_template(error)
         ):
             return None
-        self._needs_own_try = self._needs_own_try and not self._is_callers_fault(refusal)
+        if self._needs_own_try and is_verdict and (diagnosis := refusal.diagnosis()) and diagnosis.is_certain:
+            self._needs_own_try = not any(map(versions.is_callers_fault, diagnosis.cures[:1]))
         return refusal
 
     def _own_refusals(self) -> list[Refusal]:
@@ -301,29 +227,6 @@ class Attempts:
 
     def _first_error(self, last: Failure) -> Failure:
         return next((refusal.failure for refusal in self.refusals if not refusal.failure.unsent), last)
-
-    # Making versions
-
-    def _version_with(self, cures: tuple[Cure, ...]) -> Version:
-        rules, off = self.rules.plus(*rules_of(cures)), self.off if RESUMED in cures else self.off | self.held
-        refused = frozenset().union(*(cure.refused for cure in cures))
-        return self._adjusted(self.history.repair(rules, off, refused), rules, cures)
-
-    def _adjusted(self, history: RepairedHistory, rules: Rules, cures: tuple[Cure, ...]) -> Version:
-        if not (self.lessons.adjustments or cures):
-            return Version(history, rules)
-        off = self.off if RESUMED in cures else self.off | self.held
-        asked = _net((*self.lessons.adjustments, *(each for cure in cures for each in cure.adjustments)))
-        allowed = (each for each in asked if kind_of(each) not in off)
-        body, made = parameters.adjusted({**self.body, **history.fields}, allowed, self.format.parameters)
-        fields = {name: body.get(name, ABSENT) for name in (*self.body, *body) if name != self.format.history_field}
-        fields = {name: value for name, value in fields.items() if value != self.body.get(name, ABSENT)}
-        found = [finding_of(kind_of(each), None, parameters.is_lossy(each)) for each in made]
-        return Version(replace(history, findings=[*history.findings, *found], fields=fields), rules, cures, made)
-
-    def _as_written(self) -> Version:
-        written = self.history.written
-        return Version(RepairedHistory(written, self.planned.anomalies(), list(range(len(written)))), self.rules)
 
 
 class Replay(NamedTuple):
@@ -351,40 +254,13 @@ def replay(
     tidy: bool = False,
 ) -> Replay:
     """Puts a request through the errors that our versions of it met, in order, and then perhaps into the tidy form."""
-    off -= {kinds.REPAIR_REJECTED, kinds.CURED_REFUSAL}
-    attempts = Attempts(history, rules, off, wire_format=wire_format, body=body)
-    attempts._needs_own_try, blocker = False, None
+    versions = Versions(wire_format, body, history, rules, off - {kinds.REPAIR_REJECTED, kinds.CURED_REFUSAL})
+    attempts, blocker = Attempts(versions, falls_back=False), None
     for failure in failures:
-        is_cured = isinstance(attempts.after(failure), Attempt) and not attempts.fell_back
-        if attempts.fell_back:
-            attempts.tried.pop()
-            attempts.latest, attempts.fell_back = attempts._ours, False
-        blocker = None if is_cured else attempts.blocker()
-    if tidy:
-        attempts.latest = attempts._tidy()
-    last = attempts.latest
+        blocker = None if isinstance(attempts.after(failure), Attempt) else attempts.blocker()
+    last = versions.tidied(attempts.latest) if tidy else attempts.latest
     adjustments = list(map(parameters.described, last.adjustments))
-    return Replay(attempts.attempt().changes, last.history, rules_of(last.cures), adjustments, blocker)
-
-
-def rules_of(cures: Iterable[Cure]) -> list[str]:
-    """The names of the rules that these cures add."""
-    return [name for cure in cures for name in cure.rules]
-
-
-def kind_of(adjustment: Adjustment) -> kinds.Kind:
-    return kinds.NORMALIZED_TOOL_SCHEMA if adjustment.action == "respell" else kinds.ADJUSTED_PARAMETER
-
-
-def _net(adjustments: Iterable[Adjustment]) -> list[Adjustment]:
-    """The adjustments, less any move that a later one takes back, as when a gateway changes its provider."""
-    net: list[Adjustment] = []
-    for each in adjustments:
-        if each.action == "move" and (back := Adjustment(str(each.to), "move", each.parameter)) in net:
-            net.remove(back)
-        else:
-            net.append(each)
-    return net
+    return Replay(versions.changes_of(last), last.history, rules_of(last.cures), adjustments, blocker)
 
 
 def _wants_tidying(refusal: Refusal) -> bool:

@@ -8,17 +8,18 @@ from ..rules.learned import LESSON_SECONDS
 from ..rules.names import Rules, is_harmless
 from ..rules.parameters import described, is_lossy
 from ..rules.routes import pinning
-from .attempts import RESUMED, Attempts, Blocker, Failure, kind_of, rules_of
+from .attempts import Attempts, Blocker, Failure
 from .log import CallLog
+from .versions import RESUMED, kind_of, rules_of
 
 _NO_CURE = "If a gateway hides the model's provider, name it with provider= or OTEL_REASONING_PROVIDER."
 
 
-def report_accepted(attempts: Attempts, findings: Findings, log: CallLog, learned: object = None) -> None:
+def report_accepted(attempts: Attempts, findings: Findings, log: CallLog) -> None:
     """Counts the accepted attempt's repairs, and no other's."""
-    findings.add(*(attempts.planned if attempts.observing else attempts.latest).history.findings)
+    findings.add(*(attempts.versions.planned if attempts.observing else attempts.latest).history.findings)
     if attempts.fell_back and findings.report(kinds.REPAIR_REJECTED, None):
-        made = ",".join(sorted(attempts.planned.repairs()))
+        made = ",".join(sorted(attempts.versions.planned.repairs()))
         status = attempts.refusals[0].failure.status
         fate = f"got status {status}" if status else "could not be encoded"
         log.warn(
@@ -43,7 +44,9 @@ def report_failed(attempts: Attempts, failure: Failure, findings: Findings, log:
 
     It does not after a passing failure, since a cure may yet work.
     """
-    findings.add(*(attempts.planned.history.findings if attempts.observing else attempts.planned.anomalies()))
+    findings.add(
+        *(attempts.versions.planned.history.findings if attempts.observing else attempts.versions.planned.anomalies())
+    )
     _report_suspended(attempts, findings, log)
     if all(failure is not each.failure for each in attempts.refusals) or (blocker := attempts.blocker()) is None:
         return False
@@ -64,7 +67,9 @@ def report_failed(attempts: Attempts, failure: Failure, findings: Findings, log:
 
 def _advice(attempts: Attempts, blocker: Blocker) -> str:
     cures = next(each for each in reversed(attempts.refusals) if not each.as_written).cures()
-    if cures and (not attempts.may_cure or any(kind_of(each) in attempts.off for each in cures[0].adjustments)):
+    if cures and (
+        not attempts.may_cure or any(kind_of(each) in attempts.versions.off for each in cures[0].adjustments)
+    ):
         asked = ", ".join((*cures[0].rules, *map(described, cures[0].adjustments))) or cures[0].label
         return f"A cure is known ({asked}), and the mode or a disabled kind holds it back."
     return blocker.advice or _NO_CURE
@@ -82,15 +87,16 @@ def _log_rules(attempts: Attempts, log: CallLog) -> None:
             "To spare everybody the refusal, add this route to the file that OTEL_REASONING_CONFIG names. If a route "
             "there matches already, add the rules to that one, since only the first match counts.",
             every=LESSON_SECONDS,
-            appendix="\n" + pinning(log.host, log.model, sorted(Rules().plus(*attempts.lessons.rules, *names))),
+            appendix="\n"
+            + pinning(log.host, log.model, sorted(Rules().plus(*attempts.versions.lessons.rules, *names))),
         )
 
 
 def _report_suspended(attempts: Attempts, findings: Findings, log: CallLog) -> None:
-    if not attempts.held or RESUMED in attempts.latest.cures:
+    if not attempts.versions.held or RESUMED in attempts.latest.cures:
         return
-    held = {kind.name for kind in attempts.held}
-    due = [each for each in attempts.due().history.findings if each.kind in held]
+    held = {kind.name for kind in attempts.versions.held}
+    due = [each for each in attempts.versions.with_cures(RESUMED).history.findings if each.kind in held]
     for finding in due:
         findings.report(kinds.SUSPENDED_REPAIR, finding.position)
     if due and kinds.SUSPENDED_REPAIR not in findings.off:

@@ -37,7 +37,7 @@ _UNKNOWN_BY_STRUCTURE = (
     r"param: NAME,[^{}]{0,80}code: (?:unsupported|unknown)_param",
     r"code: (?:unsupported|unknown)_param\w{0,8},[^{}]{0,400}param: NAME",
     r"extra_forbidden, loc: [\[(](?:body, )?NAME,?[\])]",
-    r"loc: [\[(](?:body, )?NAME,?[\])], msg: extra",
+    r"loc: [\[(](?:body, )?NAME,?[\])], (?:msg|type): extra",
 )
 _UNKNOWN = (
     rf"(?:{_NOT_TAKEN}|extra(?:neous)?)(?: \w{{1,12}})? {_NOUN}(?: supplied| in \w{{1,12}}| found)?:? {_OTHERS}NAME",

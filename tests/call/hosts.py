@@ -1,5 +1,7 @@
 """Histories and refusals for the tests of attempts and learning."""
 
+import json
+
 from tests.support.wire import assistant, call, calling, refusal, result, text_part, user
 
 NO = refusal("Not like that.")
@@ -33,3 +35,9 @@ TANGLE = [
 
 def padded(history):
     return [{**message, "reasoning_content": " "} if message.get("tool_calls") else message for message in history]
+
+
+def bodies(rig):
+    """The parameters of each request of the last call."""
+    sent = (json.loads(request.content) for request in rig.requests)
+    return [{key: value for key, value in body.items() if key not in ("model", "messages", "stream")} for body in sent]

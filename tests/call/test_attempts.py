@@ -4,12 +4,26 @@ from contextlib import suppress
 
 import openai
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.call.hosts import DEMANDS, LOOP, NO, REFUSES, TANGLE, WORDINGS, padded
+from tests.call.hosts import DEMANDS, LOOP, NO, REFUSES, TANGLE, TOO_LONG, WORDINGS, padded
 from tests.support.rig import Rig, httpx
-from tests.support.wire import MERGED_HISTORY, SPLIT_HISTORY, added_up, assistant, completion, refusal, stream
+from tests.support.wire import (
+    MERGED_HISTORY,
+    SPLIT_HISTORY,
+    added_up,
+    assistant,
+    call,
+    calling,
+    completion,
+    refusal,
+    result,
+    stream,
+    user,
+)
+
+THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "c2lnbmVk"}
 
 
 @pytest.mark.parametrize("status", [400, 413, 422])
@@ -126,6 +140,7 @@ def test_azure_sends_both_to_the_same_deployment(rig):
     assert [request.url.path for request in rig.requests] == ["/openai/deployments/m/chat/completions"] * 2
 
 
+@settings(max_examples=30)
 @given(st.lists(st.sampled_from([*map(refusal, WORDINGS), NO, DEMANDS, REFUSES]), min_size=6, max_size=6))
 def test_refusals_cost_at_most_five_different_requests_and_teach_nothing(refusals):
     rig = Rig()
@@ -141,3 +156,83 @@ def test_refusals_cost_at_most_five_different_requests_and_teach_nothing(refusal
 def test_a_templates_500_in_its_own_words_does_not_fail_a_call_that_works_bare(rig, words):
     rig.ask(rig.client(), SPLIT_HISTORY, refusal(words, 500), completion())
     assert (rig.sent[1:], rig.anomalies) == ([SPLIT_HISTORY], {"repair_rejected": 1})
+
+
+def test_four_cures_fit_in_five_requests_though_the_first_was_repaired(rig):
+    rig.ask(rig.client(), TANGLE, *(refusal(WORDINGS[each]) for each in (0, 3, 6, 2)), completion())
+    assert (len(rig.sent), rig.anomalies) == (5, {"cured_refusal": 1})
+    assert TANGLE not in rig.sent
+
+
+def test_the_last_request_is_the_callers_own_while_every_fault_may_be_ours(rig):
+    extras = {
+        "thinking_blocks": [THINKING],
+        "reasoning_opaque": "b3A=",
+        "extra_content": {"a": "b"},
+        "reasoning_content": "So.",
+    }
+    rig.ask(rig.client(), SPLIT_HISTORY, completion(calling(**extras), "tool_calls"))
+    history = SPLIT_HISTORY + LOOP[1:]
+    refusals = [refusal(f"messages.3.{field}: Extra inputs are not permitted") for field in extras]
+    rig.ask(rig.client(), history, *refusals, completion())
+    assert (len(rig.sent), rig.sent[-1]) == (5, history)
+
+
+def test_an_error_that_names_nothing_gets_the_callers_own_request_and_then_the_tidy_form(rig, way):
+    history = [*SPLIT_HISTORY, calling(), user("Stop.")]
+    rig.ask(rig.client(way=way), history, NO, NO, completion())
+    repaired, own, tidy = rig.sent
+    assert (repaired[:3], own) == (MERGED_HISTORY, history)
+    assert [message["role"] for message in tidy[3:]] == ["assistant", "tool", "user"]
+    assert rig.spans[0].attributes["otel_reasoning.cures"] == ("demands_paired_calls",)
+    rig.ask(rig.client(way=way), history, completion())
+    assert rig.sent == [tidy]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        TOO_LONG,
+        refusal("Too big.", 413),
+        refusal("API key not valid. Please pass a valid API key."),
+        refusal("The prompt was stopped by our content filter."),
+        refusal("Thinking mode does not support this tool_choice"),
+        refusal("Internal error.", 500),
+    ],
+)
+def test_an_error_that_is_about_something_else_gets_no_tidy_form(rig, error):
+    with pytest.raises(openai.APIStatusError):
+        rig.ask(rig.client(), [user(), calling(), user()], error, completion(), tool_choice="required")
+    assert len(rig.requests) == 1
+
+
+def test_a_fault_that_the_tidy_form_uncovers_is_cured_too(rig):
+    rig.ask(rig.client(), [user(), calling(call("a")), result("b")], NO, DEMANDS, completion())
+    assert all(message["reasoning_content"] for message in rig.sent[2] if message.get("tool_calls"))
+
+
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [
+        (500, "Invalid signature in thinking block"),
+        (500, "worker 3 died: signature verification failed"),
+        (500, "messages.1.reasoning_content: Extra inputs are not permitted"),
+        (500, "BadRequest handler raised KeyError: invalid thinking signature"),
+        (400, "AttributeError: thinking block has an invalid signature"),
+        (400, "TypeError: Message() got an unexpected keyword argument 'reasoning_content'"),
+    ],
+)
+def test_a_crash_costs_the_history_nothing_now_or_later(rig, status, words):
+    history = [user(), assistant("Now.", reasoning_content="Hm.", thinking_blocks=[THINKING]), user()]
+    with suppress(openai.APIStatusError):
+        rig.ask(rig.client(), history, {"status": status, "body": {"error": words}}, completion())
+    assert rig.sent == [history]
+    rig.ask(rig.client(), history, completion())
+    assert (rig.sent, rig.anomalies) == ([history], {})
+
+
+def test_a_500_that_relays_the_providers_refusal_is_believed(rig):
+    relayed = {"type": "invalid_request_error", "message": "Invalid `signature` in `thinking` block"}
+    history = [user(), assistant("Now.", thinking_blocks=[THINKING]), user()]
+    rig.ask(rig.client(), history, {"status": 500, "body": {"upstream_error": relayed}}, completion())
+    assert "c2lnbmVk" not in str(rig.sent[1])

@@ -1,26 +1,23 @@
 """What one call's outcome changes for the next: learned rules, suspensions, and the retry after an error event."""
 
+import asyncio
+import json
 import time
 
 import openai
 import pytest
 
 from otel_reasoning import LocalMemory
-from tests.call.hosts import DEMANDS, LOOP, NO, REFUSES, TOO_LONG, padded
+from otel_reasoning.rules.learned import digest
+from tests.call.hosts import DEMANDS, LOOP, NO, REFUSES, TOO_LONG, WORDINGS, padded
 from tests.support import wire
+from tests.support.rig import httpx
 from tests.support.wire import MERGED_HISTORY, SPLIT_HISTORY, assistant, calling, completion, refusal, result, user
 
 HOUR = 3600
+NO_DEVELOPER = refusal(WORDINGS[3])
+THOUGHTFUL = [user(), assistant("Now.", reasoning_content="Hm."), user("Sure?")]
 ERROR_EVENT = [wire.chunk({"role": "assistant"}), {"error": {"message": "Not like that."}}]
-
-
-@pytest.fixture
-def wait(monkeypatch):
-    def forward(seconds):
-        now = time.time() + seconds
-        monkeypatch.setattr(time, "time", lambda: now)
-
-    return forward
 
 
 def first_sent(rig, history, client=None, **request):
@@ -67,6 +64,67 @@ def test_a_rule_yields_at_once_when_the_model_moves(rig, contradiction):
     rig.ask(rig.client(), LOOP, contradiction, completion())
     assert rig.sent == [padded(LOOP), LOOP]
     assert first_sent(rig, LOOP) == LOOP
+
+
+def test_a_passing_refusal_unlearns_only_what_had_a_part_in_it(rig):
+    briefed = [{"role": "developer", "content": "Be brief."}, user()]
+    rig.ask(rig.client(), briefed, NO_DEVELOPER, completion())
+    rig.ask(rig.client(), LOOP, DEMANDS, completion())
+    rig.ask(rig.client(), LOOP, NO, completion())
+    assert first_sent(rig, briefed)[0]["role"] == "system"
+
+
+def test_a_cure_that_removes_is_kept_for_its_conversation_alone(rig, caplog):
+    rig.ask(rig.client(), THOUGHTFUL, REFUSES, completion())
+    assert "for this conversation only" in caplog.text
+    assert 'rules = ["refuses_field:reasoning_content"]' in caplog.text
+    assert first_sent(rig, asking("Another", THOUGHTFUL)) == asking("Another", THOUGHTFUL)
+    assert first_sent(rig, THOUGHTFUL, rig.wrap(rig.bare(api_key="another"))) == THOUGHTFUL
+    history = THOUGHTFUL
+    for number in range(8):
+        history = [*history, assistant(f"Answer {number}", reasoning_content="Hm."), user(f"Question {number}")]
+        assert "Hm." not in str(first_sent(rig, history))
+
+
+def test_a_conversations_rule_expires_and_yields_too(rig, wait):
+    history = [*THOUGHTFUL, assistant("Soon."), user()]
+    rig.ask(rig.client(), THOUGHTFUL, REFUSES, completion())
+    rig.ask(rig.client(), history, NO, completion())
+    history += [assistant("Later."), user()]
+    assert first_sent(rig, history) == history
+    rig.ask(rig.client(), history, REFUSES, completion())
+    wait(23 * HOUR)
+    assert first_sent(rig, history) != history
+    wait(2 * HOUR)
+    assert first_sent(rig, history) == history
+
+
+def test_of_what_the_last_release_stored_only_harmless_rules_reach_everybody(rig):
+    rules = dict.fromkeys(["refuses_field:name", "demands_reasoning_on_calls"], time.time() + HOUR)
+    rig.memory.write({digest("learned", f"{wire.GATEWAY}/", "m"): {"rules": rules}})
+    history = [{**user(), "name": "ann"}, *LOOP[1:]]
+    assert first_sent(rig, history) == padded(history)
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_two_calls_that_learn_at_once_keep_each_others_rules(rig, is_first):
+    briefed = [{"role": "developer", "content": "Be brief."}, user()]
+    if not is_first:
+        rig.ask(rig.client(), [user(), calling(), result(), calling(), result()], refusal(WORDINGS[1]), completion())
+
+    async def host(request):
+        await asyncio.sleep(0)
+        messages = json.loads(request.content)["messages"]
+        error = NO_DEVELOPER if messages == briefed else DEMANDS if messages == LOOP else None
+        return httpx.Response(400, json=error["body"]) if error else httpx.Response(200, json=completion())
+
+    async def both():
+        http = httpx.AsyncClient(transport=httpx.MockTransport(host))
+        create = rig.wrap(rig.bare(way="async", http_client=http)).chat.completions.create
+        await asyncio.gather(*(create(model="m", messages=each) for each in (briefed, LOOP)))
+
+    asyncio.run(both())
+    assert first_sent(rig, [briefed[0], *LOOP]) == [{**briefed[0], "role": "system"}, *padded(LOOP)]
 
 
 def test_a_refusal_for_size_unlearns_nothing(rig):
