@@ -1,10 +1,11 @@
 """The registry of wire formats. Nothing else names one."""
 
 from .chat.format import CHAT
+from .messages.format import MESSAGES
 from .responses.format import RESPONSES
 from .wire_format import WireFormat
 
-FORMATS = (CHAT, RESPONSES)
+FORMATS = (CHAT, RESPONSES, MESSAGES)
 DEFAULT_FORMAT = CHAT
 """That of a saved history which shows no other, and of the conventions' messages once they are read back."""
 

@@ -1,0 +1,216 @@
+"""Reading an error: which fault it names, and the cures to try."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ..findings import RepairedHistory
+from ..jsontypes import Json, as_object, changed, value_at
+from ..rules import names
+from ..rules.cures import Adjustment, Cure, Diagnosis
+from ..rules.error_text import plain_error, position_in
+from .blocks import MARKER, blocks_of, fingerprint, is_thinking, signature_of, text_of, type_of
+from .conversation import Record
+from .draft import Draft, has_block, open_loop, thinking_in
+from .thinking import FILL, REPLACE
+from .wordings import ADVICE, MIN_BUDGET, REFUSED_FIELD, VISIBLE, faults_named
+
+_NO_MARKERS = names.refuses_part_field(MARKER)
+_PLACE = re.compile(r"messages\.(\d{1,9})\.content\.(\d{1,9})")
+
+
+class Keys(NamedTuple):
+    """The keys that a cure may hold, for one caller and model. Only those of thinking are read back."""
+
+    caller: str
+    prefixes: Mapping[int, str]
+
+    def anywhere(self, mark: str) -> str:
+        """Says that a block's signature is refused."""
+        return f"thinking:{self.caller}{mark}"
+
+    def in_place(self, position: int, mark: str) -> str:
+        """Says that it is refused after this prefix. Another branch of the conversation may have the right one."""
+        return f"thinking:{self.caller}{mark}{self.prefixes.get(position, '')}:"
+
+    def of(self, position: int, mark: str) -> tuple[str, str]:
+        return self.anywhere(mark), self.in_place(position, mark)
+
+    def everywhere(self, rule: str) -> str:
+        """Says that a rule is to reach the whole history."""
+        return f"everywhere:{self.caller}{rule}"
+
+    def all_of(self, rules: Iterable[str]) -> frozenset[str]:
+        return frozenset(map(self.everywhere, rules))
+
+    @staticmethod
+    def is_of_thinking(key: str) -> bool:
+        return key.startswith("thinking:")
+
+
+class _Thought(NamedTuple):
+    """A thinking block that was sent."""
+
+    at: tuple[int, int]
+    """The index of its message among those that were sent, and its own."""
+    turn: int
+    mark: str
+    is_signed: bool
+    is_proven: bool
+    """This host issued it, after the prefix that it has now."""
+    is_restored: bool
+    is_in_loop: bool
+
+
+class Refusal:
+    """An error, beside the request that met it."""
+
+    def __init__(
+        self, error: str, body: Json, sent: RepairedHistory, records: Mapping[int, Record], keys: Keys
+    ) -> None:
+        self._text = plain_error(error, (text_of(blocks_of(message)) for message in sent.messages))
+        self._body, self._sent, self._records, self._keys = body, sent, records, keys
+        self._draft = Draft(body, sent.messages, {}, frozenset())
+
+    def diagnosis(self, mended_by: Callable[[Sequence[str]], Container[str]], *, is_late: bool) -> Diagnosis | None:
+        """`mended_by` tells which of some rules would change the history. `is_late` says that few attempts are left."""
+        fields = self._refused_fields()
+        for fault, alternatives, is_certain in (
+            [("refused_field", (fields,), True)] if fields else faults_named(self._text)
+        ):
+            if not is_certain:
+                alternatives = tuple(rules for rules in alternatives if any(map(mended_by(rules).__contains__, rules)))
+            before, after = self._own_cures(fault)
+            cures = [*before, *map(Cure, alternatives)]
+            cures += [*(Cure(rules, self._keys.all_of(rules)) for rules in alternatives), *after]
+            if is_late and (visible := tuple(filter(mended_by(VISIBLE).__contains__, VISIBLE))):
+                cures = [cure._replace(rules=tuple(dict.fromkeys(cure.rules + visible))) for cure in cures]
+            if is_certain or alternatives or after:
+                lacks = fault in ("missing_signed_thinking", "missing_reasoning")
+                advice = ADVICE.get(fault, "Mend that message, or see that no kind is disabled.")
+                return Diagnosis(tuple(cures), self._position(lacks), advice, fault, is_certain, lacks)
+        return None
+
+    def _position(self, lacks_thinking: bool) -> int | None:
+        index = position_in(self._text)
+        if lacks_thinking and value_at(self._sent.messages, index, "role") != "assistant":
+            bare = [turn for turn in self._draft.turns() if has_block(turn, "tool_use") and not thinking_in(turn)]
+            index = bare[-1][0].position if bare else None
+        return self._sent.positions[index] if index is not None and index < len(self._sent.positions) else None
+
+    def _own_cures(self, fault: str) -> tuple[list[Cure], list[Cure]]:
+        """The cures that are no plain rules: those to try before a fault's rules, and those to try after."""
+        restore = Cure(refused=self._keys.all_of([REPLACE]), label="restored_turns")
+        if fault == "changed_prefix":
+            if value_at(self._body, "thinking", "block_binding", "prefix_mismatch_behavior") == "error":
+                return [], []
+            fill = Cure(refused=self._keys.all_of([FILL]), label="restored_turns")
+            unbound = [Cure((names.BINDS_THINKING_TO_PREFIX,))]
+            is_gap = any(each.is_proven for each in self._from_named(self._thoughts())[:1])
+            return [*unbound, fill] if is_gap else unbound, self._dropping_the_rest()
+        if fault in ("refused_signature", "unsigned_reasoning"):
+            return [restore], self._dropping_signatures()
+        if fault == "modified_thinking":
+            thoughts = self._thoughts()
+            named = self._from_named(thoughts) or thoughts[-1:]
+            return [restore], self._dropping([each for each in thoughts if each.turn >= named[0].turn])
+        if fault in ("thinking_not_first", "missing_signed_thinking"):
+            return [restore], []
+        return _fitting(fault, self._text, changed(self._body, self._sent.fields)), []
+
+    def _dropping_signatures(self) -> list[Cure]:
+        """An error names one block, where a change of vendor has left many. The open loop cannot do without its own."""
+        thoughts = self._thoughts()
+        named = next(iter(self._from_named(thoughts)), None)
+        others = [each for each in thoughts if not each.is_proven or (named and named.is_proven)]
+        closed = [each for each in others if not each.is_in_loop or (named and named.is_in_loop)]
+        ours = [each for each in thoughts if each.is_restored and named and named.is_restored]
+        rule = (names.REFUSES_UNSIGNED_THINKING,)
+        unsigned = [Cure(rule), Cure(rule, self._keys.all_of(rule))] if not (named and named.is_signed) else []
+        return unsigned + self._dropping(ours, closed, others, thoughts)
+
+    def _dropping_the_rest(self) -> list[Cure]:
+        """A changed prefix voids all later thinking, but for what was produced since the change."""
+        thoughts = self._thoughts()
+        rest = self._from_named(thoughts) or thoughts
+        older = [each for each in rest if not each.is_proven] if rest and not rest[0].is_proven else []
+        return self._dropping(older, rest, thoughts, in_place=True)
+
+    def _dropping(self, *choices: list[_Thought], in_place: bool = False) -> list[Cure]:
+        keys = (frozenset(self._keys.of(each.turn, each.mark)[in_place] for each in choice) for choice in choices)
+        return [Cure(refused=refused, label="removed_thinking") for refused in dict.fromkeys(keys) if refused]
+
+    def _thoughts(self) -> list[_Thought]:
+        loop = {turn[0].position for turn in open_loop(self._draft.runs())}
+        written = (block for message in blocks_of(self._body, "messages") for block in blocks_of(message))
+        own, thoughts = set(map(fingerprint, filter(is_thinking, written))), []
+        starts = sorted(self._keys.prefixes)
+        for turn in self._draft.turns():
+            for message in turn:
+                start = (
+                    starts[max(bisect_right(starts, self._sent.positions[message.position]) - 1, 0)] if starts else 0
+                )
+                record = self._records.get(start)
+                issued = set(map(fingerprint, record.thinking())) if record and not record.is_edited else set()
+                for index, block in enumerate(message.blocks):
+                    if is_thinking(block):
+                        mark, at = fingerprint(block), (message.position, index)
+                        traits = bool(signature_of(block)), mark in issued, mark not in own, turn[0].position in loop
+                        thoughts.append(_Thought(at, start, mark, *traits))
+        return thoughts
+
+    def _from_named(self, thoughts: list[_Thought]) -> list[_Thought]:
+        """The block that the error names, and the later ones. A gateway may have counted blocks otherwise."""
+        place, index = _PLACE.search(self._text), position_in(self._text)
+        if index is None:
+            return []
+        at = (int(place[1]), int(place[2])) if place else (index, 0)
+        at = at if any(each.at == at for each in thoughts) else (at[0], 0)
+        return [each for each in thoughts if each.at >= at]
+
+    def _refused_fields(self) -> tuple[str, ...]:
+        """The rules for the fields that the error refuses. A tool's own fields are the caller's to mend."""
+        blocks = [as_object(block) for message in self._draft.messages for block in message.blocks]
+        blocks += [as_object(inner) for block in blocks for inner in blocks_of(block)]
+        blocks += map(as_object, blocks_of(self._body, "system"))
+        spelled = {(type_of(block), field.lower()): field for block in blocks for field in block}
+        on_messages = {field.lower(): field for message in self._sent.messages for field in as_object(message)}
+        rules: list[str] = []
+        for path in map("".join, REFUSED_FIELD.findall(self._text)):
+            *steps, last = path.rstrip(".").split(".")
+            holders = [kind for kind, field in spelled if field == last]
+            if MARKER in steps:
+                rules.append(names.refuses_part_field(f"{MARKER}.{last}"))
+            elif last == MARKER and not (steps and steps[-1] in holders):
+                rules.append(names.refuses_field(last) if steps[:1] == ["messages"] == steps[-2:-1] else _NO_MARKERS)
+            elif last in on_messages and "content" not in steps:
+                rules.append(names.refuses_field(on_messages[last]))
+            elif steps[:1] in (["messages"], ["system"]) or (not steps and last not in self._body):
+                holders = steps[-1:] if steps and steps[-1] in holders else holders
+                rules += [names.refuses_part_field(f"{kind}.{spelled[kind, last]}") for kind in holders]
+        return tuple(dict.fromkeys(filter(names.is_rule, rules)))
+
+
+def _fitting(fault: str, error: str, body: Json) -> list[Cure]:
+    """The cure for a refused thinking type or budget. Thinking stays on, and `max_tokens` as it is."""
+    kind, budget, cap = (
+        value_at(body, "thinking", "type"),
+        value_at(body, "thinking", "budget_tokens"),
+        body.get("max_tokens"),
+    )
+    no_budget = Adjustment("thinking.budget_tokens", "drop")
+    if fault == "thinking_type" and (kind == "enabled" or (kind == "adaptive" and budget is not None)):
+        if "adaptive" not in error and kind == "enabled":
+            return [Cure(label=fault, adjustments=(no_budget,))] if "budget_tokens" in error else []
+        return [Cure(label=fault, adjustments=(Adjustment("thinking.type", "set", "adaptive"), no_budget))]
+    if fault not in ("thinking_type", "thinking_budget") or kind not in ("enabled", "adaptive"):
+        return []
+    if not isinstance(cap, int) or cap <= MIN_BUDGET:
+        return []
+    # A budget that is too large leaves half of the tokens for the answer.
+    fitted = max(budget if isinstance(budget, int) and budget < cap else cap // 2, MIN_BUDGET)
+    manual = Adjustment("thinking.type", "set", "enabled"), Adjustment("thinking.budget_tokens", "set", fitted)
+    return [Cure(label=fault, adjustments=manual if fault == "thinking_type" else manual[1:])]

@@ -1,0 +1,184 @@
+"""One reply, from its first event to its last."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .. import kinds
+from ..findings import Findings
+from ..jsontypes import Json, as_object, without
+from ..reasoning.failures import is_error
+from ..reasoning.leaks import Leaks, Shown
+from ..reasoning.text import AnswerDigest, is_words
+from ..rules.names import Rules
+from .blocks import THINKING, blocks_of, string_at, text_of, type_of
+from .conversation import FinishedTurn
+from .streamed_blocks import StreamedBlocks
+from .whole import DELTA, START, STOP, Accumulator
+
+_FINISH_REASONS = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "tool_use": "tool_calls",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "content_filter",
+}
+_LEAST_ROOM = 1024 * 1024
+_TEXT_OPENING = 64
+"""So much of a text block is kept, to tell a blank one."""
+
+
+class MessagesReply:
+    """The `Reply` of the Messages API. Events about the whole message are read here, the rest in `StreamedBlocks`."""
+
+    def __init__(self, body: Json, rules: Rules, findings: Findings, remember_up_to: int) -> None:
+        self.envelope: Json = {}
+        self.usage: Json | None = None
+        self.has_output = self.failed = self.settled = False
+        self._findings, self._model, self._remembers = findings, string_at(body, "model"), remember_up_to > 0
+        self._blocks = StreamedBlocks(findings)
+        longest = {"text": _TEXT_OPENING} if self._remembers else {"text": _TEXT_OPENING, "thinking": 0}
+        self._content = Accumulator(max(remember_up_to, _LEAST_ROOM), longest)
+        self._answer, self._has_answer = AnswerDigest(), False
+        tools = {string_at(tool, "name") for tool in blocks_of(body, "tools")} - {""}
+        self._leaks = Leaks(Shown(lambda: _texts_of(body), at_once=bool(body.get("stream"))), tools)
+        self._has_started = False
+        self._stop_reason = ""
+        self._turns: list[FinishedTurn] = []
+
+    def feed(self, event: Any) -> Sequence[Any]:
+        name = type_of(event)
+        if name == "message_start":
+            return (self._first_event(event),)
+        if name in (DELTA, START, STOP):
+            events = self._blocks.feed(name, event)
+        elif name == "message_delta":
+            is_ending = as_object(event.get("delta")).get("stop_reason")
+            events = [*(self._blocks.close() if is_ending else ()), self._counted(event, "output_tokens")]
+        else:
+            if name != "ping" and is_error(event):
+                self._fail(event)
+            return (event,)
+        for each in events:
+            self._read(each)
+        if self._has_started or not self._findings.report(kinds.ADDED_MISSING_EVENT, None):
+            return events
+        message = {"id": "", "type": "message", "role": "assistant", "model": self._model, "content": []}
+        self._has_started = True
+        return [{"type": "message_start", "message": self._counted(message, "input_tokens", "output_tokens")}, *events]
+
+    def finish(self, *, complete: bool) -> Sequence[Any]:
+        self.report_anomalies(complete=complete)
+        return self._blocks.held()
+
+    def repair_body(self, body: Any) -> Any:
+        if type_of(body) != "message" and is_error(body):
+            self._fail(body)
+        elif isinstance(body, dict):
+            self._read_message(body)
+            self._end(string_at(body, "stop_reason"))
+        return body
+
+    def give_up(self, event: Any) -> Sequence[Any]:
+        return (*self._blocks.held(), event)
+
+    def report_anomalies(self, *, complete: bool) -> None:
+        if complete and not (self.settled or self.failed):
+            self._findings.report(kinds.MISSING_FINISH_REASON, None)
+
+    def finish_reasons(self) -> list[str]:
+        reason = "error" if self.failed else _FINISH_REASONS.get(self._stop_reason, self._stop_reason)
+        return [reason] if reason else []
+
+    def take_turns(self) -> Sequence[FinishedTurn]:
+        turns, self._turns = self._turns, []
+        return turns
+
+    def _first_event(self, event: Json) -> Json:
+        message = given = as_object(event.get("message"))
+        if not self._has_started:
+            self._has_started, self._blocks.count = True, len(blocks_of(message))
+            self._read_message(message)
+        if message.get("content") is None and self._findings.report(kinds.NORMALIZED_ENVELOPE, None):
+            message = {**message, "content": []}
+        message = self._counted(message, "input_tokens", "output_tokens")
+        return event if message is given else {**event, "message": message}
+
+    def _counted(self, holder: Json, *needed: str) -> Json:
+        """Clients crash without these counts. One that is supplied repeats the last real one, and is not reported."""
+        given = as_object(holder.get("usage"))
+        missing = {name: (self.usage or {}).get(name, 0) for name in needed if given.get(name) is None}
+        if missing and self._findings.report(kinds.PADDED_USAGE, None):
+            holder = {**holder, "usage": {**given, **missing}}
+        self._read_usage(given)
+        return holder
+
+    def _read_usage(self, usage: Json) -> None:
+        if counts := {name: count for name, count in usage.items() if count is not None}:
+            self.usage = {**(self.usage or {}), **counts}
+
+    def _read_message(self, message: Json) -> None:
+        self.envelope.update({field: message[field] for field in ("id", "model") if message.get(field)})
+        self._read_usage(as_object(message.get("usage")))
+        self._content.add({**message, "type": "message"})
+        self._read_text(text_of(blocks_of(message)))
+        self.has_output |= bool(blocks_of(message))
+
+    def _read(self, event: Json) -> None:
+        """Takes an event as the caller gets it."""
+        self._content.add(event)
+        if event["type"] == DELTA:
+            self.has_output = True
+            self._read_text(string_at(event.get("delta"), "text"))
+        elif event["type"] == START:
+            self.has_output |= type_of(block := event.get("content_block")) not in ("text", "thinking")
+            self._read_text(text_of([block]))
+        elif not self.settled and (reason := string_at(event.get("delta"), "stop_reason")):
+            self._end(reason)
+
+    def _read_text(self, text: str) -> None:
+        if text:
+            self._answer.add(text)
+            self._leaks.add(text)
+            self._has_answer = self._has_answer or is_words(text)
+
+    def _end(self, stop_reason: str) -> None:
+        self.settled, self._stop_reason = True, stop_reason
+        blocks, is_whole = self._content.blocks(), self._content.room >= 0
+        self._content = Accumulator(room=-1)
+        for anomaly in self._anomalies(blocks) if is_whole else [kinds.EXCEEDED_LIMIT]:
+            self._findings.report(anomaly, None)
+        if self._remembers and is_whole and blocks and not self.failed:
+            self._turns = [FinishedTurn(blocks, self._answer.value())]
+
+    def _anomalies(self, blocks: list[Json]) -> Iterator[kinds.Kind]:
+        reason, types = _FINISH_REASONS.get(self._stop_reason), set(map(type_of, blocks))
+        has_answer = self._has_answer or bool(types.difference(["text", *THINKING]))
+        if (reason == "stop" and not has_answer) or (reason == "tool_calls" and types.issubset(["text", *THINKING])):
+            yield kinds.EMPTY_ANSWER
+        if reason == "length" and not has_answer and not types.isdisjoint(THINKING):
+            yield kinds.REASONING_EXHAUSTED_BUDGET
+        calls = [block for block in blocks if type_of(block) == "tool_use" and reason != "length"]
+        if not all(call.get("name") and isinstance(call.get("input"), dict) for call in calls):
+            yield kinds.MALFORMED_TOOL_CALL
+        if self._leaks.found():
+            yield kinds.LEAKED_MARKUP
+
+    def _fail(self, body: Any) -> None:
+        self.failed = True
+        self.envelope.update(status="failed", error_code=type_of(as_object(body).get("error")) or None)
+        self._findings.report(kinds.ERROR_IN_SUCCESS, None)
+
+
+def _texts_of(body: Json) -> tuple[list[Any], list[Any]]:
+    """A request's prompts, and all else that the model is given but for its own turns."""
+    prompts, others = [body.get("system")], list(without(body, ["system", "messages"]).values())
+    for message in blocks_of(body, "messages"):
+        for block in blocks_of(message) if string_at(message, "role") != "assistant" else ():
+            if type_of(block) == "text":
+                prompts.append(block.get("text"))
+            elif type_of(block) != "image" and type_of(as_object(block).get("source")) != "base64":
+                others.append(block)
+    return prompts, others

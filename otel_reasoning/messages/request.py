@@ -1,0 +1,113 @@
+"""A Messages request's history, as the call engine sees it.
+
+A signature may cover all that was sent before it, so each request must begin with what the last one sent. The latest
+remembered turn's record says how that was mended. Those rules stay in force whatever is learned or forgotten, and any
+other rule starts at that turn, unless a refusal shows that it must reach further back.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..findings import RepairedHistory
+from ..jsontypes import Json
+from ..kinds import Kind
+from ..memory.base import Entry
+from ..memory.digests import digest
+from ..rules import names
+from ..rules.names import Rules
+from ..wire_format import Diagnosis
+from . import shapes, thinking, tool_calls
+from .blocks import MARKER, blocks_of, fingerprint, is_thinking, signature_of
+from .conversation import MessagesConversation, Record
+from .draft import Draft
+from .refusals import Keys, Refusal
+
+_OUTSIDE_THE_PREFIX = (names.DEMANDS_FOUR_MARKERS, names.DEMANDS_LONG_MARKERS_FIRST)
+
+
+class MessagesHistory:
+    """A request's `messages`, with what the memory holds: the records of its turns, and which thinking was refused."""
+
+    def __init__(self, body: Json, conversation: MessagesConversation, rules: Rules) -> None:
+        messages, scope = body.get("messages"), conversation.scope
+        self.written: list[Any] = messages if isinstance(messages, list) else []
+        self._body, self._conversation = body, conversation
+        self._keys = Keys(digest(scope.endpoint, scope.model, scope.caller), conversation.prefixes)
+        self._records: dict[int, Record] = {}
+        self._refused: frozenset[str] = frozenset()
+        self._mended: list[tuple[RepairedHistory, Mapping[str, int]]] = []
+        """The rules that changed each version, for when one is accepted."""
+        self._refusals = 0
+
+    def memory_keys(self) -> list[str]:
+        keys: list[str] = []
+        start = 0
+        for position, message in enumerate(self.written):
+            start = position if position in self._keys.prefixes else start
+            for mark in map(fingerprint, filter(is_thinking, blocks_of(message))):
+                keys += self._keys.anywhere(mark), self._keys.in_place(start, mark)
+        return keys
+
+    def recall(self, entries: Mapping[str, Entry]) -> None:
+        self._records = self._conversation.records()
+        self._refused = frozenset(filter(Keys.is_of_thinking, entries))
+
+    def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
+        """Restoring comes first, so that nothing is removed that could be mended, and then what may empty a message."""
+        keys, left_out = self._keys, self._refused | refused
+        draft = Draft(self._body, self.written, self._since(rules, refused), off)
+        if self._records:
+            thinking.restore(draft, self._records, is_demanded=keys.everywhere(thinking.REPLACE) in refused)
+        if left_out:
+            thinking.leave_out(draft, lambda at, block: not left_out.isdisjoint(keys.of(at, fingerprint(block))))
+        thinking.remove_unsigned(draft)
+        shapes.drop_blank_text(draft)
+        thinking.put_in_order(draft)
+        shapes.drop_empty_messages(draft)
+        tool_calls.decode_inputs(draft)
+        tool_calls.pair(draft, [at for at, record in self._records.items() if _is_sealed(record)])
+        tool_calls.rewrite_ids(draft)
+        thinking.pad(draft)
+        shapes.remove_fields(draft)
+        shapes.limit_markers(draft)
+        repaired = self._conversation.explained(draft.result(), off)
+        self._mended.append((repaired, draft.mended))
+        return repaired
+
+    def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
+        self._refusals += 1
+        return Refusal(error, self._body, sent, self._records, self._keys).diagnosis(
+            lambda more: self._mended_by(self.repair(rules.plus(*more), frozenset(), self._keys.all_of(more))),
+            is_late=self._refusals > 2,
+        )
+
+    def accepted(self, sent: RepairedHistory) -> None:
+        """Notes which version the reply's signatures will cover."""
+        self._conversation.note_sent(sent.messages, self._mended_by(sent))
+
+    def release(self) -> None:
+        self.written, self._body, self._records, self._mended = [], {}, {}, []
+        self._keys, self._refused = Keys("", {}), frozenset()
+
+    def _mended_by(self, version: RepairedHistory) -> Mapping[str, int]:
+        return next((mended for each, mended in self._mended if each.messages is version.messages), {})
+
+    def _since(self, rules: Rules, refused: frozenset[str]) -> dict[str, int]:
+        """The rules in force, each with the first position that it may change."""
+        start, latest = next(reversed(self._records.items()), (0, None))
+        is_fixed = latest is not None and not latest.is_edited and bool(latest.follows or _is_sealed(latest))
+        since = dict.fromkeys(rules, start if is_fixed else 0)
+        for rule, position in latest.mended.items() if latest else ():
+            since[rule] = position if is_fixed else 0
+        for rule in (*since, thinking.FILL, thinking.REPLACE):
+            is_free = rule in _OUTSIDE_THE_PREFIX or MARKER in rule
+            if is_free or self._keys.everywhere(rule) in refused:
+                since[rule] = 0
+        return since
+
+
+def _is_sealed(record: Record) -> bool:
+    """Whether the turn was signed with all before it as the caller has it now."""
+    return not record.is_edited and any(map(signature_of, record.outline))

@@ -1,0 +1,173 @@
+"""Repairs to how a request is written: blanks, fields that the host does not know, and cache markers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+from .. import kinds
+from ..jsontypes import ABSENT, Json, as_object, without
+from ..rules import names
+from ..rules.names import Rules
+from .blocks import MARKER, blocks_of, is_blank, is_thinking, type_of
+from .draft import Draft, DraftMessage
+
+MAX_MARKERS = 4
+NO_TEXT = "[Placeholder: this message was empty.]"
+_NO_BLANKS = names.REFUSES_EMPTY_TEXT_PARTS
+_ESSENTIAL = {
+    "text": ("type", "text"),
+    "thinking": ("type", "thinking", "signature"),
+    "redacted_thinking": ("type", "data"),
+    "tool_use": ("type", "id", "name", "input"),
+}
+_METADATA = (MARKER, "id", "index", "name", "tool_name", "citations", "annotations", "provider_specific_fields")
+"""All that may be taken from what a user or a tool said, unless it is empty."""
+
+
+def drop_blank_text(draft: Draft) -> None:
+    """A blank block's cache marker moves back, so that the same prefix is cached."""
+    if _NO_BLANKS not in draft.since or kinds.NORMALIZED_CONTENT in draft.off:
+        return
+    system = draft.body.get("system")
+    if draft.since[_NO_BLANKS] == 0 and isinstance(system, list) and any(map(is_blank, system)):
+        draft.report(kinds.NORMALIZED_CONTENT, None, _NO_BLANKS)
+        draft.fields["system"] = _without_blanks(system)[0]
+    earlier: DraftMessage | None = None
+    for message in draft.messages:
+        if draft.applies(_NO_BLANKS, message):
+            blocks, marker = _without_blanks(message.blocks)
+            draft.edit(message, blocks, kinds.NORMALIZED_CONTENT, _NO_BLANKS)
+            if marker and earlier and _mark_last(marked := list(earlier.blocks), marker):
+                earlier.blocks, earlier.is_changed = marked, True
+        earlier = message if not all(map(is_thinking, message.blocks)) else earlier
+
+
+def _without_blanks(blocks: list[Any]) -> tuple[list[Any], Any]:
+    """The other blocks, and a marker that none of them stands before."""
+    kept: list[Any] = []
+    spare = None
+    for block in blocks:
+        marker = block.get(MARKER) if is_blank(block) else None
+        if type_of(block) == "tool_result" and isinstance(block.get("content"), list):
+            content, marker = _without_blanks(block["content"])
+            kept.append({**block, "content": content})
+        elif not is_blank(block):
+            kept.append(block)
+        if marker and not _mark_last(kept, marker):
+            spare = marker
+    return kept, spare
+
+
+def _mark_last(blocks: list[Any], marker: Any) -> bool:
+    """Marks the last block that can take a marker, if it has none. False if there is no such block."""
+    for index in reversed(range(len(blocks))):
+        if type_of(blocks[index]) and not is_thinking(blocks[index]):
+            blocks[index] = {**blocks[index], MARKER: blocks[index].get(MARKER) or marker}
+            return True
+    return False
+
+
+def drop_empty_messages(draft: Draft) -> None:
+    """Drops those that the host refuses, and any that a repair has emptied.
+
+    A user's turn gets a placeholder instead: without it, two of the model's would join, or its last become a prefill.
+    """
+    rule, kept = names.REFUSES_BLANK_MESSAGES, []
+    if rule not in draft.since and not any(message.is_changed for message in draft.messages):
+        return
+    for run in draft.runs():
+        needs_text = run[0].role == "user" and not any(message.blocks for message in run)
+        for message in run:
+            is_prefill = message is draft.messages[-1] and message.role == "assistant"
+            is_empty = message.role in ("user", "assistant") and not message.original.get("content")
+            is_refused = is_empty and draft.applies(rule, message) and not is_prefill
+            if message.blocks or not (message.is_changed or is_refused):
+                kept.append(message)
+            elif needs_text and message is run[-1]:
+                blocks = [{"type": "text", "text": NO_TEXT}]
+                draft.edit(message, blocks, kinds.PADDED_TURN, "" if message.is_changed else rule)
+                kept.append(message)
+            elif not (message.is_changed or draft.report(kinds.DROPPED_EMPTY_MESSAGE, message.position, rule)):
+                kept.append(message)
+    draft.messages = kept
+
+
+def remove_fields(draft: Draft) -> None:
+    """A block's rule names a field of every block, `TYPE.FIELD` one of a type, or `cache_control.FIELD` a marker's."""
+    rules = Rules(draft.since)
+    for field in sorted(rules.refused_fields):
+        for message in draft.under(rule := names.refuses_field(field)):
+            is_optional = message.role == "assistant" or _is_metadata(as_object(message.original), field)
+            is_there = field in as_object(message.original)
+            if is_there and is_optional and draft.report(kinds.REMOVED_FIELD, message.position, rule):
+                message.original = without(message.original, [field])
+    for named in sorted(rules.refused_part_fields):
+        holder, _, field = named.rpartition(".")
+
+        def remove(block: Json, holder: str = holder, field: str = field) -> Json:
+            if holder == MARKER and field in as_object(block.get(MARKER)) and field != "type":
+                return {**block, MARKER: without(block[MARKER], [field])}
+            is_named = field in block and holder in ("", type_of(block))
+            return without(block, [field]) if is_named and _is_optional(block, field) else block
+
+        _edit_blocks(draft, remove, kinds.REMOVED_FIELD, names.refuses_part_field(named))
+
+
+def _is_optional(block: Json, field: str) -> bool:
+    kind = type_of(block)
+    if kind in _ESSENTIAL:
+        return field not in _ESSENTIAL[kind]
+    return field == MARKER or (kind in ("tool_result", "image") and _is_metadata(block, field))
+
+
+def _is_metadata(holder: Json, field: str) -> bool:
+    return field in _METADATA or not holder.get(field)
+
+
+def limit_markers(draft: Draft) -> None:
+    """Keeps the first marker and the last ones: the start is what other conversations share, the end what grows."""
+    if names.DEMANDS_FOUR_MARKERS in draft.since:
+        marked: list[Json] = []
+
+        def note(block: Json) -> Json:
+            marked.extend([block] if block.get(MARKER) else [])
+            return block
+
+        _edit_blocks(draft, note, kinds.ADJUSTED_CACHE_MARKER, names.DEMANDS_FOUR_MARKERS)
+        surplus, numbers = range(1, 1 + len(marked) - MAX_MARKERS), count()
+
+        def thin(block: Json) -> Json:
+            return without(block, [MARKER]) if block.get(MARKER) and next(numbers) in surplus else block
+
+        _edit_blocks(draft, thin, kinds.ADJUSTED_CACHE_MARKER, names.DEMANDS_FOUR_MARKERS)
+    if names.DEMANDS_LONG_MARKERS_FIRST in draft.since:
+        follows_short = False
+
+        def shorten(block: Json) -> Json:
+            nonlocal follows_short
+            marker = as_object(block.get(MARKER))
+            follows_short |= bool(marker) and marker.get("ttl") != "1h"
+            return {**block, MARKER: without(marker, ["ttl"])} if follows_short and marker.get("ttl") == "1h" else block
+
+        _edit_blocks(draft, shorten, kinds.ADJUSTED_CACHE_MARKER, names.DEMANDS_LONG_MARKERS_FIRST)
+
+
+def _edit_blocks(draft: Draft, change: Callable[[Json], Json], kind: kinds.Kind, rule: str) -> None:
+    """Changes all that may have a marker, in the host's order: tools, system, messages, and the request itself."""
+
+    def changed(block: Any) -> Any:
+        if type_of(block) == "tool_result" and isinstance(block.get("content"), list):
+            block = {**block, "content": list(map(changed, block["content"]))}
+        return change(block) if isinstance(block, dict) else block
+
+    for field in ("tools", "system") if draft.since[rule] == 0 else ():
+        blocks = blocks_of({**draft.body, **draft.fields}, field)
+        if (new := list(map(changed, blocks))) != blocks and draft.report(kind, None, rule):
+            draft.fields[field] = new
+    for message in draft.under(rule):
+        draft.edit(message, list(map(changed, message.blocks)), kind, rule)
+    marker = as_object(draft.fields.get(MARKER, draft.body.get(MARKER)))
+    if marker and (last := change({MARKER: marker}).get(MARKER, ABSENT)) != marker and draft.report(kind, None, rule):
+        draft.fields[MARKER] = last
