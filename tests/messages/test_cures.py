@@ -1,0 +1,321 @@
+"""Each refusal, in several hosts' words, and what is sent after it."""
+
+import json
+
+import pytest
+from anthropic import BadRequestError
+
+from otel_reasoning.messages.shapes import NO_TEXT
+from otel_reasoning.messages.thinking import PLACEHOLDER
+from otel_reasoning.pairing import NO_QUESTION, NO_RESULT, STAND_IN_NAME
+from tests.proxy.peers import whole
+
+from .agent import ADAPTIVE, ENABLED, create
+from .host import BOUND, TOOLS, assistant, call, error, message_of, result, text, thinking, user
+
+SHORT, LONG = {"type": "ephemeral"}, {"type": "ephemeral", "ttl": "1h"}
+REDACTED = {"type": "redacted_thinking", "data": "c2VjcmV0"}
+SIX, PAD = text("At six."), {"type": "thinking", "thinking": PLACEHOLDER}
+STAND_IN = call(name=STAND_IN_NAME, input={})
+DONE = whole(message_of(SIX))
+
+
+def between(*turn):
+    return [user(), assistant(*turn), user()]
+
+
+def loop(*turn):
+    return [user(), assistant(*turn), user(result())]
+
+
+CURES = {
+    "foreign signatures": (
+        [*between(thinking(), SIX), *between(REDACTED, SIX)[1:], *loop(thinking("Own.", "b3du"), call())[1:]],
+        [*between(SIX), *between(SIX)[1:], *loop(thinking("Own.", "b3du"), call())[1:]],
+        "messages.1.content.0: Invalid `signature` in `thinking` block",
+        "messages.3.content.0: Invalid `data` in `redacted_thinking` block",
+        "Corrupted thought signature.",
+        "thinking block signature verification failed",
+    ),
+    "unsigned thinking": (
+        [*between(thinking(signature=""), SIX), *between(thinking(), SIX)[1:]],
+        [*between(SIX), *between(thinking(), SIX)[1:]],
+        "messages.1.content.0: Invalid `signature` in `thinking` block",
+        "messages.1.content.0.thinking.signature: Field required",
+        "Failed to deserialize the JSON body: missing field `signature`",
+    ),
+    "changed prefix": (
+        [*between(thinking(), SIX, thinking("Two.", "dHdv"), SIX), *between(REDACTED, SIX)[1:]],
+        [*between(thinking(), SIX, SIX), *between(SIX)[1:]],
+        f"messages.1.content.2: {BOUND}",
+    ),
+    "modified thinking that is not remembered": (
+        [*between(REDACTED, SIX), *between(thinking(), SIX, thinking("Two.", "dHdv"), SIX)[1:]],
+        [*between(REDACTED, SIX), *between(SIX, SIX)[1:]],
+        "messages.3.content.2: `thinking` or `redacted_thinking` blocks in the latest message cannot be modified.",
+        "messages.3.content.0.thinking: each thinking block must contain thinking",
+    ),
+    "text first": (
+        loop(SIX, thinking(), call()),
+        loop(thinking(), SIX, call()),
+        "messages.1.content.0: the first block must be `thinking` or `redacted_thinking`. Found `text`.",
+        "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `text`.",
+    ),
+    "trailing thinking": (
+        between(thinking()),
+        [user(), user()],
+        "The final block in an assistant message cannot be `thinking`.",
+    ),
+    "missing thinking": (
+        loop(call()),
+        loop(PAD, call()),
+        "The `content[].thinking` in the thinking mode must be passed back to the API.",
+        "thinking is enabled but reasoning_content is missing in assistant tool call message at index 2",
+    ),
+    "unanswered call": (
+        between(call()),
+        [user(), assistant(call()), user(result(content=NO_RESULT), text("When is high tide?"))],
+        "messages.1: `tool_use` ids were found without `tool_result` blocks immediately after: toolu_1.",
+        "an assistant message with 'tool_calls' must be followed by tool messages",
+        "invalid params, tool call result does not follow tool call (2013)",
+    ),
+    "result that opens the history": (
+        [user(result())],
+        [user(text(NO_QUESTION)), assistant(STAND_IN), user(result())],
+        "messages.0.content.0: unexpected `tool_use_id` found in `tool_result` blocks: toolu_1.",
+        "invalid params, tool result's tool id(toolu_1) not found (2013)",
+    ),
+    "displaced result": (
+        [user(), assistant(call()), user(SIX), assistant(SIX), user(result()), user()],
+        [user(), assistant(call()), user(result(), SIX), assistant(SIX), user()],
+        "Each `tool_use` block must have a corresponding `tool_result` block in the next message.",
+    ),
+    "input as text": (
+        loop(call(input='{"port": "Brest"}')),
+        loop(call()),
+        "messages.1.content.0.tool_use.input: Input should be a valid dictionary",
+    ),
+    "blank text, with markers and within a result": (
+        [user(), assistant(call(), text(" ", cache_control=SHORT)), user(result(content=[text(""), SIX]))],
+        [user(), assistant(call(cache_control=SHORT)), user(result(content=[SIX]))],
+        "messages: text content blocks must contain non-whitespace text",
+        "messages.1.content.1.text: cache_control cannot be set for empty text blocks",
+    ),
+    "blank text after thinking": (
+        between(thinking(), text("")),
+        [user(), user()],
+        "messages: text content blocks must be non-empty",
+    ),
+    "an empty last message": (
+        [user(), assistant(SIX), {"role": "user", "content": ""}],
+        [user(), assistant(SIX), user(text(NO_TEXT))],
+        "messages.2: all messages must have non-empty content except for the optional final assistant message",
+    ),
+    "a field of one type of block": (
+        loop(text("So.", index=0), call(index=1)),
+        loop(text("So.", index=0), call()),
+        "messages.1.content.1.tool_use.index: Extra inputs are not permitted",
+        "messages.1.content.1.tool_use.index: Additional input is not allowed",
+    ),
+    "a field in camel case": (
+        loop(call(providerOptions={"a": 1})),
+        loop(call()),
+        "messages.1.content.0.tool_use.providerOptions: Extra inputs are not permitted",
+        "unknown field `providerOptions`",
+    ),
+    "a field of a message": (
+        [user(), {**assistant(SIX), "id": "msg_1"}, user()],
+        between(SIX),
+        "messages.1.id: Extra inputs are not permitted",
+    ),
+    "a marker on thinking": (
+        between({**thinking(), "cache_control": SHORT}, text("So.", cache_control=SHORT)),
+        between(thinking(), text("So.", cache_control=SHORT)),
+        "messages.1.content.0.thinking.cache_control: Extra inputs are not permitted",
+        "cache_control cannot be set for thinking blocks",
+    ),
+}
+
+
+def nested(wording):
+    """As a gateway wraps its upstream's error."""
+    inner = json.dumps({"type": "error", "error": {"message": wording}})
+    return whole({"error": {"code": 400, "message": "Provider returned error", "metadata": {"raw": inner}}}, 400)
+
+
+@pytest.mark.parametrize(
+    ("written", "cured", "wording"),
+    [
+        pytest.param(*case[:2], words, id=f"{name} {n}")
+        for name, case in CURES.items()
+        for n, words in enumerate(case[2:])
+    ],
+)
+def test_a_refusal_is_cured_once(upstream, connect, written, cured, wording):
+    client = connect(upstream)
+    for model, refusal in (("direct", error), ("gateway", nested)):
+        upstream.requests.clear()
+        upstream.replies = [refusal(wording), DONE]
+        create(client, written, model=model)
+        create(client, [*written, assistant(SIX), user()], model=model)
+        sent = [request.json["messages"] for request in upstream.requests]
+        assert sent == [written, cured, [*cured, assistant(SIX), user()]]
+
+
+def marked(*markers):
+    return [text("So.", cache_control=marker) if marker else text("So.") for marker in markers]
+
+
+@pytest.mark.parametrize(
+    ("wording", "written", "cured"),
+    [
+        (
+            "A maximum of 4 blocks with cache_control may be provided. Found 6.",
+            {"tools": [{**TOOLS[0], "cache_control": SHORT}], "system": marked(*[SHORT] * 4), "cache_control": SHORT},
+            {"system": marked(None, None, SHORT, SHORT)},
+        ),
+        (
+            "a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block.",
+            {"system": marked(LONG, SHORT, LONG), "cache_control": LONG},
+            {"system": marked(LONG, SHORT, SHORT), "cache_control": SHORT},
+        ),
+        (
+            "tools.0.custom.cache_control.ephemeral.ttl: Extra inputs are not permitted",
+            {"tools": [{**TOOLS[0], "cache_control": LONG}], "system": marked(LONG)},
+            {"tools": [{**TOOLS[0], "cache_control": SHORT}], "system": marked(SHORT)},
+        ),
+        ("system: text content blocks must be non-empty", {"system": [SIX, text("")]}, {"system": [SIX]}),
+        ("`temperature` is deprecated for this model.", {"temperature": 0.2}, {"temperature": None}),
+        (
+            "`temperature` may only be set to 1 when thinking is enabled.",
+            {"temperature": 0.2, "thinking": ENABLED},
+            {"temperature": None},
+        ),
+        (
+            "`temperature` and `top_p` cannot both be specified for this model. Please use only one.",
+            {"temperature": 0.2, "top_p": 0.9},
+            {"top_p": None},
+        ),
+        (
+            '"thinking.type.enabled" is not supported for this model. Use "thinking.type.adaptive".',
+            {"thinking": {**ENABLED, "display": "omitted"}},
+            {"thinking": {**ADAPTIVE, "display": "omitted"}},
+        ),
+        (
+            "adaptive thinking is not supported on this model",
+            {"thinking": ADAPTIVE},
+            {"thinking": {**ENABLED, "budget_tokens": 2048}},
+        ),
+        (
+            "thinking: Input tag 'adaptive' found using 'type' does not match any of the expected tags",
+            {"thinking": ADAPTIVE},
+            {"thinking": {**ENABLED, "budget_tokens": 2048}},
+        ),
+        (
+            "thinking.adaptive.budget_tokens: Extra inputs are not permitted",
+            {"thinking": {**ADAPTIVE, "budget_tokens": 2000}},
+            {"thinking": ADAPTIVE},
+        ),
+        (
+            "thinking.enabled.budget_tokens: Input should be greater than or equal to 1024",
+            {"thinking": {**ENABLED, "budget_tokens": 512}},
+            {"thinking": ENABLED},
+        ),
+        (
+            "`max_tokens` must be greater than `thinking.budget_tokens`.",
+            {"thinking": {**ENABLED, "budget_tokens": 4096}},
+            {"thinking": {**ENABLED, "budget_tokens": 2048}},
+        ),
+    ],
+)
+def test_a_refused_field_of_the_body_is_cured_once(upstream, connect, wording, written, cured):
+    upstream.replies = [error(wording), DONE]
+    client = connect(upstream)
+    create(client, [user()], **written)
+    create(client, between(SIX), **written)
+    first, second, third = (request.json for request in upstream.requests)
+    assert second == {name: value for name, value in {**first, **cured}.items() if value is not None}
+    assert third == {**second, "messages": between(SIX)}
+
+
+@pytest.mark.parametrize(
+    ("wording", "messages", "fields"),
+    [
+        ("Expected `thinking` or `redacted_thinking`, but found `tool_use`.", loop(call()), {"thinking": ENABLED}),
+        (
+            f"messages.1.content.0: {BOUND}",
+            between(thinking(), SIX),
+            {"thinking": {**ADAPTIVE, "block_binding": {"prefix_mismatch_behavior": "error"}}},
+        ),
+        (
+            "`max_tokens` must be greater than `thinking.budget_tokens`.",
+            [user()],
+            {"thinking": ENABLED, "max_tokens": 999},
+        ),
+        ("thinking: Extra inputs are not permitted", [user()], {"thinking": ENABLED}),
+        ('"thinking.type.disabled" is not supported. Use adaptive.', [user()], {"thinking": {"type": "disabled"}}),
+        ("context_management: Extra inputs are not permitted", [user()], {"context_management": {"edits": []}}),
+        (
+            "tools.0.custom.defer_loading: Extra inputs are not permitted",
+            [user()],
+            {"tools": [{"defer_loading": True}]},
+        ),
+        ("messages.1.content.0.tool_use.input: Extra inputs are not permitted", loop(call()), {}),
+        ("messages.0.content.0.text.note: Extra inputs are not permitted", [user(text("So.", note="Mine."))], {}),
+        ("messages.0.content.0.tool_result.is_error: not supported", [user(result(is_error=True))], {}),
+        ("This model does not support assistant message prefill.", [user(), assistant(SIX)], {}),
+        ("messages[1].role: unknown variant `system`", [user(), {"role": "system", "content": "Be brief."}], {}),
+        (
+            "messages.1.content.0.server_tool_use.id: String should match pattern '^srvtoolu_[a-zA-Z0-9_]+$'",
+            between(call("a:1", type="server_tool_use"), SIX),
+            {},
+        ),
+        ("API 调用参数有误", loop(thinking(), call()), {"thinking": ENABLED}),
+        ("prompt is too long: 250000 tokens > 200000 maximum", between(thinking(), text("")), {}),
+    ],
+)
+def test_an_error_with_no_cure_reaches_the_caller_as_it_came(upstream, connect, wording, messages, fields):
+    upstream.replies = [error(wording), DONE]
+    with pytest.raises(BadRequestError) as raised:
+        create(connect(upstream), messages, **fields)
+    assert (raised.value.response.content, len(upstream.requests)) == (upstream.replies[0].pieces[0], 1)
+
+
+def test_more_faults_than_requests_are_cured_together(host, connect):
+    turns = [assistant(thinking(), text(""), call("a:0", input="{}")), user(result("a:0")), assistant(call("b"))]
+    create(connect(host), [user(), *turns, user(SIX), assistant(call("b")), user(result("b")), assistant(SIX), user()])
+    assert 1 < len(host.sent) <= 5
+
+
+def test_a_host_that_demands_thinking_on_every_turn_gets_it(host, connect):
+    host.tolerates = {"signature"}
+    host.rule = lambda body: (
+        any(each["role"] == "assistant" and each["content"][0]["type"] != "thinking" for each in body["messages"])
+        and "The `content[].thinking` in the thinking mode must be passed back to the API."
+    )
+    create(connect(host), [*between(SIX), *loop(call())[1:]])
+    assert host.sent[-1]["messages"] == [*between(PAD, SIX), *loop(PAD, call())[1:]]
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        None,
+        "text",
+        [None, 1, {}, {"role": 1}],
+        [user(None, 1, {"type": []}, {"type": "text", "text": 1}), assistant(None)],
+        [
+            {"role": "user", "content": {}},
+            assistant({"type": "tool_use"}, {"type": "thinking", "signature": 1}),
+            user({"type": "tool_result", "content": 1}),
+        ],
+    ],
+)
+def test_a_history_of_any_shape_is_no_internal_error(upstream, connect, rig, messages):
+    client = connect(upstream)
+    for _, _, *wordings in CURES.values():
+        upstream.requests.clear()
+        upstream.replies = [error(wordings[0])]
+        with pytest.raises(BadRequestError):
+            create(client, messages, system=1, tools=[None], thinking="on")
+    assert "internal_error" not in rig.anomalies
