@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..findings import RepairedHistory
 from ..jsontypes import Json, as_object, changed, value_at
+from ..kinds import REMOVED_REASONING
 from ..rules import names
 from ..rules.cures import Adjustment, Cure, Diagnosis
 from ..rules.error_text import plain_error, position_in
@@ -122,15 +123,24 @@ class Refusal:
         return _fitting(fault, self._text, changed(self._body, self._sent.fields)), []
 
     def _dropping_signatures(self) -> list[Cure]:
-        """An error names one block, where a change of vendor has left many. The open loop cannot do without its own."""
+        """An error names one block, where a change of vendor may have left many, so a second refusal widens the cure.
+
+        What this host is known to have issued goes last, and before it the open loop's, which cannot do without.
+        """
         thoughts = self._thoughts()
-        named = next(iter(self._from_named(thoughts)), None)
-        others = [each for each in thoughts if not each.is_proven or (named and named.is_proven)]
-        closed = [each for each in others if not each.is_in_loop or (named and named.is_in_loop)]
-        ours = [each for each in thoughts if each.is_restored and named and named.is_restored]
+        rest = self._from_named(thoughts)
+        named = rest[0] if rest else None
+        suspects = [each for each in thoughts if not each.is_proven or (named and named.is_proven)]
+        closed = [each for each in suspects if not each.is_in_loop or (named and named.is_in_loop)]
+        choices = [closed, suspects, thoughts]
+        if named:
+            has_dropped = any(each.kind == REMOVED_REASONING.name for each in self._sent.findings)
+            ours = [each for each in thoughts if each.is_restored and named.is_restored]
+            its_turn = [each for each in thoughts if each.turn == named.turn and not has_dropped]
+            choices = [ours, its_turn, [each for each in closed if each.turn >= named.turn], *choices]
         rule = (names.REFUSES_UNSIGNED_THINKING,)
-        unsigned = [Cure(rule), Cure(rule, self._keys.all_of(rule))] if not (named and named.is_signed) else []
-        return unsigned + self._dropping(ours, closed, others, thoughts)
+        unsigned = [] if named and named.is_signed else [Cure(rule), Cure(rule, self._keys.all_of(rule))]
+        return unsigned + self._dropping(*choices)
 
     def _dropping_the_rest(self) -> list[Cure]:
         """A changed prefix voids all later thinking, but for what was produced since the change."""

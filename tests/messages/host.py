@@ -158,7 +158,7 @@ class Host:
     def _answer(self, body):
         walked = list(_walk(body))
         prefix = [body.get("system"), body.get("tools"), *((r, b) for r, _, b in walked if b["type"] not in THINKING)]
-        before = next((b["signature"] for b in reversed(thinking_in(body["messages"]))), "")
+        before = next((b.get("signature") for b in reversed(thinking_in(body["messages"]))), "")
         words = f"Thought {uuid.uuid4().hex[:8]}.\n"
         thought = thinking(words, f"{_digest(words)}.{_digest(prefix)}.{_digest(before)}")
         if len(_open_loop(walked)) // 2 < self.steps:

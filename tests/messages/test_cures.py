@@ -29,11 +29,15 @@ def loop(*turn):
 
 
 CURES = {
-    "foreign signatures": (
+    "a named signature": (
+        [*between(thinking(), REDACTED, SIX), *between(thinking("Own.", "b3du"), SIX)[1:]],
+        [*between(SIX), *between(thinking("Own.", "b3du"), SIX)[1:]],
+        "messages.1.content.0: Invalid `signature` in `thinking` block",
+        "messages.1.content.1: Invalid `data` in `redacted_thinking` block",
+    ),
+    "signatures before an open loop": (
         [*between(thinking(), SIX), *between(REDACTED, SIX)[1:], *loop(thinking("Own.", "b3du"), call())[1:]],
         [*between(SIX), *between(SIX)[1:], *loop(thinking("Own.", "b3du"), call())[1:]],
-        "messages.1.content.0: Invalid `signature` in `thinking` block",
-        "messages.3.content.0: Invalid `data` in `redacted_thinking` block",
         "Corrupted thought signature.",
         "thinking block signature verification failed",
     ),
@@ -279,6 +283,12 @@ def test_an_error_with_no_cure_reaches_the_caller_as_it_came(upstream, connect, 
     with pytest.raises(BadRequestError) as raised:
         create(connect(upstream), messages, **fields)
     assert (raised.value.response.content, len(upstream.requests)) == (upstream.replies[0].pieces[0], 1)
+
+
+def test_many_foreign_signatures_take_two_refusals(host, connect):
+    turns = [each for number in range(9) for each in between(thinking(signature=f"foreign {number}"), SIX)[1:]]
+    create(connect(host), [user(), *turns])
+    assert len(host.refusals) == 2
 
 
 def test_more_faults_than_requests_are_cured_together(host, connect):
