@@ -93,7 +93,7 @@ MESSAGES = WireFormat(
     event_name=_event_name,
     status_events=("message_start", "ping"),
     error_body=_error_body,
-    parameters=Parameters(caps=("max_tokens",), efforts=("output_config.effort",), own=("thinking",)),
+    parameters=Parameters(caps=("max_tokens",), own=("thinking",)),
     request_attributes=_ATTRIBUTES,
     usage=_usage,
     content=MessagesContent,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -21,7 +22,11 @@ _ESSENTIAL = {
     "thinking": ("type", "thinking", "signature"),
     "redacted_thinking": ("type", "data"),
     "tool_use": ("type", "id", "name", "input"),
+    "tool_result": ("type", "tool_use_id", "content"),
+    "image": ("type", "source"),
+    "document": ("type", "source"),
 }
+"""By each type of block that may lose a field, those that it cannot do without."""
 _METADATA = (MARKER, "id", "index", "name", "tool_name", "citations", "annotations", "provider_specific_fields")
 """All that may be taken from what a user or a tool said, unless it is empty."""
 
@@ -104,22 +109,18 @@ def remove_fields(draft: Draft) -> None:
             if is_there and is_optional and draft.report(kinds.REMOVED_FIELD, message.position, rule):
                 message.original = without(message.original, [field])
     for named in sorted(rules.refused_part_fields):
-        holder, _, field = named.rpartition(".")
-
-        def remove(block: Json, holder: str = holder, field: str = field) -> Json:
-            if holder == MARKER and field in as_object(block.get(MARKER)) and field != "type":
-                return {**block, MARKER: without(block[MARKER], [field])}
-            is_named = field in block and holder in ("", type_of(block))
-            return without(block, [field]) if is_named and _is_optional(block, field) else block
-
-        _edit_blocks(draft, remove, kinds.REMOVED_FIELD, names.refuses_part_field(named))
+        _edit_blocks(draft, partial(_without_field, named), kinds.REMOVED_FIELD, names.refuses_part_field(named))
 
 
-def _is_optional(block: Json, field: str) -> bool:
-    kind = type_of(block)
-    if kind in _ESSENTIAL:
-        return field not in _ESSENTIAL[kind]
-    return field == MARKER or (kind in ("tool_result", "image") and _is_metadata(block, field))
+def _without_field(named: str, block: Json, role: str) -> Json:
+    (holder, _, field), kind = named.rpartition("."), type_of(block)
+    if holder == MARKER and field in as_object(block.get(MARKER)) and field != "type":
+        return {**block, MARKER: without(block[MARKER], [field])}
+    if field not in block or holder not in ("", kind):
+        return block
+    is_optional = kind in _ESSENTIAL and field not in _ESSENTIAL[kind]
+    is_needless = is_optional and (role == "assistant" or _is_metadata(block, field))
+    return without(block, [field]) if is_needless or field == MARKER else block
 
 
 def _is_metadata(holder: Json, field: str) -> bool:
@@ -131,21 +132,21 @@ def limit_markers(draft: Draft) -> None:
     if names.DEMANDS_FOUR_MARKERS in draft.since:
         marked: list[Json] = []
 
-        def note(block: Json) -> Json:
+        def note(block: Json, role: str) -> Json:
             marked.extend([block] if block.get(MARKER) else [])
             return block
 
         _edit_blocks(draft, note, kinds.ADJUSTED_CACHE_MARKER, names.DEMANDS_FOUR_MARKERS)
         surplus, numbers = range(1, 1 + len(marked) - MAX_MARKERS), count()
 
-        def thin(block: Json) -> Json:
+        def thin(block: Json, role: str) -> Json:
             return without(block, [MARKER]) if block.get(MARKER) and next(numbers) in surplus else block
 
         _edit_blocks(draft, thin, kinds.ADJUSTED_CACHE_MARKER, names.DEMANDS_FOUR_MARKERS)
     if names.DEMANDS_LONG_MARKERS_FIRST in draft.since:
         follows_short = False
 
-        def shorten(block: Json) -> Json:
+        def shorten(block: Json, role: str) -> Json:
             nonlocal follows_short
             marker = as_object(block.get(MARKER))
             follows_short |= bool(marker) and marker.get("ttl") != "1h"
@@ -154,20 +155,24 @@ def limit_markers(draft: Draft) -> None:
         _edit_blocks(draft, shorten, kinds.ADJUSTED_CACHE_MARKER, names.DEMANDS_LONG_MARKERS_FIRST)
 
 
-def _edit_blocks(draft: Draft, change: Callable[[Json], Json], kind: kinds.Kind, rule: str) -> None:
+def _edit_blocks(draft: Draft, change: Callable[[Json, str], Json], kind: kinds.Kind, rule: str) -> None:
     """Changes all that may have a marker, in the host's order: tools, system, messages, and the request itself."""
 
-    def changed(block: Any) -> Any:
+    def changed(block: Any, role: str) -> Any:
         if type_of(block) == "tool_result" and isinstance(block.get("content"), list):
-            block = {**block, "content": list(map(changed, block["content"]))}
-        return change(block) if isinstance(block, dict) else block
+            block = {**block, "content": [changed(each, role) for each in block["content"]]}
+        return change(block, role) if isinstance(block, dict) else block
 
     for field in ("tools", "system") if draft.since[rule] == 0 else ():
         blocks = blocks_of({**draft.body, **draft.fields}, field)
-        if (new := list(map(changed, blocks))) != blocks and draft.report(kind, None, rule):
+        if (new := [changed(each, "system") for each in blocks]) != blocks and draft.report(kind, None, rule):
             draft.fields[field] = new
     for message in draft.under(rule):
-        draft.edit(message, list(map(changed, message.blocks)), kind, rule)
+        draft.edit(message, [changed(each, message.role) for each in message.blocks], kind, rule)
     marker = as_object(draft.fields.get(MARKER, draft.body.get(MARKER)))
-    if marker and (last := change({MARKER: marker}).get(MARKER, ABSENT)) != marker and draft.report(kind, None, rule):
+    if (
+        marker
+        and (last := change({MARKER: marker}, "").get(MARKER, ABSENT)) != marker
+        and draft.report(kind, None, rule)
+    ):
         draft.fields[MARKER] = last

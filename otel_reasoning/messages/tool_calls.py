@@ -73,10 +73,11 @@ def pair(draft: Draft, signed: Sequence[int]) -> None:
     results: defaultdict[int, list[Json]] = defaultdict(list)
     stand_ins: defaultdict[int, list[Json]] = defaultdict(list)
     taken: defaultdict[DraftMessage, set[int]] = defaultdict(set)
-    called = {each.half.call_id for each in found if each.half.is_call}
+    called: set[str] = set()
     for index, each in enumerate(found):
         other = found[partners[index]] if index in partners else None
         (call_id, is_call, place), position = each.half, each.message.position
+        called.update([call_id] if is_call else [])
         if other and (_are_adjacent(each, other) if is_call else _are_adjacent(other, each)):
             continue
         if not (draft.applies(_PAIRING, each.message) and draft.report(kinds.PAIRED_TOOL_CALLS, position, _PAIRING)):

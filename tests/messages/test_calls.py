@@ -66,11 +66,12 @@ def test_the_span_has_the_request_and_counts_cached_tokens_as_input(host, connec
     assert not any(words in str(dict(span.attributes)) for words in ("high tide", "Thought", "Looking"))
 
 
-def test_captured_content_has_no_signature(upstream, connect, rig, stream):
+def test_captured_content_has_no_signature(upstream, connect, rig, stream, monkeypatch):
+    monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "SPAN_ONLY")
     reply = message_of(thinking("So then."), text("At six."), call("toolu_2"))
     upstream.replies = [stream_of(*events_of(reply)) if stream else whole(reply)]
     history = [user(), assistant(thinking(), call()), user(result(), text("And?"))]
-    create(connect(upstream, capture_content=True), history, stream, system=[text("Be brief.")])
+    create(connect(upstream), history, stream, system=[text("Be brief.")])
     attributes = eventually(lambda: rig.spans)[0].attributes
     made = {"type": "tool_call", "id": "toolu_1", "name": "tide", "arguments": '{"port": "Brest"}'}
     assert json.loads(attributes["gen_ai.system_instructions"]) == [{"type": "text", "content": "Be brief."}]

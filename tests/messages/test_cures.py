@@ -258,6 +258,7 @@ def test_a_refused_field_of_the_body_is_cured_once(upstream, connect, wording, w
         ),
         ("thinking: Extra inputs are not permitted", [user()], {"thinking": ENABLED}),
         ('"thinking.type.disabled" is not supported. Use adaptive.', [user()], {"thinking": {"type": "disabled"}}),
+        ("This model does not support effort level 'xhigh'.", [user()], {"output_config": {"effort": "xhigh"}}),
         ("context_management: Extra inputs are not permitted", [user()], {"context_management": {"edits": []}}),
         (
             "tools.0.custom.defer_loading: Extra inputs are not permitted",
