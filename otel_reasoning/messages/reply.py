@@ -58,7 +58,7 @@ class MessagesReply:
             is_ending = as_object(event.get("delta")).get("stop_reason")
             events = [*(self._blocks.close() if is_ending else ()), self._counted(event, "output_tokens")]
         else:
-            if name != "ping" and is_error(event):
+            if name in ("", "error") and is_error(event):
                 self._fail(event)
             return (event,)
         for each in events:

@@ -1,5 +1,7 @@
 """A tool loop on the real `anthropic` client."""
 
+from itertools import pairwise
+
 from anthropic import Anthropic
 
 from .host import TOOLS, assistant, result, text, unmarked, user
@@ -45,4 +47,4 @@ class Agent:
 def only_grows(requests):
     """Whether each request begins with all the messages of the one before."""
     histories = [unmarked(request["messages"]) for request in requests]
-    return all(later[: len(earlier)] == earlier for earlier, later in zip(histories, histories[1:], strict=False))
+    return all(later[: len(earlier)] == earlier for earlier, later in pairwise(histories))

@@ -167,7 +167,14 @@ class Host:
 
     def _faults(self, body):
         walked = list(_walk(body))
-        runs = _runs(walked)
+        yield from self._shape_faults(body, walked)
+        yield from self._order_faults(_runs(walked))
+        yield from self._signature_faults(body, walked)
+        loop = _open_loop(walked)
+        if loop and body.get("thinking", {}).get("type") == "enabled" and loop[-1][0][2]["type"] not in THINKING:
+            yield "loop", f"{loop[-1][0][1]}.type: Expected `thinking` or `redacted_thinking`, but found `text`."
+
+    def _shape_faults(self, body, walked):
         for i, message in enumerate(body["messages"]):
             if not message["content"]:
                 yield "blank", f"messages.{i}: all messages must have non-empty content"
@@ -182,6 +189,8 @@ class Host:
                 yield "input", f"{path}.tool_use.input: Input should be a valid dictionary"
         if len(set(calls := _ids(walked, "tool_use"))) < len(calls):
             yield "repeat", "messages.1.content.1: `tool_use` ids must be unique"
+
+    def _order_faults(self, runs):
         for before, after in pairwise([[], *runs, []]):
             leading = _ids(takewhile(lambda each: each[2]["type"] == "tool_result", after), "tool_result")
             if set(_ids(before, "tool_use")) - set(leading):
@@ -197,10 +206,6 @@ class Host:
                 yield "order", f"{run[0][1]}: With any thinking blocks, the first block must be thinking."
             if types[-1] == "thinking":
                 yield "order", f"{run[0][1]}: The final block in an assistant message cannot be `thinking`."
-        yield from self._signature_faults(body, walked)
-        loop = _open_loop(walked)
-        if loop and body.get("thinking", {}).get("type") == "enabled" and loop[-1][0][2]["type"] not in THINKING:
-            yield "loop", f"{loop[-1][0][1]}.type: Expected `thinking` or `redacted_thinking`, but found `text`."
 
     def _signature_faults(self, body, walked):
         prefix, before = [body.get("system"), body.get("tools")], ""

@@ -50,9 +50,10 @@ def test_a_chat_history_with_this_apis_blocks_is_still_chat(check):
     assert "unpaired_tool_call" not in check([user(), {**assistant(call()), "tool_calls": [made]}, answer])[1]
 
 
-def test_fix_writes_the_repaired_request(check):
+def test_fix_writes_the_repaired_request(check, tmp_path):
     saved = {"system": "Be brief.", "messages": [user(), assistant(call("a:0")), user(result("a:0"))]}
-    fixed = json.loads(check(saved, "--provider", "anthropic", "--fix")[1])
+    check(saved, "--provider", "anthropic", "--fix", str(tmp_path / "fixed.json"))
+    fixed = json.loads((tmp_path / "fixed.json").read_text())
     new = fixed["messages"][1]["content"][0]["id"]
     assert new.isalnum()
     assert fixed == {**saved, "messages": [user(), assistant(call(new)), user(result(new))]}
