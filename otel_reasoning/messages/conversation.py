@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 
 from ..findings import Cause
 from ..jsontypes import Json, as_object, without
-from ..memory.conversation import Conversation, Scope, Turn, turn_of_calls
-from ..memory.digests import canonical_json, digest, digest_of_earlier_answer, digest_of_json, record
+from ..memory.conversation import Conversation, Scope, Turn, turn_of_calls, turn_of_text
+from ..memory.digests import canonical_json, digest, digest_of_json, record
 from ..rules.names import Rules
 from .blocks import (
     MARKER,
@@ -118,7 +118,7 @@ class MessagesConversation(Conversation):
     def _add_turn(self, position: int, blocks: list[Any]) -> None:
         self.prefixes[position] = self._prefix()
         answer, calls = text_of(blocks), _calls_turn(blocks)
-        text = Turn((digest_of_earlier_answer(answer).hex()[:32],))
+        text = turn_of_text(answer)
         others = [unmarked(block) for block in blocks if type_of(block) not in ("text", "tool_use", *THINKING)]
         rest = digest_of_json(others).encode() if others else b""
         self.add_turn(position, calls or text, text=text if calls and answer.strip() else None, rest=rest)
