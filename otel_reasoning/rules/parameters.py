@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from ..jsontypes import ABSENT, Json, as_object, changed, value_at
@@ -16,6 +17,7 @@ from . import schemas
 from .cures import Adjustment, Cure, Diagnosis, Parameters
 from .error_text import matches, plain_error
 
+_MAX_FIELDS = 64
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 _LEVEL = rf"(?:{'|'.join(_LEVELS)}|default|auto)\b(?![ _-]?tokens)"
@@ -85,12 +87,13 @@ def diagnose(error: str, body: Json, history_field: str, parameters: Parameters)
         adjustments = tuple(each for listed in found.values() for each in listed)
         name = next(iter(found))
         return Diagnosis((_cure(adjustments),), None, _choices(name, parameters), name)
-    if body.get("tools") and (ways := schemas.ways_asked_by(text)) is not None:
-        asked = ([Adjustment("tools", "respell", way) for way in each] for each in (ways, [schemas.TIDY]))
+    name, ways = reading.blamed(), schemas.ways_asked_by(text)
+    if body.get("tools") and (ways is not None or name == "tools"):
+        asked = ([Adjustment("tools", "respell", way) for way in each] for each in (ways or (), [schemas.TIDY]))
         cures = tuple(_cure(made) for each in asked if (made := adjusted(body, each, parameters)[1]))
-        if cures or not reading.blamed():
-            return Diagnosis(cures, None, _choices("tools", parameters), "tools")
-    name = reading.blamed()
+        # A validator of the whole body speaks of a schema too.
+        if cures or (not name and re.search(r"\btools?\b|function|json.schema", text)):
+            return Diagnosis(cures, None, _choices("tools", parameters), "tools", is_certain=False)
     return Diagnosis((), None, _choices(name, parameters), name) if name else None
 
 
@@ -144,7 +147,8 @@ class _Reading:
 
     def blamed(self) -> str:
         """The parameter that the error is about, if any. A name that is also a plain word must stand as a name."""
-        names = [name for name in self._body if _NAME.fullmatch(name) and name not in (self._history_field, "model")]
+        fields = islice(self._body, _MAX_FIELDS)
+        names = [name for name in fields if _NAME.fullmatch(name) and name not in (self._history_field, "model")]
         as_name = (r"(?:param|loc): [\[(]?(?:body, )?NAME", r"NAME\.[a-z_]{2}", *_UNKNOWN)
         named = [name for name in names if self._says(as_name, name, whole=False)]
         if not named and "role:" not in self._text:  # One that repeats the request has every name.

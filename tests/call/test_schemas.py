@@ -8,7 +8,7 @@ import openai
 import pytest
 
 from tests.call.hosts import NO, bodies
-from tests.support.wire import completion, refusal, user
+from tests.support.wire import TOOLS, calling, completion, refusal, user
 
 TEXT, NOTHING = {"type": "string"}, {"type": "object", "properties": {}}
 MOONSHOT = (
@@ -87,3 +87,9 @@ def test_the_tidy_form_has_whole_schemas_unless_the_kind_is_disabled(rig):
     written = holding({"type": "array"})
     assert ask(rig, written, NO, client=rig.client(disable=["normalized_tool_schema"])) == [written]
     assert ask(rig, written, NO) == [written, holding({"type": "array", "items": {}})]
+
+
+def test_a_validators_word_of_a_schema_does_not_keep_the_history_from_being_tidied(rig):
+    error = refusal("The request body failed schema validation.")
+    rig.ask(rig.client(), [user(), calling(), user()], error, completion(), tools=TOOLS)
+    assert rig.repairs == {"paired_tool_calls": 1}

@@ -90,12 +90,17 @@ def test_deepseek_gets_its_real_reasoning_on_both_user_turns_and_refuses_once(ri
 
 @pytest.mark.parametrize("keeps_reasoning", [False, True], ids=["dropping", "keeping"])
 @pytest.mark.parametrize(("first", "then"), PAIRS)
-def test_the_caller_falls_back_to_another_model_and_pays_once(rig, gateway, bare, first, then, keeps_reasoning):
+def test_the_caller_falls_back_to_another_model_and_pays_once_for_what_is_harmless(
+    rig, gateway, bare, first, then, keeps_reasoning
+):
+    paid = []
     for subject in ("Brest", "Cork"):
         gateway.upstreams.refusals.clear()
         models = itertools.chain([alias(first)], itertools.repeat(alias(then)))
         assert converse(asking(rig.wrap(bare), models), subject, keeps_reasoning=keeps_reasoning) == [ANSWER] * 2
-    assert gateway.upstreams.refusals == []
+        paid.append(len(gateway.upstreams.refusals))
+    # These two refuse fields, and a removal is learned for one conversation only.
+    assert paid[1] <= (paid[0] if {"groq", "mistral"} & {first, then} else 0)
     assert rig.anomalies.keys() <= {"cured_refusal"}
 
 
@@ -107,3 +112,13 @@ def test_the_gateway_falls_back_under_one_name(rig, gateway, bare, first, then):
         yield from itertools.repeat(with_fallback(first, then))
 
     assert converse(asking(rig.wrap(bare), models()), "Brest") == [ANSWER] * 2
+
+
+def test_the_gateways_own_refusal_of_a_parameter_is_cured_once(rig, gateway, bare):
+    request = {"model": alias("groq"), "messages": [wire.user()], "tools": wire.TOOLS}
+    request["extra_body"] = {"thinking": {"type": "enabled", "budget_tokens": 1024}}
+    with pytest.raises(openai.BadRequestError, match="thinking"):
+        bare.chat.completions.create(**request)
+    for _ in range(2):
+        assert rig.wrap(bare).chat.completions.create(**request).choices[0].message.tool_calls
+    assert (rig.repairs["adjusted_parameter"], rig.anomalies) == (2, {"cured_refusal": 1})
