@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import AsyncIterator, Awaitable
 from dataclasses import replace
@@ -14,7 +13,6 @@ from yarl import URL
 
 from .. import kinds
 from ..call import Attempt, Call, Credentials, Failure, Request, Settings, driver
-from ..conventions.attributes import printable
 from ..jsontypes import Json, changed
 from ..wire_format import WireFormat
 from . import headers
@@ -35,7 +33,6 @@ _EMPTIES_CONTENT = frozenset(
         kinds.EXTRACTED_UNOPENED_THINK,
     }
 )
-_logger = logging.getLogger("otel_reasoning")
 
 
 def call_for(settings: Settings, sent: headers.Headers, url: URL, wire_format: WireFormat, body: Json) -> Call:
@@ -74,7 +71,6 @@ class Exchange:
         self, settings: Settings, request: web.BaseRequest, url: URL, wire_format: WireFormat, raw: bytes, body: Json
     ) -> None:
         self._request, self._url, self._format, self._raw, self._body = request, url, wire_format, raw, body
-        self._model = printable(str(body.get("model", "unknown")))
         self._is_streamed = bool(body.get("stream"))
         self._headers = headers.mark_decoded(headers.end_to_end(request.headers))
         headers.accept_only_readable(self._headers)
@@ -101,8 +97,6 @@ class Exchange:
             return error.response(self._format)
         finally:
             self._call.end()
-            if found := self._call.findings.totals():
-                _logger.info("%s %s", self._model, " ".join(f"{kind}={count}" for kind, count in found.items()))
 
     async def _send(self, upstream: Upstream, attempt: Attempt, hold: Hold) -> aiohttp.ClientResponse:
         sent, data = self._headers, self._raw

@@ -118,7 +118,7 @@ async def deliver_stream(
     try:
         async for piece in pieces:
             await write(await relay.feed(piece))
-            if request_hold.size and not getattr(call, "holds_request", not caller.has_started):
+            if request_hold.size and not call.holds_request:
                 request_hold.release()
         await write(await relay.finish())
     except UpstreamError as error:

@@ -43,7 +43,7 @@ def test_it_prints_a_line_for_each_call_with_findings_and_never_a_secret(upstrea
         assert process.wait() == 0
     assert re.sub(r"\d\d:\d\d:\d\d ", "", output).splitlines() == [
         f"Upstream: {upstream.url} (mode repair)",
-        "m\ufffd[2J\ufffd merged_reasoning_item=1",
+        "m\ufffd[2J\ufffd merged_reasoning_item=1 (at 1) [host=127.0.0.1 trace_id=none]",
     ]
     imported = re.findall(r"(?m)^import time:.*\| +(\S+)$", errors)
     assert ("aiohttp" in imported, "openai" in imported) == (True, False)

@@ -8,7 +8,7 @@ import pytest
 from tests.support import wire
 from tests.support.rig import eventually
 
-from .peers import DONE, SSE, Gate, Reply, ask, chat, error_code, read_all, sending, streamed, whole
+from .peers import CUT, DONE, SSE, Gate, Reply, ask, chat, error_code, read_all, sending, streamed, whole
 
 MIB = 1024 * 1024
 GZIP = ("Content-Encoding", "gzip")
@@ -140,3 +140,11 @@ def test_a_reply_with_too_many_values_is_not_parsed(url, upstream, rig, stream):
         body = b"data: " + body + b"\n\n" + wire.event(wire.chunk(wire.assistant("."), "stop"))
     upstream.replies = [Reply([body], 200, (SSE,))]
     assert (ask(url, chat(stream=stream)).body == body, counted(rig)) == (True, True)
+
+
+@pytest.mark.parametrize(("headers", "status"), [([("Content-Length", 129 * MIB)], 413), ([], 502)])
+def test_the_proxys_own_error_has_the_shape_of_the_paths_api(url, upstream, headers, status):
+    upstream.replies = [Reply([CUT], None)]
+    response = ask(url, None if headers else chat(), headers, "/v1/messages?beta=true")
+    body = json.loads(response.body)
+    assert (response.status, body["type"], body["error"]["message"][:15]) == (status, "error", "otel-reasoning:")

@@ -106,6 +106,13 @@ def test_an_event_that_is_named_error_keeps_its_bytes(url, upstream, data):
     assert ask(url, STREAM).body == error
 
 
+def test_where_clients_go_by_names_an_event_or_an_error_that_has_none_gets_one(url, upstream):
+    ping, error = b'data: {"type": "ping"}\n\n', b'{"error": {"message": "Overloaded."}}'
+    upstream.replies = [streamed(ping, ping, error)]
+    body = ask(url, STREAM, target="/v1/messages").body
+    assert body == (b"event: ping\n" + ping) * 2 + b"event: error\ndata: " + error + b"\n\n"
+
+
 BODY = json.dumps(wire.completion()).encode()
 
 
