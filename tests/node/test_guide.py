@@ -16,5 +16,8 @@ def test_the_example_prints_what_the_page_shows(node):
         assert proxy.url in program
         assert node(program, env={"DEEPSEEK_API_KEY": "k"}) == "Done.\n"
         proxy.terminate()
-        assert proxy.stdout.read().splitlines()[-1].split()[1:] == shown.replace("api.deepseek.com", "127.0.0.1").split()[1:]
+        assert (
+            proxy.stdout.read().splitlines()[-1].split()[1:]
+            == shown.replace("api.deepseek.com", "127.0.0.1").split()[1:]
+        )
     assert [message["role"] for message in upstream.requests[0].json["messages"]] == ["user", "assistant", "user"]
