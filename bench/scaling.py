@@ -108,6 +108,13 @@ HOSTILE = {
     ),
     "call markup in code": (50_000, lambda size: _feeding(["```\n", *["<tool_call>"] * size], reads_markup=True)),
     "usage within call markup": (900_000, _usage_within_markup),
+    "special tokens in code": (200_000, lambda size: _feeding(["`<|abc|>" * 6] * (size // 48))),
+    "a list in Gemma's markup": (
+        50_000,
+        lambda size: _feeding(
+            ["<|tool_call>call:tide{a:[", *["1," * 5] * (size // 10), "]}<tool_call|>"], reads_markup=True
+        ),
+    ),
     "backticks": (500_000, lambda size: _feeding(["`" * 10] * (size // 10), reads_markup=True)),
     "think blocks in one delta": (100_000, lambda size: _feeding(["<think>a</think>" * size])),
     "signed details": (

@@ -9,7 +9,7 @@ from statistics import median
 
 import aiohttp
 
-from .contenders import FLOOR, LITELLM, commands, running
+from .contenders import FLOOR, GATEWAY, LITELLM, commands, running
 from .traffic import APIS, KEY, call, providing
 
 STREAMS, LANES = 500, 10
@@ -21,7 +21,7 @@ WORK = {
 }
 MEMORY = f"MiB at {STREAMS} streams"
 TARGETS = ["1.6", "none", "2.5", "6", "80"]
-SECONDS_A_ROUND, CPU_SECONDS_A_FIGURE, MAX_BATCHES = 300, 0.5, 10_000
+SECONDS_A_ROUND, CPU_SECONDS_A_FIGURE, MAX_BATCHES = 300, 0.25, 10_000
 
 
 async def microseconds(proxies, api, way, count, with_history=False):
@@ -38,7 +38,7 @@ async def microseconds(proxies, api, way, count, with_history=False):
             break
         await asyncio.gather(*(call(proxies[name][0], api, way, count, with_history) for _ in range(LANES)))
         units[name] += LANES * count
-    await asyncio.sleep(0.2)  # Work that is put off until after the reply counts too.
+    await asyncio.sleep(0.1)  # Work that is put off until after the reply counts too.
     return {name: used(name) / units[name] * 1e6 for name in proxies}
 
 
@@ -72,11 +72,12 @@ async def compare(api, rounds, litellm):
             for column, work in WORK.items():
                 for name, figure in (await microseconds(proxies, api, *work)).items():
                     samples[name][column].append(figure)
+            proxies.pop(GATEWAY, None)  # One round of it takes as long as all the rest.
     return samples
 
 
 def ratio(figures, floors):
-    return median(figure / floor for figure, floor in zip(figures, floors, strict=True))
+    return median(figure / floor for figure, floor in zip(figures, floors, strict=False))
 
 
 def table(api, rounds, litellm):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .traffic import KEY, MODEL, Chat
 
-FLOOR = "does nothing"
+FLOOR, GATEWAY = "does nothing", "LiteLLM"
 LITELLM = Path(__file__).parents[2] / ".venv-gateway/bin/litellm"
 _START_SECONDS = 180
 
@@ -26,7 +26,7 @@ def commands(api, upstream, litellm):
         "serve, exporting OTLP": (serve, {"OTEL_EXPORTER_OTLP_ENDPOINT": f"{upstream}/otlp"}),
     }
     if litellm and isinstance(api, Chat):
-        found["LiteLLM"] = (
+        found[GATEWAY] = (
             [litellm, "--model", f"deepseek/{MODEL}", "--api_base", upstream, "--host", "127.0.0.1", "--port"],
             {"DEEPSEEK_API_KEY": KEY, "LITELLM_MASTER_KEY": KEY, "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
         )
@@ -38,10 +38,10 @@ class Contender:
 
     def __init__(self, port, pid):
         self.url, self._folder = f"http://127.0.0.1:{port}/v1/", Path(f"/proc/{pid}")
+        self._clock = ~pid << 3 | 2  # Linux's id of a process's CPU clock. /proc counts only hundredths.
 
     def cpu_seconds(self):
-        user, system = (self._folder / "stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        return time.clock_gettime(self._clock)
 
     def mebibytes(self):
         """The resident set, with shared libraries counted in full."""

@@ -17,7 +17,7 @@ _MAPPING = (dict, Mapping)
 _SEQUENCE = (list, tuple)
 
 
-def read_request(client: Any, options: Any) -> Request | None:
+def read_request(client: Any, options: Any, next_module: str) -> Request | None:
     """The engine's view of a request. None for anything but a POST of JSON to one of the wire formats."""
     url = str(options.url).partition("?")[0].rstrip("/")
     wire_format = format_at(url)
@@ -34,7 +34,7 @@ def read_request(client: Any, options: Any) -> Request | None:
     prefix = url[: -len(wire_format.path)]
     endpoint = prefix if "://" in prefix else str(client.base_url) + prefix.lstrip("/")
     foreseen = credentials_of(client, options)
-    return Request(wire_format, body, endpoint, lambda: foreseen, is_azure(client))
+    return Request(wire_format, body, endpoint, lambda: foreseen, is_azure(client), next_module=next_module)
 
 
 class Exchange:

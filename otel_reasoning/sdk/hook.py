@@ -162,23 +162,23 @@ class Hook:
         return handover.when_awaited(send, create(*args, **kwargs)) if is_async(self.client) else send()
 
     def _request(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-        if exchange := self._begin(args, kwargs):
+        if exchange := self._begin(patch, args, kwargs):
             return exchange.send(partial(_call_with_options, patch.below(), args, kwargs))
         return patch.below()(*args, **kwargs)
 
     async def _request_async(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-        if exchange := self._begin(args, kwargs):
+        if exchange := self._begin(patch, args, kwargs):
             return await exchange.send_async(partial(_call_with_options, patch.below(), args, kwargs))
         return await patch.below()(*args, **kwargs)
 
-    def _begin(self, args: tuple[Any, ...], kwargs: Arguments) -> Exchange | None:
+    def _begin(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Exchange | None:
         """Starts the exchange for a request. None for one that is to pass untouched."""
         if self._is_removed:
             return None
         try:
             options = args[1] if len(args) > 1 else kwargs["options"]
             handover.take_back(options)
-            request = read_request(self.client, options)
+            request = read_request(self.client, options, patch.wrapped_by())
             if request is None:
                 return None
             call = Call(self.settings, request)

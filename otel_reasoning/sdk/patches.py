@@ -46,6 +46,10 @@ class Patch:
             self._sdk_method = MethodType(function, self.owner) if is_sdk_function(function) else None
         return self._sdk_method
 
+    def wrapped_by(self) -> str:
+        """The module of the instrumentor that has wrapped the method below with wrapt; empty if none has."""
+        return str(getattr(getattr(self.below(), "_self_wrapper", None), "__module__", ""))
+
     def remove(self) -> None:
         """Undoes the patch. If somebody has patched over it, it stays, and `around` must do nothing from now on."""
         attributes = vars(self.owner)

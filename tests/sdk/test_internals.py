@@ -12,7 +12,7 @@ from tests.support.processes import ROOT
 
 LISTED = {*" ".join(internals.REQUIRED.values()).split(), *internals.OPTIONAL.split()}
 PRIVATE = re.compile(r"_[a-z][a-z_0-9]*|__stream__")
-NOT_THE_SDKS = {"_otel_reasoning_hook", "_self_patch", "_replace", "_asdict", "_local"}
+NOT_THE_SDKS = {"_otel_reasoning_hook", "_self_patch", "_self_wrapper", "_replace", "_asdict", "_local"}
 
 
 def names_used(source):
