@@ -1,5 +1,6 @@
 """A memory that is named by a setting."""
 
+import time
 import traceback
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from otel_reasoning import RedisMemory, SQLiteMemory
 from otel_reasoning.memory.urls import SHARED_MEMORY, memory_at
 from tests.support.processes import python
+from tests.support.wire import DEEPSEEK, calling, completion, result, user
 
 
 def test_local_is_the_shared_memory_and_none_is_none():
@@ -44,7 +46,35 @@ def test_a_store_is_loaded_only_when_it_is_used():
     assert python("-c", program).stdout == "set()\n"
 
 
-def test_options_do_not_become_part_of_a_files_name(tmp_path):
-    with pytest.raises(ValueError, match="takes no options"):
-        memory_at(f"sqlite:///{tmp_path}/memory.db?timeout=5")
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize(("lifetime", "restored"), [("3d", 1), ("259200", 1), ("36h", 0), ("1.5m", 0)])
+@pytest.mark.parametrize(("address", "clock"), [("local", "local.monotonic"), ("sqlite:///turns.db", "sqlite.time")])
+def test_a_turn_outlasts_a_weekend_if_the_lifetime_does(rig, tmp_path, monkeypatch, address, clock, lifetime, restored):
+    monkeypatch.chdir(tmp_path)
+    now = time.time()
+    monkeypatch.setattr(f"otel_reasoning.memory.{clock}", lambda: now)
+    url = f"{address}?lifetime={lifetime}&max_bytes=1MiB"
+    rig.ask(rig.client(DEEPSEEK, memory=url), None, completion(calling(reasoning_content="Hm."), "tool_calls"))
+    now += 2.5 * 86_400
+    rig.ask(rig.client(DEEPSEEK, memory=url), [user(), calling(), result()], completion())
+    assert rig.repairs["restored_reasoning"] == restored
+    assert not list(tmp_path.glob("*lifetime*"))
+
+
+def test_redis_gets_the_options_that_are_not_ours(monkeypatch):
+    made = []
+    monkeypatch.setattr("otel_reasoning.memory.urls.RedisMemory", lambda url, **options: made.append((url, options)))
+    memory_at("valkey://127.0.0.1:9/2?client_name=a%26b&lifetime=3d&namespace=my%20app&timeout=.5&socket_keepalive=1")
+    options = {"lifetime": 259_200, "namespace": "my app", "timeout": 0.5}
+    assert made == [("valkey://127.0.0.1:9/2?client_name=a%26b&socket_keepalive=1", options)]
+
+
+@pytest.mark.parametrize("address", ["local", "sqlite:///turns.db", "redis://:sesame@127.0.0.1:9"])
+@pytest.mark.parametrize(
+    "query",
+    ["lifetime", "lifetime=0", "lifetime=-1", "lifetime=nan", "lifetime=3w", "lifetime=1&lifetime=2", "sesame=1"],
+)
+def test_a_bad_option_fails_at_the_start_and_makes_no_file(rig, tmp_path, monkeypatch, address, query):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match=r"memory: .*lifetime") as raised:
+        rig.client(memory=f"{address}?{query}")
+    assert ("sesame" in str(raised.value), list(tmp_path.iterdir())) == (False, [])

@@ -1,8 +1,10 @@
-"""Run as a program, since instrumentors patch classes: PEER ORDER API. Prints what everybody saw, as JSON."""
+"""Run as a program, since instrumentors patch classes: PEER ORDER API [unsampled]. Prints what everybody saw."""
 
 import importlib
 import json
 import sys
+
+from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 from tests.responses import wire as items
 from tests.support import wire
@@ -11,6 +13,7 @@ from tests.support.rig import Rig
 PEERS = {
     "official": "opentelemetry.instrumentation.genai.openai",
     "openllmetry": "opentelemetry.instrumentation.openai",
+    "v2": "opentelemetry.instrumentation.openai_v2",
     "openinference": "openinference.instrumentation.openai",
 }
 REPLIES = {
@@ -52,15 +55,14 @@ def observe(rig, ask, client, reply):
     }
 
 
-def main(peer, order, api):
-    rig, (ask, replies, url) = Rig(), APIS[api]
+def main(peer, order, api, unsampled=False):
+    rig, (ask, replies, url) = Rig(sampler=ALWAYS_OFF if unsampled else None), APIS[api]
     clients = {way: rig.bare(url, way) for way in ("sync", "async")}
     if order != "ours first":
         instrument(peer, **rig.providers)
     if order != "theirs alone":
         for client in clients.values():
-            # The official one says through the context that it has the call.
-            rig.wrap(client, gen_ai_telemetry=peer == "official")
+            rig.wrap(client)
     if order == "ours first":
         instrument(peer, **rig.providers)
     calls = {

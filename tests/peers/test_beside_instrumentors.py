@@ -1,21 +1,24 @@
+import asyncio
 import json
 
 import pytest
 from opentelemetry import context
-from opentelemetry.util.genai.invocation import CLIENT_INFERENCE_CONTEXT_KEY, InferenceData
+from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ALWAYS_ON
 
 from tests.responses import wire as items
 from tests.support.processes import python
-from tests.support.wire import MERGED_HISTORY, USAGE, stream
+from tests.support.rig import Rig
+from tests.support.wire import MERGED_HISTORY, USAGE, assistant, completion, stream
 
 from .scenario import PEERS
 
 TOKEN_ATTRIBUTES = ("gen_ai.usage.input_tokens", "llm.token_count.prompt")
 
 
-def observed(peer, order, api="chat"):
+def observed(peer, order, api="chat", *flags):
+    pytest.importorskip(PEERS[peer], exc_type=ImportError)
     capture = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY"}
-    return json.loads(python("-m", "tests.peers.scenario", peer, order, api, env=capture).stdout)
+    return json.loads(python("-m", "tests.peers.scenario", peer, order, api, *flags, env=capture).stdout)
 
 
 @pytest.mark.parametrize("peer", PEERS)
@@ -37,8 +40,7 @@ def test_beside_us_it_sees_the_history_and_the_repaired_reply_and_tokens_count_o
         assert "When is high tide?" in theirs
         assert sum("otel_reasoning.repairs.merged_reasoning_item" in span for span in call["spans"]) == 1
         assert sum(span.get(name, 0) for span in call["spans"] for name in TOKEN_ATTRIBUTES) == USAGE["prompt_tokens"]
-        # OpenInference records no metrics.
-        assert call["tokens"] == (0 if peer == "openinference" else USAGE["total_tokens"])
+        assert call["tokens"] == USAGE["total_tokens"]
         assert len(call["spans"]) == (1 if peer == "official" else 2)
 
 
@@ -54,10 +56,53 @@ def test_on_the_responses_api_too_tokens_count_once_beside_the_official_one(orde
         assert len(call["spans"]) == 1
 
 
+@pytest.mark.parametrize("order", ["ours first", "theirs first"])
+@pytest.mark.parametrize("peer", [peer for peer in PEERS if peer != "official"])
+def test_on_the_responses_api_one_span_has_the_tokens(peer, order):
+    for call in observed(peer, order, "responses")["calls"].values():
+        counted = [span[name] for span in call["spans"] for name in TOKEN_ATTRIBUTES if name in span]
+        assert (counted, call["tokens"]) == ([items.USAGE["input_tokens"]], items.USAGE["total_tokens"])
+
+
+@pytest.mark.parametrize("peer", PEERS)
+def test_the_metrics_count_tokens_once_when_no_span_is_sampled(peer):
+    calls = observed(peer, "ours first", "chat", "unsampled")["calls"].values()
+    assert [(call["spans"], call["tokens"]) for call in calls] == [([], USAGE["total_tokens"])] * 4
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_tokens_count_once_under_pydantic_ais_tracing_sampled_or_not(streamed):
+    pytest.importorskip("pydantic_ai")
+    from pydantic_ai import Agent
+    from pydantic_ai.models.instrumented import InstrumentationSettings
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    async def run(agent):
+        if not streamed:
+            return (await agent.run("When?")).output
+        async with agent.run_stream("When?") as reply:
+            return await reply.get_output()
+
+    for sampler in (ALWAYS_ON, ALWAYS_OFF):
+        rig, text = Rig(sampler=sampler), "<think>Hm.</think>Soon."
+        rig.reply(stream(text, usage=USAGE) if streamed else completion(assistant(text), usage=USAGE))
+        agent = Agent(OpenAIChatModel("m", provider=OpenAIProvider(openai_client=rig.client(way="async"))))
+        agent.instrument = InstrumentationSettings(**rig.providers)
+        assert asyncio.run(run(agent)) == "Soon."
+        assert sum(point.sum for point in rig.points("gen_ai.client.token.usage")) == USAGE["total_tokens"]
+        if sampler is ALWAYS_ON:
+            calls = [span.attributes for span in rig.spans if span.name == "chat m"]
+            assert [call.get("gen_ai.usage.input_tokens") for call in calls] == [None, USAGE["prompt_tokens"]]
+            assert (calls[0]["otel_reasoning.called_from"], calls[0]["code.file.path"]) == ("pydantic_ai", __file__)
+            assert calls[0]["code.function.name"].endswith(".run")
+
+
 def test_findings_get_a_span_of_their_own_if_the_official_one_has_ended(rig):
+    official = pytest.importorskip("opentelemetry.util.genai.invocation")
     rig.reply(stream("<think>a</think>b", usage=USAGE))
     with rig.tracer_provider.get_tracer("theirs").start_as_current_span("theirs"):
-        token = context.attach(context.set_value(CLIENT_INFERENCE_CONTEXT_KEY, InferenceData()))
+        token = context.attach(context.set_value(official.CLIENT_INFERENCE_CONTEXT_KEY, official.InferenceData()))
         chunks = rig.client().chat.completions.create(model="m", messages=[], stream=True)
         context.detach(token)
     list(chunks)
