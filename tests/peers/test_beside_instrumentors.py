@@ -16,7 +16,7 @@ TOKEN_ATTRIBUTES = ("gen_ai.usage.input_tokens", "llm.token_count.prompt")
 
 
 def observed(peer, order, api="chat", *flags):
-    pytest.importorskip(PEERS[peer], exc_type=ImportError)
+    pytest.importorskip(PEERS[peer])
     capture = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY"}
     return json.loads(python("-m", "tests.peers.scenario", peer, order, api, *flags, env=capture).stdout)
 
