@@ -11,6 +11,7 @@ import re
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache, partial
 from types import FrameType
 from typing import Any, NamedTuple
@@ -119,23 +120,27 @@ def _waiting_frames() -> Iterator[FrameType]:
     for future in futures:
         for callback, _ in getattr(future, "_callbacks", None) or ():
             for waiter in _woken_by(callback):
-                if asyncio.isfuture(waiter) and waiter not in futures and len(futures) < _MAX_WAITERS:
+                if isinstance(waiter, asyncio.Future) and waiter not in futures and len(futures) < _MAX_WAITERS:
                     futures.append(waiter)
                     yield from reversed(_frames_of(waiter))
 
 
 def _woken_by(callback: Any) -> Iterator[Any]:
     """What a future's callback holds, among which is the future or the task that it wakes."""
-    if isinstance(callback, partial):
-        yield from callback.args
-        callback = callback.func
-    owner = getattr(callback, "__self__", None)
-    yield from (owner, getattr(owner, "_parent_task", None))
+    held = list(callback.args) if isinstance(callback, partial) else []
+    callback = callback.func if isinstance(callback, partial) else callback
+    held.append(getattr(callback, "__self__", None))
     for cell in getattr(callback, "__closure__", None) or ():
-        try:
-            yield cell.cell_contents
-        except ValueError:  # Not assigned yet.
-            continue
+        with suppress(ValueError):  # Not assigned yet.
+            held.append(cell.cell_contents)
+    for each in held:
+        # A task group, asyncio's or anyio's, stands for the task that opened it.
+        if type(each).__name__ == "TaskGroup":
+            yield getattr(each, "_parent_task", None) or getattr(
+                getattr(each, "cancel_scope", None), "_host_task", None
+            )
+        else:
+            yield each
 
 
 def _frames_of(future: Any) -> list[FrameType]:

@@ -21,6 +21,11 @@ def observed(peer, order, api="chat", *flags):
     return json.loads(python("-m", "tests.peers.scenario", peer, order, api, *flags, env=capture).stdout)
 
 
+def in_the_histogram(peer, call_name):
+    """openai-v2 leaves a stream's tokens out of its metric."""
+    return 0 if peer == "v2" and "streamed" in call_name else USAGE["total_tokens"]
+
+
 @pytest.mark.parametrize("peer", PEERS)
 def test_alone_it_does_not_get_the_answer_out_of_array_deltas(peer):
     call = observed(peer, "theirs alone")["calls"]["sync streamed"]
@@ -33,14 +38,14 @@ def test_beside_us_it_sees_the_history_and_the_repaired_reply_and_tokens_count_o
     seen = observed(peer, order)
     assert seen["repairs"] == {"merged_reasoning_item": 4, "unpacked_array_delta": 2, "unpacked_array_content": 2}
     assert seen["anomalies"] == {}
-    for call in seen["calls"].values():
+    for name, call in seen["calls"].items():
         assert (call["answer"], call["sent"]) == ("Forty-two", [MERGED_HISTORY])
         (theirs,) = (json.dumps(span) for span in call["spans"] if span["scope"] != "otel_reasoning")
-        assert "Forty-two" in theirs
-        assert "When is high tide?" in theirs
+        # That one puts no messages on its span.
+        assert peer == "v2" or ("Forty-two" in theirs and "When is high tide?" in theirs)
         assert sum("otel_reasoning.repairs.merged_reasoning_item" in span for span in call["spans"]) == 1
         assert sum(span.get(name, 0) for span in call["spans"] for name in TOKEN_ATTRIBUTES) == USAGE["prompt_tokens"]
-        assert call["tokens"] == USAGE["total_tokens"]
+        assert call["tokens"] == in_the_histogram(peer, name)
         assert len(call["spans"]) == (1 if peer == "official" else 2)
 
 
@@ -61,13 +66,16 @@ def test_on_the_responses_api_too_tokens_count_once_beside_the_official_one(orde
 def test_on_the_responses_api_one_span_has_the_tokens(peer, order):
     for call in observed(peer, order, "responses")["calls"].values():
         counted = [span[name] for span in call["spans"] for name in TOKEN_ATTRIBUTES if name in span]
-        assert (counted, call["tokens"]) == ([items.USAGE["input_tokens"]], items.USAGE["total_tokens"])
+        assert counted == [items.USAGE["input_tokens"]]
+        # OpenLLMetry has no metrics for this API.
+        assert call["tokens"] == (0 if peer == "openllmetry" else items.USAGE["total_tokens"])
 
 
 @pytest.mark.parametrize("peer", PEERS)
 def test_the_metrics_count_tokens_once_when_no_span_is_sampled(peer):
-    calls = observed(peer, "ours first", "chat", "unsampled")["calls"].values()
-    assert [(call["spans"], call["tokens"]) for call in calls] == [([], USAGE["total_tokens"])] * 4
+    calls = observed(peer, "ours first", "chat", "unsampled")["calls"]
+    for name, call in calls.items():
+        assert (call["spans"], call["tokens"]) == ([], in_the_histogram(peer, name))
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -99,6 +107,7 @@ def test_tokens_count_once_under_pydantic_ais_tracing_sampled_or_not(streamed):
 
 
 def test_findings_get_a_span_of_their_own_if_the_official_one_has_ended(rig):
+    pytest.importorskip(PEERS["official"])
     official = pytest.importorskip("opentelemetry.util.genai.invocation")
     rig.reply(stream("<think>a</think>b", usage=USAGE))
     with rig.tracer_provider.get_tracer("theirs").start_as_current_span("theirs"):

@@ -42,6 +42,12 @@ async def in_a_group(client, **request):
     async with asyncio.TaskGroup() as group:
         task = group.create_task(directly(client, **request))
     return task.result()
+
+async def in_anyios_group(client, **request):
+    import anyio
+    async with anyio.create_task_group() as group:
+        group.start_soon(lambda: directly(client, **request))
+        await anyio.sleep(0.01)
 """
 THINKS = "<think>Hm.</think>Soon."
 
@@ -109,7 +115,9 @@ def test_a_stream_that_is_read_elsewhere_keeps_the_site_of_its_request(rig):
     assert site_of(rig.spans[0]) == (__file__, line, "tests")
 
 
-@pytest.mark.parametrize("how", ["directly", "in_a_task", "gathered", "with_a_timeout", "waited_for", "in_a_group"])
+@pytest.mark.parametrize(
+    "how", ["directly", "in_a_task", "gathered", "with_a_timeout", "waited_for", "in_a_group", "in_anyios_group"]
+)
 def test_the_site_is_found_across_tasks(rig, framework, how):
     if how == "in_a_group" and not hasattr(asyncio, "TaskGroup"):
         pytest.skip("Python 3.10 has no task groups")
