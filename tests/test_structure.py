@@ -19,8 +19,8 @@ LAYERS = [
     {"telemetry"},
     {"call"},
     {"sdk", "proxy"},
-    {"api"},
-    {"__init__", "cli", "zero_code", "testing"},
+    {"api", "testing"},
+    {"__init__", "cli", "zero_code"},
     {"__main__"},
 ]
 THIRD_PARTY = {

@@ -82,7 +82,7 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--port", type=_port, default=8787, help="0 for any free one (default: %(default)s)")
     serve.add_argument("--mode", help="repair (the default), observe or off")
     serve.add_argument("--memory", metavar="STORE", help="local (the default), none, sqlite:///FILE or redis://HOST")
-    serve.add_argument("--save-refused", metavar="FOLDER", help="save requests that end in rejected_history there")
+    serve.add_argument("--save-refused", metavar="FOLDER", help="save refused requests there")
     _add_rule_flags(serve)
     serve.add_argument(
         "--shutdown-timeout",

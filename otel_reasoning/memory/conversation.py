@@ -22,7 +22,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ..findings import Cause, RepairedHistory, finding_of
-from ..jsontypes import Json
+from ..jsontypes import Json, without
 from ..kinds import PADDED_REASONING, RESTORED_REASONING, Kind
 from ..reasoning.text import digest_of_answer
 from .base import Entry, Origin, Remembered
@@ -30,6 +30,8 @@ from .digests import cached_by_text, canonical_json, digest, digest_of_arguments
 
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/]*@")
 _LONG_PART = 1024
+_ANSWER_FORMAT = "response_format"
+"""Frameworks add it for a loop's last step. A turn from before then can quote nothing that the request lacks."""
 _RECENT_TURNS = 3
 _MAX_TRACED = 12
 """Of the turns that a request misses, how many of the latest have their cause looked up."""
@@ -97,9 +99,11 @@ class Conversation:
         endpoint = _USER_AND_PASSWORD.sub("", scope.endpoint, count=1) if "@" in scope.endpoint else scope.endpoint
         self._model = digest("keys 3", endpoint, scope.model)
         self._caller = scope.caller if scope.is_known else None
-        self._setting = _digest_of_fields(scope.fields)
-        """Stands for the prompt's fields and the instructions at its start."""
-        self._own_prefix = ""
+        self._fields = [_digest_of_fields(scope.fields)]
+        if _ANSWER_FORMAT in scope.fields:
+            self._fields.append(_digest_of_fields(without(scope.fields, [_ANSWER_FORMAT])))
+        self._opening = ""
+        self._own_prefixes: list[str] = []
         self._messages = sha256()
         self._has_messages = False
         self._anchor: int | None = None
@@ -116,7 +120,7 @@ class Conversation:
     def add(self, part: bytes, *, is_instruction: bool = False) -> None:
         """Appends a message, or a piece of one, as made by `record`."""
         if is_instruction and not self._has_messages:
-            self._setting, self._own_prefix = sha256(self._setting.encode() + part).hexdigest()[:32], ""
+            self._opening = sha256(self._opening.encode() + part).hexdigest()[:32]
             return
         if len(part) > _LONG_PART:  # Read once, though it may go into two digests.
             part = b"#" + sha256(part).digest()
@@ -243,7 +247,7 @@ class Conversation:
             entry = trace if reasoning is None else Remembered(trace.origin, reasoning)
             entries.update(dict.fromkeys(self._trace_keys(place), trace))
             # A history is looked up by all its ids, so the two ends are enough.
-            for key in place.own_keys + (place.id_keys[:1] + place.id_keys[-1:]) * self._may_use_ids(place):
+            for key in place.own_keys[:1] + (place.id_keys[:1] + place.id_keys[-1:]) * self._may_use_ids(place):
                 if seen.setdefault(key, entry) != entry:  # Choices that cannot be told apart.
                     self._doubtful.add(key)
                 if key in self._doubtful:
@@ -306,8 +310,9 @@ class Conversation:
         after, (said, *more) = self._messages.hexdigest()[:32], turn.said
         if more:
             said = digest(*turn.said)
-        self._own_prefix = self._own_prefix or digest(self._model, self.scope.caller, self._setting)
-        own_keys = [] if self._caller is None else [f"{self._own_prefix}{after}{said}"]
+        if not self._own_prefixes:
+            self._own_prefixes = [digest(self._model, self.scope.caller, self._opening, f) for f in self._fields]
+        own_keys = [] if self._caller is None else [f"{prefix}{after}{said}" for prefix in self._own_prefixes]
         if turn.ids:
             return _Place(turn, [after], own_keys, [f"id:{self._model}{each}" for each in turn.ids])
         if turn.names or self._anchor is None:
@@ -337,6 +342,11 @@ class Conversation:
             return [f"seen:{turn.ids[0]}"]
         by_prompt = [f"seen:{after}{turn.names}" for after in place.after]
         return [*by_prompt, f"seen:{self.scope.caller}{turn.said[0]}"]
+
+    @property
+    def _setting(self) -> str:
+        """Stands for the prompt's fields and the instructions at its start."""
+        return self._fields[0] + self._opening
 
     def _now(self) -> str:
         return self._messages.hexdigest()[:32] if self._has_messages else self._setting

@@ -12,14 +12,15 @@ def test_it_shows_both_clients_and_then_the_counters():
     # A proxy in the environment must not get between the demo and its stand-in.
     done = python("-m", "otel_reasoning", "demo", env={"HTTP_PROXY": "http://127.0.0.1:9"})
     counts = re.findall(r"sent: (\d+) +\| assistant messages sent: (\d+)", done.stdout)
-    assert ["".join(side) for side in zip(*counts, strict=True)] == ["0246811", "012346"]
+    assert ["".join(side) for side in zip(*counts, strict=True)] == ["02446667", "01234678"]
     assert re.search(r"FAILED TypeError.*\| answer: 144", done.stdout)
     assert re.search(r"FAILED 400.*\| answer: At 06:10", done.stdout)
     for kind in ("merged_reasoning_item", "dropped_empty_reasoning", "unpacked_array_delta"):
         assert re.search(rf"otel_reasoning.repairs +{kind} +\d+", done.stdout)
     assert re.search(r"FAILED 400.*\| answer: At 07:30 \(refusal cured\)", done.stdout)
-    assert re.search(r"otel_reasoning.anomalies +cured_refusal +1", done.stdout)
-    assert (done.stderr, len(done.stdout.splitlines()) <= 40) == ("", True)
+    assert re.search(r"otel_reasoning.anomalies +cured_refusal +2", done.stdout)
+    assert re.search(r"FAILED 400.*\| answer: 4 \(refusal cured\)", done.stdout)
+    assert (done.stderr, len(done.stdout.splitlines()) <= 52) == ("", True)
 
 
 def test_it_can_be_pointed_at_an_endpoint(monkeypatch, capsys):

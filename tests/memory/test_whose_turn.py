@@ -102,6 +102,11 @@ def test_requests_are_told_apart(rig, request_of):
     assert [recall(rig, client, **request) for request in (request_of("a"), request_of("b"), {})] == ["Hm.", None, None]
 
 
+def test_a_format_for_the_answer_may_be_added_for_the_last_step(rig):
+    think(rig, rig.client())
+    assert recall(rig, rig.client(), response_format={"type": "json_object"}) == "Hm."
+
+
 def test_what_changes_with_every_request_is_not_the_caller(rig):
     def request(number):
         headers = ["traceparent", "X-Request-Id", "X-Client-Request-Id", "Idempotency-Key", "User-Agent", "baggage"]

@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ... import kinds
-from ...findings import RepairedHistory, finding_of
+from ...call.attempts import Replay, replay
+from ...findings import Finding, RepairedHistory, finding_of
 from ...formats import DEFAULT_FORMAT
 from ...jsontypes import Json
+from ...memory.conversation import Scope
 from ...rules import names
 from ...rules.config import Config
 from ...rules.providers import UNKNOWN
 from ...rules.routes import pinning
-from ...wire_format import History, Scope, body_of
+from ...wire_format import body_of
 from ..terminal import BadInputError, shortened
 from .histories import NOT_THE_WIRE
 from .recordings import Origin
@@ -55,28 +57,42 @@ class Checker:
         scope = Scope(origin.url, str(body["model"] or ""))
         body = {**body, origin.field: messages}
         history = wire_format.history(body, wire_format.conversation(body, scope, rules), rules)
-        repaired = history.repair(rules, self.config.off | origin.off)
-        for finding in repaired.findings:
+        off = self.config.off | origin.off
+        if self.is_fixing:
+            rules = rules.plus(names.DEMANDS_PAIRED_CALLS)
+        outcome = replay(wire_format, body, history, rules, off, origin.refusals)
+        for finding in outcome.history.findings:
             line, position = origin.locate(finding.position or 0)
-            self.report.finding(replace(finding, position=position), origin.field, line, self.conversation)
-        if origin.error is not None:
-            asked, advice = self._remedy(history, repaired, rules, origin)
-            route = pinning(origin.split_url().hostname or "", scope.model, asked) if asked else None
-            self.report.refusal(origin.line, self.conversation, {"rules": asked, "route": route, "advice": advice})
-        return repaired
+            # With no memory, every cause would be `not_remembered`.
+            finding = replace(finding, position=None if finding.position is None else position, cause=None)
+            self.report.finding(finding, origin.field, line, self.conversation)
+        if origin.refusals:
+            anyway = history.repair(rules, off).findings
+            self._report_refusal(
+                outcome, origin, scope.model, [each for each in outcome.history.findings if each not in anyway]
+            )
+        return outcome.history
 
-    def _remedy(self, history: History, sent: RepairedHistory, rules: names.Rules, origin: Origin) -> tuple[Any, str]:
-        """Reports a refusal. Returns the rules of the first cure that would change the history, and advice."""
-        diagnosis = history.diagnose(origin.error or "", sent, rules)
-        if diagnosis is None:
-            return (), "It was refused, and what the file has of the error names no known fault of a history."
-        rejected = finding_of(kinds.REJECTED_HISTORY, diagnosis.position, False)
-        self.report.finding(rejected, origin.field, origin.line, self.conversation)
-        for cure in diagnosis.cures:
-            if history.repair(rules.plus(*cure.rules), self.config.off, cure.refused).messages != sent.messages:
-                pin = f"The error asks for {', '.join(cure.rules)}. This route pins that:"
-                return cure.rules, pin if cure.rules else f"No rule cures this. {diagnosis.advice}"
-        return (), diagnosis.advice or "No further rule would change this history."
+    def _report_refusal(self, outcome: Replay, origin: Origin, model: str, cured: list[Finding]) -> None:
+        """Says which fault blocked the last cure, or else what the error asks for. `cured` is what that changes."""
+        blocker, rules = outcome.blocker, [] if outcome.blocker else outcome.rules
+        position = blocker.position if blocker else next((each.position for each in cured), None)
+        if blocker:
+            cause = f" Its reasoning could not be restored: {origin.cause}." if origin.cause else ""
+            advice = f"The last cure was blocked by {blocker.parameter or blocker.fault}.{cause} {blocker.advice}"
+        elif rules or outcome.adjustments:
+            asked = "; ".join([*outcome.adjustments, *filter(None, [", ".join(rules)])])
+            advice = f"A wrapped client would try this: {asked}.{' This route pins the rules:' if rules else ''}"
+        elif cured:
+            advice = "A wrapped client would try the repairs above. No rule pins them."
+        else:
+            advice = "It was refused, and what the file has of the error names no known fault of a request."
+        if blocker or cured or rules:
+            rejected = finding_of(kinds.REJECTED_HISTORY, position, False, origin.cause)
+            self.report.finding(rejected, origin.field, origin.line, self.conversation)
+        route = pinning(origin.split_url().hostname or "", model, rules) if rules else None
+        remedy = {"fault": blocker and blocker.fault, "cause": origin.cause, "rules": rules, "route": route}
+        self.report.refusal(origin.line, self.conversation, {**remedy, "advice": advice})
 
     def _validate(self, messages: list[Any], origin: Origin) -> None:
         """Refuses what is no history, and warns of what cannot be checked well."""

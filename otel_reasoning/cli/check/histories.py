@@ -39,7 +39,7 @@ def histories_in(value: Any, origin: Origin) -> Iterator[tuple[list[Any], Origin
             messages = inner if isinstance(inner, list) else [{"role": "user", "content": inner}]
             request = respelled(value, REQUEST)
             wire_format = _format_of_body({**request, name: messages}, name, origin)
-            yield _history(messages, origin._replace(format=wire_format, request=request))
+            yield _history(messages, origin._replace(format=wire_format, request=request, holder=value))
         else:
             raise BadInputError(f'line {origin.line}: "{name}" is not a list')
     elif is_recording(value):

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from math import inf
 
+from ...jsontypes import ABSENT, Json, as_object
 from ...kinds import KINDS
 from .checker import Checker
 from .files import Document, Write
 from .histories import histories_in, is_message
 from .recordings import Origin
-from .spelling import respelled
+from .spelling import key_for, respelled
 
 PART_LENGTH = 4 * 1024 * 1024
 
@@ -29,8 +30,22 @@ def check_documents(checker: Checker, documents: Iterable[Document], write: Writ
                 repaired = checker.check(messages, origin)
                 if not all(KINDS[finding.kind].anomaly for finding in repaired.findings):
                     messages[:], is_changed = repaired.messages, True
+                    _change_fields(origin.holder or {}, repaired.fields)
             if write:
                 write(document.rewritten(document.value) if is_changed else document.text)
+
+
+def _change_fields(request: Json, changes: Json) -> None:
+    """Changes each field where the file has it: in `extra_body`, in the request, or in both."""
+    extra = as_object(request.get(key_for(request, "extrabody") or ""))
+    for name, value in changes.items():
+        spelled = name.replace("_", "")
+        places = [(holder, key) for holder in (extra, request) if (key := key_for(holder, spelled))]
+        for holder, key in places or [(request, name)]:
+            if value is ABSENT:
+                holder.pop(key, None)
+            else:
+                holder[key] = value
 
 
 def _check_part(checker: Checker, part: dict[int, Document], write: Write | None) -> None:

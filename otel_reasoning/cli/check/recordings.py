@@ -7,11 +7,13 @@ import json
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 from urllib.parse import SplitResult, urlsplit
 
+from ...call import Failure
 from ...conventions import names
 from ...conventions.exported import spans_in
+from ...findings import Cause
 from ...formats import DEFAULT_FORMAT, FORMATS, format_at
 from ...jsontypes import Json, value_at
 from ...kinds import KINDS, PAIRED_TOOL_CALLS, UNPAIRED_TOOL_CALL, Kind
@@ -48,7 +50,9 @@ class Origin(NamedTuple):
     api: object = None  # What a saved request calls its format.
     url: str = ""
     provider: Provider = UNKNOWN  # For a host that says nothing.
-    error: str | None = None  # The body with which the request was refused.
+    refusals: tuple[Failure, ...] = ()  # The errors that the request met, with its cures, in order.
+    cause: Cause | None = None  # Why reasoning was missing, which only the memory knew.
+    holder: Json | None = None  # The file's own request, whose parameters `--fix` changes in place.
     is_recorded: bool = False  # The messages were taken out of a text or converted, so they cannot be put back.
     positions: Sequence[int] = range(sys.maxsize)  # Each message's, in the file's conversation.
     lines: dict[int, int] | None = None  # By position, where each message has a line of its own.
@@ -72,12 +76,17 @@ class Origin(NamedTuple):
 
 def origin_in(holder: Json, origin: Origin) -> Origin:
     """Adds what a saved refusal or a log record says beside its request."""
-    url, error = holder.get("endpoint") or holder.get("url"), value_at(holder, "error", "body")
+    url, cause = holder.get("endpoint") or holder.get("url"), value_at(holder, "blocked_by", "cause")
+    errors: Any = saved if isinstance(saved := holder.get("refusals"), list) and saved else [holder.get("error")]
+    refusals = [
+        _failure(each.get("status"), each["body"]) for each in errors if isinstance(value_at(each, "body"), str)
+    ]
     return origin._replace(
         api=holder.get("api", origin.api),
         url=url if isinstance(url, str) else origin.url,
         provider=_PROVIDERS.get(str(holder.get("provider")), origin.provider),
-        error=error if isinstance(error, str) else origin.error,
+        refusals=tuple(refusals) or origin.refusals,
+        cause=cause if cause in get_args(Cause) else origin.cause,
     )
 
 
@@ -94,7 +103,7 @@ def requests_in(recording: Any, origin: Origin) -> Iterator[tuple[Json, Origin]]
         if text and format_at(url.partition("?")[0].rstrip("/")):
             request = _decoded(text, origin)
             if isinstance(request, dict) and request.keys() & HISTORY_FIELDS:
-                yield request, origin._replace(url=url, error=_refusal(value_at(entry, "response")))
+                yield request, origin._replace(url=url, refusals=_refusals(value_at(entry, "response")))
     for span in spans_in({names.INPUT_MESSAGES: recording} if isinstance(recording, str) else recording):
         host, name = str(span.get("server.address", "")), str(span.get("gen_ai.provider.name"))
         # Instrumentors call every host behind OpenAI's SDK "openai".
@@ -121,9 +130,13 @@ def _decoded(value: Any, origin: Origin) -> Any:
         raise BadInputError(f"line {origin.line}: a request is not JSON; was it cut at a length limit?") from error
 
 
-def _refusal(response: Any) -> str | None:
-    text = str(value_at(response, "content", "text") or "")
-    if value_at(response, "status") not in (400, 404, 413, 422, 500):
-        return None
+def _refusals(response: Any) -> tuple[Failure, ...]:
+    text, status = str(value_at(response, "content", "text") or ""), value_at(response, "status")
+    if status not in (400, 404, 413, 422, 500):
+        return ()
     is_encoded = value_at(response, "content", "encoding") == "base64"
-    return base64.b64decode(text).decode(errors="replace") if is_encoded else text
+    return (_failure(status, base64.b64decode(text).decode(errors="replace") if is_encoded else text),)
+
+
+def _failure(status: object, body: str) -> Failure:
+    return Failure(RuntimeError("A saved refusal"), status if isinstance(status, int) else 400, body)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import openai
 
 from ...jsontypes import Json
-from .script import INSTRUCTED, TIDE_TOOL, TOOL
+from .script import INSTRUCTED, STOPPED, TIDE_TOOL, TOOL
 
 _MAX_STEPS = 3
 
@@ -56,25 +56,30 @@ class Agent:
 
     def ask(self, question: str) -> Outcome:
         self._counts.clear()
-        self._refusals = 0
+        self._refusals, start = 0, len(self.history)
         if question == INSTRUCTED:
             self.history.append({"role": "developer", "content": "Use local time."})
         self.history.append({"role": "user", "content": question})
         try:
-            (reasoning, answer), failed = self._answer(with_tools=question == TOOL), False
+            (reasoning, answer), failed = self._answer(question), False
         except Exception as error:
             # Showing how the loop breaks is the demo's purpose.
             reasoning, answer, failed = "", _described(error), True
-        self.history.append({"role": "assistant", "content": None, "reasoning": reasoning})
-        self.history.append({"role": "assistant", "content": "Sorry." if failed else answer})
+        if failed:
+            del self.history[start:]  # So that each question shows a fault of its own.
+        elif not self.history[-1].get("tool_calls"):
+            self.history.append({"role": "assistant", "content": None, "reasoning": reasoning})
+            self.history.append({"role": "assistant", "content": answer})
         return Outcome(self._counts[0] if self._counts else 0, answer, failed, self._refusals)
 
-    def _answer(self, *, with_tools: bool) -> tuple[str, str]:
+    def _answer(self, question: str) -> tuple[str, str]:
         for _ in range(_MAX_STEPS):
-            reasoning, answer, calls = self._read_reply({"tools": [TIDE_TOOL]} if with_tools else {})
+            reasoning, answer, calls = self._read_reply({"tools": [TIDE_TOOL]} if question in (TOOL, STOPPED) else {})
             if not calls:
                 break
             self.history.append({"role": "assistant", "content": answer, "tool_calls": calls})
+            if question == STOPPED:
+                break
             self.history += [{"role": "tool", "tool_call_id": call["id"], "content": "06:10"} for call in calls]
         return reasoning, answer
 

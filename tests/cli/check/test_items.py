@@ -53,4 +53,5 @@ def test_a_refusal_that_no_rule_cures_says_what_to_leave_out(check):
     error = "Item 'rs_1' of type 'reasoning' was provided without its required following item."
     content = lines({"request": {"input": [user(), REASONING, user()]}, "error": {"status": 400, "body": error}})
     [refusal] = json.loads(check(content, "--json")[1])["refusals"]
-    assert (refusal["route"], "Leave that turn's reasoning" in refusal["advice"]) == (None, True)
+    assert (refusal["route"], "would try the repairs above" in refusal["advice"]) == (None, True)
+    assert "input[1]: removed_reasoning" in check(content)[1]

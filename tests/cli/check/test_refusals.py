@@ -48,10 +48,59 @@ def test_the_saved_host_chooses_the_provider(check, saved):
 
 def test_an_unpaired_result_asks_for_the_pairing_rule(check, saved):
     error = "Messages with role 'tool' must be a response to a preceding message with 'tool_calls'"
-    [refusal] = json.loads(check(saved([user(), result(), user()], error), "--json")[1])["refusals"]
+    content = saved([user(), result(), user()], error, mode="observe")
+    [refusal] = json.loads(check(content, "--json")[1])["refusals"]
     assert refusal["rules"] == ["demands_paired_calls"]
 
 
 def test_an_error_that_is_not_understood_is_not_passed_over(check):
     content = json.dumps({"request": {"messages": HISTORY}, "error": {"status": 400, "body": "No."}})
     assert "names no known fault" in check(content)[1]
+
+
+def fixed(check, tmp_path, document):
+    output = check(json.dumps(document), "--fix", "fixed")[1]
+    return json.loads((tmp_path / "fixed").read_text()), output
+
+
+def test_a_fix_keeps_a_stopped_call_and_gives_it_a_result(check, tmp_path):
+    history = [user(), calling(), user("Stop.")]
+    assert found(check(json.dumps(history), "--json")[1]) == [(1, 1, "unpaired_tool_call")]
+    messages, _ = fixed(check, tmp_path, history)
+    assert (messages[:2] + messages[3:], messages[2]["tool_call_id"]) == (history, "call_0")
+    assert check(json.dumps(messages))[0] == 0
+
+
+@pytest.mark.parametrize("holder", [dict, lambda **fields: {"extra_body": fields}])
+def test_a_fix_changes_the_parameter_that_the_error_names_where_the_file_has_it(check, tmp_path, holder):
+    error = {
+        "message": "Unsupported parameter: 'temperature' is not supported with this model.",
+        "param": "temperature",
+    }
+    request = {"model": "m", "messages": [user()], **holder(temperature=0.2, top_p=0.9)}
+    document, output = fixed(check, tmp_path, {"request": request, "error": {"body": json.dumps({"error": error})}})
+    assert document["request"] == {"model": "m", "messages": [user()], **holder(top_p=0.9)}
+    assert "conversation 1: adjusted_parameter (lossy)" in output
+
+
+def test_an_error_that_names_nothing_gets_the_tidy_form(check, tmp_path):
+    system = [{"role": "system", "content": text} for text in ("One.", "Two.")]
+    saved = {"request": {"messages": [*system, user()]}, "error": {"status": 400, "body": "invalid messages"}}
+    assert fixed(check, tmp_path, saved)[0]["request"]["messages"][:1] == [
+        {"role": "system", "content": "One.\n\nTwo."}
+    ]
+
+
+def test_the_fault_that_blocked_the_last_cure_is_named_with_its_cause(check, tmp_path):
+    rig, history = Rig(), [user(), calling(wire.call("functions.tide:0")), result("functions.tide:0")]
+    client = rig.client(save_refused=tmp_path / "refused")
+    rig.ask(client, history[:1], wire.completion({**history[1], "reasoning_content": "Hm."}), model="kimi")
+    errors = (
+        "messages.1.content.0.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'",
+        "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `tool_use`.",
+    )
+    with pytest.raises(openai.BadRequestError):
+        rig.ask(client, history, *map(wire.refusal, errors), model="claude")
+    [path] = (tmp_path / "refused").iterdir()
+    [refusal] = json.loads(check(path.read_text(), "--json")[1])["refusals"]
+    assert (refusal["fault"], refusal["cause"], refusal["route"]) == ("missing_thinking", "other_model", None)

@@ -44,5 +44,7 @@ ROWS = [{"ID": 7, "Name": "Brest", "Type": "Port", "Content": {"Text": "Deep"}},
 )
 @pytest.mark.parametrize("layout", [json.dumps, lambda messages: lines(*messages)], ids=["list", "lines"])
 def test_a_fix_leaves_the_users_data_alone(check, tmp_path, message, layout):
-    check(layout([*SPLIT_HISTORY, user(), message]), "--fix", "fixed", "--disable", "repaired_arguments")
+    check(
+        layout([*SPLIT_HISTORY, user(), message]), "--fix", "fixed", "--disable", "repaired_arguments,paired_tool_calls"
+    )
     assert (tmp_path / "fixed").read_text() == layout([*MERGED_HISTORY, user(), message])
