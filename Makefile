@@ -39,8 +39,12 @@ test-servers: .venv-servers/.group
 	tests/servers/install "$(SERVERS)" .venv-servers/bin/python
 	SERVERS="$(SERVERS)" .venv-servers/bin/pytest tests/servers $(ARGS)
 
-test-gateway test-frameworks test-peers: test-%: .venv-%/.group
+test-gateway test-frameworks: test-%: .venv-%/.group
 	.venv-$*/bin/pytest tests/$* $(ARGS)
+
+test-peers: .venv-peers/.group .venv-peers-v2/.group
+	.venv-peers/bin/pytest tests/peers $(ARGS)
+	.venv-peers-v2/bin/pytest tests/peers $(ARGS)
 
 test-node: .venv-node/.group
 	tests/node/install "$(SERVERS)"

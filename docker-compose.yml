@@ -79,6 +79,7 @@ services:
       OTEL_REASONING_DISABLE:
       OTEL_REASONING_SAVE_REFUSED:
       OTEL_REASONING_LOG:
+      OTEL_REASONING_GEN_AI_TELEMETRY:
       OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT:
     volumes:
       # Saved requests and an SQLite memory outlive the container under /var/tmp, which is its working directory.
