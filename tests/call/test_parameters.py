@@ -178,3 +178,13 @@ def test_it_can_be_switched_off_and_the_log_names_the_cure(rig, caplog, options)
     ask(rig, CAP, RENAME)
     assert ask(rig, CAP, client=rig.client(**options)) == [CAP]
     assert rig.repairs == {"adjusted_parameter": 1 + ("mode" in options)}
+
+
+def test_workers_that_share_a_file_share_each_lesson(rig, tmp_path):
+    def worker():
+        return rig.client(memory=f"sqlite:///{tmp_path}/memory.db")
+
+    ask(rig, CAP, RENAME, client=worker())
+    ask(rig, {"temperature": 0}, NO_TEMPERATURE, client=worker())
+    assert ask(rig, CAP, client=worker()) == [{"max_completion_tokens": 200_000}]
+    assert ask(rig, {"temperature": 0}, client=worker()) == [{}]
