@@ -13,7 +13,7 @@ export UV_SYSTEM_CERTS ?= true
 # uv compiles nothing as it installs, and many tests start a process, which would compile the SDK each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo serve check test lint outer $(OUTER) bench dashboard uv
+.PHONY: demo serve check test lint outer $(OUTER) bench dashboard screenshot servers uv
 
 demo: $(VENV)/.installed
 	$(VENV)/bin/otel-reasoning demo $(ARGS)
@@ -35,8 +35,10 @@ check:
 outer:
 	$(MAKE) --keep-going $(OUTER)
 
-test-servers: .venv-servers/.group
+servers: .venv-servers/.group
 	tests/servers/install "$(SERVERS)" .venv-servers/bin/python
+
+test-servers: servers
 	SERVERS="$(SERVERS)" .venv-servers/bin/pytest tests/servers $(ARGS)
 
 test-gateway test-frameworks: test-%: .venv-%/.group
@@ -67,6 +69,9 @@ bench: .venv-peers/.group .venv-gateway/.group
 dashboard: $(VENV)/.test
 	$(VENV)/bin/python examples/stack/grafana/build_dashboard.py > $(VENV)/dashboard.json
 	mv $(VENV)/dashboard.json examples/stack/grafana/dashboards/otel-reasoning.json
+
+screenshot: servers
+	SERVERS="$(SERVERS)" .venv-servers/bin/python -m tests.servers.screenshot
 
 uv: $(UV)
 
