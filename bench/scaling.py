@@ -143,4 +143,4 @@ def growth(name):
         return time.process_time() - started
 
     small, large = build(size // 10), build(size)
-    return min(seconds(large) for _ in range(2)) / min(seconds(small) for _ in range(5))
+    return min(seconds(large) for _ in range(3)) / min(seconds(small) for _ in range(5))
