@@ -9,13 +9,14 @@ from tests.support.stack import search_behind
 from .programs import get, jaeger
 
 SERVICE = "otel-reasoning-demo"
+DEMO_CALLS = 9
 
 
 @pytest.fixture(scope="module")
 def search():
     with jaeger() as (url, environment):
         python("-m", "otel_reasoning", "demo", env=environment)
-        eventually(lambda: len(get(f"{url}/api/traces", service=SERVICE)["data"] or ()) == 7)
+        eventually(lambda: len(get(f"{url}/api/traces", service=SERVICE)["data"] or ()) == DEMO_CALLS)
         yield lambda tags: get(f"{url}/api/traces", service=SERVICE, tags=tags)["data"]
 
 
@@ -26,4 +27,11 @@ def test_a_span_is_found_by_a_repair_attribute(search):
 
 
 def test_the_dashboards_link_finds_the_traces_of_its_kind(search):
-    assert len(search(search_behind("Merged reasoning items", {"job": SERVICE})["tags"])) == 6
+    merged = {
+        trace["traceID"]
+        for trace in search("{}")
+        if any(tag["key"] == "otel_reasoning.repairs.merged_reasoning_item" for tag in trace["spans"][0]["tags"])
+    }
+    found = search(search_behind("Merged reasoning items", {"job": SERVICE})["tags"])
+    assert {trace["traceID"] for trace in found} == merged
+    assert 0 < len(merged) < DEMO_CALLS
