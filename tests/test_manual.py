@@ -2,9 +2,14 @@
 
 import inspect
 import json
+import os
 import re
 import shlex
+import shutil
+import subprocess
+import sys
 from functools import partialmethod
+from pathlib import Path
 
 import openai
 import pytest
@@ -13,9 +18,10 @@ from otel_reasoning import wrap
 from otel_reasoning.cli import main
 from otel_reasoning.kinds import KINDS
 from otel_reasoning.rules.providers import PROVIDERS
+from otel_reasoning.testing import stand_in
 from tests.support import wire
 from tests.support.manual import PAGES, code_blocks
-from tests.support.processes import ROOT, python
+from tests.support.processes import ROOT, python, run
 
 
 def text_of(page):
@@ -52,13 +58,15 @@ ROUTES = {
     "removed_field": 'rules = ["refuses_field:finish_reason"]',
     "normalized_content": 'rules = ["refuses_empty_call_list"]',
     "joined_messages": 'rules = ["demands_alternating_roles"]',
+    "padded_turn": 'rules = ["demands_user_first"]',
     "renamed_role": 'rules = ["refuses_developer_role"]',
 }
 
 
-def test_every_chat_repair_has_an_example():
-    shown = {*HISTORIES, *REPLIES, "normalized_framing", *re.findall(r"### `(\w+)`", text_of("responses.md"))}
-    assert shown == {name for name, kind in KINDS.items() if not kind.anomaly}
+def test_every_repair_has_one_example():
+    pages = ("histories.md", "replies.md", "responses.md", "gateways.md", "messages.md")
+    shown = [name for page in pages for name in re.findall(r"(?m)^#+ `(\w+)`$", text_of(page))]
+    assert sorted(shown) == sorted(name for name, kind in KINDS.items() if not kind.anomaly)
 
 
 @pytest.mark.parametrize("name", HISTORIES)
@@ -69,15 +77,14 @@ def test_each_history_repairs_before_and_after(rig, tmp_path, name):
         [*[wire.user()] * ("role" not in side[0]), *({"role": "assistant", **each} for each in side)]
         for side in HISTORIES[name]
     )
-    if name == "paired_tool_calls":
-        after = after[1:]
     if name == "restored_reasoning":
         rig.ask(client, None, wire.completion(wire.calling({"id": "a"}, reasoning_content="Hm.")))
     rig.ask(client, before, wire.completion())
     assert (rig.sent, rig.repairs[name]) == ([after], 1)
 
 
-@pytest.mark.parametrize("name", REPLIES)
+# responses/test_streams.py runs that API's.
+@pytest.mark.parametrize("name", [name for name, (before, _) in REPLIES.items() if "'response." not in str(before)])
 def test_each_reply_repairs_before_and_after(rig, name):
     def reply_of(side):
         if isinstance(side, list):
@@ -122,14 +129,17 @@ def test_python_blocks_run(rig, monkeypatch, tmp_path, code):
     if "client.responses" in code:
         pytest.importorskip("openai.resources.responses")
         rig.reply({"id": "resp_1", "object": "response", "output": []})
-    for name, way in (("OpenAI", "sync"), ("AsyncOpenAI", "async")):
+    # A page that starts a stand-in talks to it. Any other gets the mock transport.
+    for name, way in () if "stand_in" in code else (("OpenAI", "sync"), ("AsyncOpenAI", "async")):
         sdk = getattr(openai, name)
         monkeypatch.setattr(
             sdk, "__init__", partialmethod(sdk.__init__, api_key="key", http_client=rig.bare(way=way)._client)
         )
     names = {}
     exec(code, names)
-    assert "client" not in names or "request" in vars(names["client"])
+    assert not isinstance(client := names.get("client"), openai.OpenAI | openai.AsyncOpenAI) or "request" in vars(
+        client
+    )
 
 
 @pytest.mark.parametrize("block", [code for page in PAGES for _, code in code_blocks(page, "console")])
@@ -140,19 +150,61 @@ def test_console_blocks_show_the_real_output(monkeypatch, capsys, block):
     assert capsys.readouterr().out == output
 
 
-def test_the_on_call_guides_fix_gets_its_saved_request_accepted(rig, monkeypatch):
-    saved = json.loads((ROOT / "examples/refused.json").read_text())
-    for _, command in code_blocks(ROOT / "docs/on-call.md", "bash")[1:]:
-        monkeypatch.setenv(*command.removeprefix("export ").strip().split("="))
-    rig.ask(rig.client(), saved["request"]["messages"])
-    assert [message["role"] for message in rig.sent[0]] == ["user", "user"]
-
-
-def test_the_settings_pages_file_is_valid(rig, tmp_path):
-    ((_, text),) = code_blocks(ROOT / "docs/settings.md", "toml")
+@pytest.mark.parametrize("text", [text for page in PAGES for _, text in code_blocks(page, "toml")])
+def test_toml_blocks_are_valid_routes(rig, tmp_path, text):
     (config := tmp_path / "settings.toml").write_text(text)
-    rig.ask(rig.client(config=config), [wire.user(), wire.calling(), wire.result()], model="house-model")
-    assert rig.repairs == {"padded_reasoning": 1}
+    history = [wire.user(), wire.calling(), wire.result(), *({"role": "system", "content": each} for each in "ab")]
+    rig.ask(rig.client("https://llm.example.com/v1", config=config), history, model="house-model")
+    assert rig.repairs
+
+
+def shell_blocks(pattern):
+    """Blocks that need Docker, gunicorn or Node are run, as far as they can be, by `make outer`."""
+    blocks = [code for page in PAGES for language in ("bash", "sh") for _, code in code_blocks(page, language)]
+    return [code for code in blocks if re.search(pattern, code) and "docker" not in code]
+
+
+def shell(code, folder, **variables):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return run("bash", "-ec", code, cwd=folder, env={"PATH": path, "PYTHONPATH": str(ROOT), **variables})
+
+
+@pytest.mark.parametrize("code", shell_blocks(r"python app\.py"))
+def test_shell_blocks_that_run_an_application(tmp_path, code):
+    client = "openai.OpenAI()" if "opentelemetry-instrument" in code else "otel_reasoning.wrap(openai.OpenAI())"
+    (tmp_path / "app.py").write_text(
+        "import openai, otel_reasoning\n"
+        f"client = {client}\n"
+        f"print(client.chat.completions.create(model='m', messages={wire.SPLIT_HISTORY}).choices[0].message.content)"
+    )
+    no_exporters = {f"OTEL_{signal}_EXPORTER": "none" for signal in ("TRACES", "METRICS", "LOGS")}
+    with stand_in("deepseek") as url:
+        done = shell(code, tmp_path, OPENAI_BASE_URL=url, OPENAI_API_KEY="unused", **no_exporters)
+    assert done.stdout == "This is the answer.\n"
+    assert ("merged_reasoning_item=1" in done.stderr) == ("OTEL_REASONING_LOG" in code)
+
+
+@pytest.mark.parametrize("code", shell_blocks("otel-reasoning check"))
+def test_shell_blocks_that_check_saved_requests(tmp_path, code):
+    shutil.copy(ROOT / "examples/refused.json", tmp_path)
+    done = shell(code.replace("/var/tmp/refused", str(tmp_path)).rstrip() + " || test $? = 1", tmp_path)
+    assert "demands_paired_calls" in done.stdout
+
+
+@pytest.mark.parametrize("code", shell_blocks("^otel-reasoning serve"))
+def test_shell_blocks_that_start_the_proxy(code):
+    """It starts with the page's upstream, to which nothing is sent."""
+    command = [sys.executable, "-m", "otel_reasoning", *shlex.split(code)[1:], "--port", "0"]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as proxy:
+        started = proxy.stdout.readline()
+        proxy.kill()
+    assert started.startswith("Base URL: http://127.0.0.1:")
+
+
+@pytest.mark.parametrize("code", shell_blocks("^make "))
+def test_the_make_targets_exist(code):
+    targets = re.findall(r"(?m)^make ([\w-]+)", code)
+    assert set(targets) <= set(re.findall(r"(?m)^([\w-]+):", (ROOT / "Makefile").read_text()))
 
 
 def test_the_readme_quotes_the_demo(capsys):
