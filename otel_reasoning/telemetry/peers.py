@@ -8,11 +8,11 @@ from enum import Enum, auto
 from opentelemetry import context, trace
 
 from ..conventions import names
-from .sites import INSTRUMENTOR, modules_up_to_requester
+from .sites import INSTRUMENTOR, way_here
 
 _INFERENCE = ("chat", "text_completion", "generate_content")
 _tracing_packages: set[str] = set()
-"""Those whose requests were seen under a span for the inference. A span that is not sampled shows nothing."""
+"""The frameworks whose requests were seen under a span for the inference. A span that is not sampled shows nothing."""
 
 
 class Peer(Enum):
@@ -35,23 +35,23 @@ def is_marked(current: context.Context) -> bool:
 
 def peer_of(current: context.Context, model: str, next_module: str) -> Peer:
     """Goes by the current span, and by the instrumentors that the call has come through or goes through next."""
-    span, modules = trace.get_current_span(current), [next_module]
+    span = trace.get_current_span(current)
+    modules: list[str] = []
+    package = None
     shown = _shown_by(span, model) if span.is_recording() else Peer.NOTHING
     may_hide_one = _tracing_packages and span.get_span_context().is_valid and not span.is_recording()
     if shown is Peer.SPAN_AND_METRICS or may_hide_one or "opentelemetry.instrumentation.instrumentor" in sys.modules:
-        modules += modules_up_to_requester()
-    package = modules[-1].partition(".")[0]
+        modules, package = way_here()
+    instrumentors = list(filter(INSTRUMENTOR.match, (*modules, next_module)))
     if shown is Peer.SPAN_AND_METRICS:
-        if not any(map(INSTRUMENTOR.match, modules)):
+        if package and not instrumentors:
             _tracing_packages.add(package)
         return shown
     if may_hide_one and package in _tracing_packages:
         return Peer.SPAN_AND_METRICS
-    for module in filter(INSTRUMENTOR.match, modules):
-        if not module.startswith("openinference."):
-            return Peer.SPAN_AND_METRICS
-        shown = Peer.SPAN
-    return shown
+    if not instrumentors:
+        return shown
+    return Peer.SPAN if all(name.startswith("openinference.") for name in instrumentors) else Peer.SPAN_AND_METRICS
 
 
 def _shown_by(span: trace.Span, model: str) -> Peer:

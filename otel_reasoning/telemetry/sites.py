@@ -6,6 +6,7 @@ Code is a library's if it is installed, or part of Python. All other code is the
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import re
 import sys
@@ -13,7 +14,7 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
-from types import FrameType
+from types import AsyncGeneratorType, CoroutineType, FrameType
 from typing import Any, NamedTuple
 
 from ..conventions import names
@@ -62,12 +63,16 @@ def find_site() -> CallSite | None:
     return requester and _site(requester, requester)
 
 
-def modules_up_to_requester() -> Iterator[str]:
-    """The modules that a call has come through, and last the one that made it."""
+def way_here() -> tuple[list[str], str | None]:
+    """The modules that have passed this call on, and the installed package that made it, if one did."""
+    modules: list[str] = []
     frame: FrameType | None = sys._getframe()
     while frame is not None and (module := _module_of(frame)) not in _EVENT_LOOP:
-        yield module
-        frame = frame.f_back if _owner_of(frame) == "plumbing" else None
+        if (owner := _owner_of(frame)) != "plumbing":
+            return modules, module.partition(".")[0] if owner == "library" else None
+        modules.append(module)
+        frame = frame.f_back
+    return modules, None
 
 
 def _site(frame: FrameType, requester: FrameType) -> CallSite:
@@ -144,8 +149,18 @@ def _woken_by(callback: Any) -> Iterator[Any]:
 
 
 def _frames_of(future: Any) -> list[FrameType]:
-    frames, awaited = [], future.get_coro() if isinstance(future, asyncio.Task) else None
-    while frame := getattr(awaited, "cr_frame", None):
-        frames.append(frame)
-        awaited = getattr(awaited, "cr_await", None)
+    """The frames of a task that is waiting, the outermost first."""
+    frames = []
+    awaited: Any = future.get_coro() if isinstance(future, asyncio.Task) else None
+    while awaited is not None:
+        if isinstance(awaited, CoroutineType):
+            frame, awaited = awaited.cr_frame, awaited.cr_await
+        elif isinstance(awaited, AsyncGeneratorType):
+            frame, awaited = awaited.ag_frame, awaited.ag_await
+        else:
+            # One step of an async generator shows its generator only to the collector.
+            steps = gc.get_referents(awaited) if type(awaited).__name__ == "async_generator_asend" else ()
+            frame, awaited = None, next(iter(steps), None)
+        if frame is not None:
+            frames.append(frame)
     return frames

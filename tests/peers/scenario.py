@@ -20,7 +20,9 @@ REPLIES = {
     "streamed": wire.stream({"content": [wire.thinking("Hm."), wire.text_part("For")]}, "ty-two", usage=wire.USAGE),
     "whole": wire.completion(wire.assistant([wire.thinking("Hm."), wire.text_part("Forty-two")]), usage=wire.USAGE),
 }
-ANSWERED = items.response(items.message("Forty-two"), usage=items.USAGE)
+# OpenLLMetry makes no span for a response that lacks a field which the SDK's types require.
+USAGE = {**items.USAGE, "input_tokens_details": {"cached_tokens": 4, "cache_write_tokens": 0}}
+ANSWERED = items.response(items.message("Forty-two"), usage=USAGE)
 RESPONSES = {"streamed": [items.without(event, "output_index") for event in items.stream(ANSWERED)], "whole": ANSWERED}
 
 

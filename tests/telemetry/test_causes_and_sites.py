@@ -31,6 +31,9 @@ async def in_a_task(client, **request):
 async def gathered(client, **request):
     return (await asyncio.gather(in_a_task(client, **request)))[0]
 
+async def replies(client, **request):
+    yield await asyncio.create_task(ask(client, **request))
+
 async def with_a_timeout(client, **request):
     return await asyncio.wait_for(asyncio.shield(directly(client, **request)), 20)
 
@@ -126,6 +129,17 @@ def test_the_site_is_found_across_tasks(rig, framework, how):
     async def application():
         line = next_line()
         await getattr(framework, how)(rig.client(way="async"), messages=[user()])
+        return line
+
+    line = asyncio.run(application())
+    assert site_of(rig.spans[0]) == (__file__, line, "unheard_of")
+
+
+def test_the_site_is_found_through_an_async_generator(rig, framework):
+    async def application():
+        line = next_line()
+        async for _ in framework.replies(rig.client(way="async"), messages=SPLIT_HISTORY):
+            pass
         return line
 
     line = asyncio.run(application())

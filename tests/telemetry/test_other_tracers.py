@@ -7,11 +7,6 @@ from tests.support.wire import USAGE, completion
 CHAT = {"gen_ai.operation.name": "chat"}
 
 
-@pytest.fixture(autouse=True)
-def nothing_seen(monkeypatch):
-    monkeypatch.setattr("otel_reasoning.telemetry.peers._tracing_packages", set())
-
-
 def counted(rig, above, **settings):
     """Whether our span has the tokens, and whether the histogram has."""
     with rig.tracer_provider.get_tracer("theirs").start_as_current_span("theirs", attributes=above):
