@@ -13,7 +13,7 @@ import pytest
 from otel_reasoning.call import listening
 from tests.support import wire
 from tests.support.processes import python
-from tests.support.rig import httpx
+from tests.support.rig import eventually, httpx
 from tests.support.wire import SPLIT_HISTORY, calling, completion, result, stream, user
 
 FRAMEWORK = """
@@ -243,3 +243,13 @@ def test_the_span_shows_the_parameters_that_were_really_sent(rig):
     rig.ask(rig.client(), None, {"status": 400, "body": {"error": error}}, completion(), temperature=0.2, seed=1)
     assert "temperature" not in json.loads(rig.requests[-1].content)
     assert [rig.spans[0].attributes.get(f"gen_ai.request.{name}") for name in ("temperature", "seed")] == [None, 1]
+
+
+def test_in_the_proxy_a_call_is_from_its_user_agent(rig):
+    pytest.importorskip("aiohttp")
+    from tests.proxy import peers
+    from tests.support.proxy import proxying
+
+    with peers.scripted_upstream() as upstream, proxying(upstream.url, rig) as url:
+        peers.ask(url, peers.chat(SPLIT_HISTORY), [("User-Agent", "an-editor/1.2")])
+        assert site_of(eventually(lambda: rig.spans)[0]) == (None, None, "an-editor/1.2")
