@@ -66,6 +66,7 @@ class MessagesHistory:
         shapes.drop_blank_text(draft)
         thinking.put_in_order(draft)
         shapes.drop_empty_messages(draft)
+        shapes.let_user_begin(draft)
         tool_calls.decode_inputs(draft)
         tool_calls.pair(draft, [at for at, record in self._records.items() if _is_sealed(record)])
         tool_calls.rewrite_ids(draft)

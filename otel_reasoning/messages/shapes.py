@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import kinds
 from ..jsontypes import ABSENT, Json, as_object, without
+from ..pairing import NO_QUESTION
 from ..rules import names
 from ..rules.names import Rules
 from .blocks import MARKER, blocks_of, is_blank, is_thinking, type_of
@@ -97,6 +98,14 @@ def drop_empty_messages(draft: Draft) -> None:
             elif not (message.is_changed or draft.report(kinds.DROPPED_EMPTY_MESSAGE, message.position, rule)):
                 kept.append(message)
     draft.messages = kept
+
+
+def let_user_begin(draft: Draft) -> None:
+    """A history that was trimmed may begin with the model's turn."""
+    rule = names.DEMANDS_USER_FIRST
+    first = draft.messages[0] if draft.messages else None
+    if first and first.role == "assistant" and draft.applies(rule, first) and draft.report(kinds.PADDED_TURN, 0, rule):
+        draft.messages.insert(0, DraftMessage.added(0, "user", [{"type": "text", "text": NO_QUESTION}]))
 
 
 def remove_fields(draft: Draft) -> None:

@@ -16,6 +16,7 @@ from ..rules.call_ids import ID_RULES, CallIds
 from ..rules.names import Rules
 from .blocks import string_at, type_of
 from .draft import Draft, DraftMessage, Run
+from .shapes import drop_empty_messages
 
 _PAIRING = names.DEMANDS_PAIRED_CALLS
 _ID_FIELDS = {("assistant", "tool_use"): "id", ("user", "tool_result"): "tool_use_id"}
@@ -102,6 +103,7 @@ def pair(draft: Draft, signed: Sequence[int]) -> None:
         message.blocks, message.is_changed = [block for block in message.blocks if id(block) not in moved], True
     if results:
         _insert(draft, runs, stand_ins, results)
+        drop_empty_messages(draft)
 
 
 def _halves(runs: list[Run]) -> list[_Found]:
@@ -140,5 +142,4 @@ def _insert(draft: Draft, runs: list[Run], calls: dict[int, list[Json]], results
             at = len(first.blocks) if at is None else at
             first.blocks, first.is_changed = [*first.blocks[:at], *due, *first.blocks[at:]], True
         messages += run
-    # A message that held only a displaced result is no turn of the user's.
-    draft.messages = [each for each in messages if each.blocks or not (each.is_changed and each.role == "user")]
+    draft.messages = messages

@@ -33,6 +33,7 @@ _TABLE = (
         _DOCS,
         r"bound to (?:a different|another) (?:conversation|prefix|context)|prefix[ _](?:binding[ _])?mismatch",
         r"(?:signature|thinking).{0,80}(?:different|another) conversation|differs from the one this block",
+        r"signature.{0,40}(?:not match|mismatch|not valid for).{0,24}(?:prefix|conversation)",
     ),
     _row(
         "modified_thinking",
@@ -64,8 +65,19 @@ _TABLE = (
     _row(
         "unsigned_reasoning",
         "lbjlaq/Antigravity-Manager#1650",
-        r"thinking\.signature\b.{0,24}(?:required|valid string|empty)|missing (?:required )?field:? signature",
+        r"\bsignature\b.{0,24}(?:required|is missing|valid string|empty)|missing (?:required )?field:? signature",
         r"thinking.{0,40}(?:missing|requires?|without|must (?:have|include)) (?:an? |the |its )?signature",
+    ),
+    _row(
+        "refused_signature",
+        "anthropics/claude-code#56708",
+        r"^(?=.*(?:thinking|messages\.\d)).*?signature.{0,80}(?:invalid|not valid|verif|expired|mismatch|not match)",
+        r"thinking.{0,24}签名",
+    ),
+    _row(
+        "missing_reasoning",
+        "DeepSeek's and Kimi's, reworded",
+        r"tool.{0,40}must (?:include|contain|have) (?:an? |its )?thinking|thinking (?:block|content) is (?:missing|req)",
     ),
     _row(
         "too_many_cache_markers",
@@ -84,6 +96,7 @@ _TABLE = (
         "marker_on_thinking",
         _DOCS,
         r"cache_control (?:cannot|can not|may not|is not).{0,24} (?:for|on|in) (?:redacted_)?thinking",
+        r"thinking blocks? (?:can|may|must) ?not (?:have|carry|contain|be cached)\b.{0,12}cache_control",
         cures=(tuple(names.refuses_part_field(f"{kind}.{MARKER}") for kind in ("thinking", "redacted_thinking")),),
     ),
     _row(
@@ -92,12 +105,12 @@ _TABLE = (
         rf"thinking\.type\W(?:enabled|adaptive)\b.{{0,12}}{NOT_TAKEN}|(?:adaptive|manual) thinking is {NOT_TAKEN}",
         r"(?:use|requires?|only supports?) (?:thinking\.type\W{1,2})?adaptive|(?:input tag|variant) adaptive",
         rf"(?:not support|unsupported) adaptive|budget_tokens\W{{1,2}}(?:is )?(?:{_EXTRA})",
-        r"thinking\.type\W{1,4}(?:input )?(?:should|must) be",
+        r"thinking\.type\W{1,4}(?:input )?(?:should|must) be|thinking\.type\b.{0,80}\badaptive",
     ),
     _row(
         "thinking_budget",
         "themaximalist/llm.js#30",
-        r"max_tokens.{0,40}(?:greater|larger|higher|more|exceed|>).{0,40}budget",
+        r"max_\w{0,12}tokens.{0,40}(?:greater|larger|higher|more|exceed|>).{0,40}budget",
         r"budget(?:_tokens)?\b.{0,60}(?:greater|less|lower|smaller|below|at least|minimum|exceed|required|[<>])",
     ),
     _row(
@@ -110,11 +123,12 @@ _TABLE = (
     _row(
         "unpaired_call",
         "anthropics/claude-code#7796 and #18947",
-        r"tool_use\b.{0,80}(?:without|corresponding|matching|followed by).{0,24}tool_result",
-        r"tool_result\b.{0,80}(?:without|corresponding|matching|preceding).{0,24}tool_use",
+        r"tool_use\b.{0,80}(?:without|corresponding|matching|missing|followed by).{0,24}tool_result",
+        r"tool_result\b.{0,80}(?:without|corresponding|matching|preceding|not contain).{0,24}tool_use",
         r"each tool_use must have a single result",
     ),
-    _row("arguments", "MiniMax's", r"tool_use\.input\b.{0,60}(?:dict|object|required|map)"),
+    _row("arguments", "MiniMax's", r"tool_?use\.input\b.{0,60}(?:dict|object|required|map)"),
+    _row("content", "A validator's", r"messages\.\d{1,9}\.content\W{1,4}(?:list|string) should have at least 1"),
 )
 _SHARED: dict[str, tuple[tuple[str, ...], ...]] = {
     "refused_signature": (),
@@ -122,6 +136,7 @@ _SHARED: dict[str, tuple[tuple[str, ...], ...]] = {
     "id_shape": ((names.DEMANDS_NINE_CHARACTER_IDS, names.DEMANDS_UNIQUE_IDS),),
     "id_length": ((names.DEMANDS_SHORT_IDS,),),
     "missing_reasoning": _PADDING,
+    "first_message": ((names.DEMANDS_USER_FIRST,),),
     "empty_text": _BLANKS,
     "content": _BLANKS,
     "arguments": ((names.DEMANDS_JSON_ARGUMENTS,),),

@@ -33,6 +33,7 @@ CURES = {
         [*between(thinking(), REDACTED, SIX), *between(thinking("Own.", "b3du"), SIX)[1:]],
         [*between(SIX), *between(thinking("Own.", "b3du"), SIX)[1:]],
         "messages.1.content.0: Invalid `signature` in `thinking` block",
+        "The signature of the block at messages[1].content[0] could not be verified",
         "messages.1.content.1: Invalid `data` in `redacted_thinking` block",
     ),
     "signatures before an open loop": (
@@ -93,6 +94,16 @@ CURES = {
         [user(), assistant(call()), user(SIX), assistant(SIX), user(result()), user()],
         [user(), assistant(call()), user(result(), SIX), assistant(SIX), user()],
         "Each `tool_use` block must have a corresponding `tool_result` block in the next message.",
+    ),
+    "a displaced result that was the user's last turn": (
+        [user(), assistant(call()), user(SIX), assistant(SIX), user(result())],
+        [user(), assistant(call()), user(result(), SIX), assistant(SIX), user(text(NO_TEXT))],
+        "`tool_result` block(s) provided when previous message does not contain any `tool_use` blocks",
+    ),
+    "a trimmed history": (
+        [assistant(SIX), user()],
+        [user(text(NO_QUESTION)), assistant(SIX), user()],
+        'messages: first message must use the "user" role',
     ),
     "input as text": (
         loop(call(input='{"port": "Brest"}')),
