@@ -18,7 +18,7 @@ def string_at(holder: Any, field: str) -> str:
 
 
 def type_of(block: Any) -> str:
-    return string_at(block, "type")
+    return kind if isinstance(block, dict) and isinstance(kind := block.get("type"), str) else ""
 
 
 def blocks_of(holder: Any, field: str = "content") -> list[Any]:
@@ -47,7 +47,8 @@ def signature_of(thinking: Json) -> str:
 
 def fingerprint(thinking: Json) -> str:
     """Stands for a thinking block: for its signature, or its text if it has none."""
-    return sha256(utf8(signature_of(thinking) or string_at(thinking, "thinking"))).hexdigest()[:32]
+    text = thinking.get("signature") or thinking.get("data") or thinking.get("thinking")
+    return sha256(utf8(str(text))).hexdigest()[:32]
 
 
 def unmarked(block: Any) -> Any:

@@ -11,15 +11,14 @@ produced it went out, and later requests send that part in the same way:
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
-from itertools import groupby
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from ..findings import Cause
 from ..jsontypes import Json, as_object, without
 from ..memory.conversation import Conversation, Scope, Turn, turn_of_calls, turn_of_text
-from ..memory.digests import canonical_json, digest, digest_of_json, record
+from ..memory.digests import canonical_json, digest_of_json, record
 from ..rules.names import Rules
 from .blocks import (
     MARKER,
@@ -29,12 +28,12 @@ from .blocks import (
     is_blank,
     is_thinking,
     string_at,
-    text_of,
     type_of,
     unmarked,
 )
 
-_READ_APART = ("type", "tool_use_id", "content", MARKER)
+_OF_A_MESSAGE = frozenset({"role", "content", MARKER})
+_OF_A_RESULT = frozenset({"type", "tool_use_id", "content", MARKER})
 
 
 class Record(NamedTuple):
@@ -61,26 +60,25 @@ class MessagesConversation(Conversation):
     """The turns of a request's `messages`. Neighbouring assistant messages are one, at the position of the first."""
 
     def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
-        fields, tools = without(scope.fields, ["system", "tools", "output_config"]), blocks_of(body, "tools")
+        fields, tools = (
+            without(scope.fields, ["system", "tools", "output_config"]),
+            list(map(unmarked, blocks_of(body, "tools"))),
+        )
         if output := without(as_object(body.get("output_config")), ["effort"]):
             fields["output_config"] = output
         super().__init__(scope._replace(fields=fields))
-        system = _said("system", blocks_of(body, "system"))
-        self._instructions = digest(system.hex(), canonical_json(list(map(unmarked, tools))))
+        instructions = _said("system", blocks_of(body, "system"), []) + canonical_json(tools).encode()
+        self._instructions = sha256(instructions).hexdigest()[:32]
         self.add(self._instructions.encode(), is_instruction=True)
         self.prefixes: dict[int, str] = {}
         """By each turn's position, a digest of what its signatures may cover."""
-        messages = messages if isinstance(messages := body.get("messages"), list) else []
-        position = 0
-        for role, group in groupby(messages, partial(string_at, field="role")):
-            run = list(group)
-            if role == "assistant":
-                self._add_turn(position, [block for message in run for block in blocks_of(message)])
-            else:
-                self.add(b"".join([_message(role, message) for message in run]))
-            position += len(run)
-        self._request: Json = {"prefix": self._prefix()}
-        self.note_sent(messages, {})
+        self.thinking: list[tuple[int, str]] = []
+        """Each thinking block's fingerprint, after its turn's position."""
+        self.is_paired = True
+        """Each turn's calls are answered first thing in the next message, in order, and no other result is anywhere."""
+        self._walk(messages if isinstance(messages := body.get("messages"), list) else [])
+        follows = self.thinking[-1][1] if self.thinking else ""
+        self._request: Json = {"prefix": self._instructions + self._now(), "follows": follows, "mended": {}}
 
     def note_sent(self, messages: Sequence[Any], mended: Mapping[str, int]) -> None:
         """Takes the history as the host accepted it, for the record of the reply."""
@@ -98,7 +96,8 @@ class MessagesConversation(Conversation):
     def identify(self, finished: FinishedTurn) -> tuple[Turn, Json]:
         blocks = [block for block in finished.blocks if not is_blank(block)]
         outline = list(map(_outline, blocks)) if any(map(is_thinking, blocks)) else []
-        turn = _calls_turn(blocks) or Turn((finished.answer_digest.hex()[:32],))
+        calls = [_call(block) for block in blocks if type_of(block) == "tool_use"]
+        turn = turn_of_calls(calls) if calls else Turn((finished.answer_digest.hex()[:32],))
         return turn, {"outline": outline, **self._request}
 
     def cause_of(self, position: int) -> Cause:
@@ -110,47 +109,85 @@ class MessagesConversation(Conversation):
 
     def release(self) -> None:
         super().release()
-        self.prefixes = {}
+        self.prefixes, self.thinking = {}, []
 
-    def _prefix(self) -> str:
-        return self._instructions + self._now()
+    def _walk(self, messages: list[Any]) -> None:
+        turn: list[Any] = []
+        start: int | None = None
+        for position, message in enumerate(messages):
+            role = message.get("role") if isinstance(message, dict) else None
+            if role == "assistant":
+                start = position if start is None else start
+                turn += blocks_of(message)
+                continue
+            called = [] if start is None else self._add_turn(start, turn)
+            answered: list[Any] = []
+            self.add(_message(role, message, answered))
+            self.is_paired &= answered == called and (role == "user" or not called)
+            turn, start = [], None
+        if start is not None and self._add_turn(start, turn):
+            self.is_paired = False
 
-    def _add_turn(self, position: int, blocks: list[Any]) -> None:
-        self.prefixes[position] = self._prefix()
-        answer, calls = text_of(blocks), _calls_turn(blocks)
-        text = turn_of_text(answer)
-        others = [unmarked(block) for block in blocks if type_of(block) not in ("text", "tool_use", *THINKING)]
+    def _add_turn(self, position: int, blocks: list[Any]) -> list[Any]:
+        """Returns the ids of its calls."""
+        self.prefixes[position] = self._instructions + self._now()
+        answer, calls, others = [], [], []
+        for block in blocks:
+            kind = block.get("type") if isinstance(block, dict) else None
+            if kind == "tool_use":
+                calls.append(_call(block))
+            elif kind == "text":
+                answer.append(string_at(block, "text"))
+            elif kind in THINKING:
+                self.thinking.append((position, fingerprint(block)))
+            else:
+                others.append(unmarked(block))
         rest = digest_of_json(others).encode() if others else b""
-        self.add_turn(position, calls or text, text=text if calls and answer.strip() else None, rest=rest)
+        if not calls:
+            self.add_turn(position, turn_of_text("".join(answer)), rest=rest)
+            return []
+        text = turn_of_text(words) if (words := "".join(answer)).strip() else None
+        self.add_turn(position, turn_of_calls(calls), text=text, rest=rest)
+        return [call[0] for call in calls]
 
 
-def _calls_turn(blocks: Iterable[Any]) -> Turn | None:
-    calls = [(each.get("id"), each.get("name"), each.get("input")) for each in blocks if type_of(each) == "tool_use"]
-    return turn_of_calls(calls) if calls else None
+def _call(block: Json) -> tuple[Any, Any, Any]:
+    return block.get("id"), block.get("name"), block.get("input") or "{}"
 
 
 def _outline(block: Json) -> Json:
     return block if is_thinking(block) else {"type": type_of(block), "id": string_at(block, "id")}
 
 
-def _message(role: str, message: Any) -> bytes:
+def _message(role: Any, message: Any, answered: list[Any]) -> bytes:
     """What a message that is not the model's adds to the prompt."""
-    if not role or not isinstance(message.get("content"), str | list):
+    if not isinstance(role, str) or not isinstance(message.get("content"), (str, list)):
         return record("unknown", digest_of_json(message))
-    blocks = blocks_of(message)
-    parts = [_said(role, [block for block in blocks if type_of(block) != "tool_result"])]
-    for result in (block for block in blocks if type_of(block) == "tool_result"):
-        is_plain = isinstance(result.get("content"), str | list)
-        rest = _rest(result, _READ_APART if is_plain else ["type", MARKER])
-        parts += record("result", string_at(result, "tool_use_id"), rest), _said("tool", blocks_of(result))
-    return b"".join(parts) + _rest(message, ["role", "content", MARKER]).encode()
+    said = _said(role, blocks_of(message), answered)
+    return said if len(message) == 2 else said + _rest(message, _OF_A_MESSAGE).encode()
 
 
-def _said(speaker: str, blocks: list[Any]) -> bytes:
-    others = [unmarked(block) for block in blocks if type_of(block) != "text"]
-    return record(speaker, text_of(blocks).strip(), digest_of_json(others) if others else "")
+def _said(speaker: str, blocks: list[Any], answered: list[Any]) -> bytes:
+    """A string and its text blocks mean the same. `answered` gains each result's id, or None for one after text."""
+    texts, others, results = [], [], []
+    for block in blocks:
+        kind = block.get("type") if isinstance(block, dict) else None
+        if kind == "text":
+            texts.append(string_at(block, "text"))
+        elif kind == "tool_result" and isinstance(content := block.get("content", ""), (str, list)):
+            answered.append(None if texts or others else block.get("tool_use_id"))
+            label = f"result {block.get('tool_use_id')} {_rest(block, _OF_A_RESULT)}"
+            results.append(record(label, content.strip()) if isinstance(content, str) else _said(label, content, []))
+        else:
+            answered += [None] * (kind == "tool_result")
+            others.append(unmarked(block))
+    results.append(record(speaker, "".join(texts).strip(), digest_of_json(others) if others else ""))
+    return b"".join(results)
 
 
-def _rest(holder: Json, known: Sequence[str]) -> str:
-    rest = {field: value for field, value in holder.items() if value and field not in known}
+def _rest(holder: Json, known: frozenset[str]) -> str:
+    """A digest of the other fields, if any has a value."""
+    rest = not known.issuperset(holder) and {
+        name: value for name, value in holder.items() if value and name not in known
+    }
     return digest_of_json(rest) if rest else ""

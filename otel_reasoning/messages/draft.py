@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -25,10 +26,6 @@ class DraftMessage:
     is_changed: bool = False
 
     @classmethod
-    def of(cls, position: int, message: Any) -> DraftMessage:
-        return cls(position, string_at(message, "role"), message, blocks_of(message))
-
-    @classmethod
     def added(cls, position: int, role: str, blocks: list[Any]) -> DraftMessage:
         return cls(position, role, {"role": role}, blocks, is_changed=True)
 
@@ -47,12 +44,22 @@ class Draft:
         self.body, self.off = body, off
         self.since = since
         """The rules in force, each with the first position that it may change."""
-        self.messages = [DraftMessage.of(*each) for each in enumerate(messages)]
+        self._written = messages
         self.fields: Json = {}
         """The body's other fields that have changed."""
         self.mended: dict[str, int] = {}
         """The rules that have changed something, each with the first position at which it did."""
         self._findings: dict[Finding, None] = {}
+
+    @cached_property
+    def messages(self) -> list[DraftMessage]:
+        """Made when a repair first asks, which for most requests none does."""
+        return [
+            DraftMessage(at, string_at(each, "role"), each, blocks_of(each)) for at, each in enumerate(self._written)
+        ]
+
+    def is_changed(self) -> bool:
+        return bool(self._findings)
 
     def runs(self) -> list[Run]:
         return [list(run) for _, run in groupby(self.messages, attrgetter("role"))]
@@ -88,6 +95,8 @@ class Draft:
                 message.blocks, message.is_changed = blocks if message is turn[0] else [], True
 
     def result(self) -> RepairedHistory:
+        if not self._findings:
+            return RepairedHistory(list(self._written), [], list(range(len(self._written))))
         messages, positions = [each.as_json() for each in self.messages], [each.position for each in self.messages]
         return RepairedHistory(messages, list(self._findings), positions, self.fields)
 

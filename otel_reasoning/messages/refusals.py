@@ -19,6 +19,7 @@ from .draft import Draft, has_block, open_loop, thinking_in
 from .thinking import FILL, REPLACE
 from .wordings import ADVICE, MIN_BUDGET, REFUSED_FIELD, VISIBLE, faults_named
 
+OF_THINKING = "thinking:"
 _NO_MARKERS = names.refuses_part_field(MARKER)
 _PLACE = re.compile(r"messages\.(\d{1,9})\.content\.(\d{1,9})")
 
@@ -29,16 +30,10 @@ class Keys(NamedTuple):
     caller: str
     prefixes: Mapping[int, str]
 
-    def anywhere(self, mark: str) -> str:
-        """Says that a block's signature is refused."""
-        return f"thinking:{self.caller}{mark}"
-
-    def in_place(self, position: int, mark: str) -> str:
-        """Says that it is refused after this prefix. Another branch of the conversation may have the right one."""
-        return f"thinking:{self.caller}{mark}{self.prefixes.get(position, '')}:"
-
     def of(self, position: int, mark: str) -> tuple[str, str]:
-        return self.anywhere(mark), self.in_place(position, mark)
+        """Those that say that a block is refused: anywhere, and after this prefix, which a branch may not share."""
+        anywhere = f"{OF_THINKING}{self.caller}{mark}"
+        return anywhere, f"{anywhere}:{self.prefixes.get(position)}"
 
     def everywhere(self, rule: str) -> str:
         """Says that a rule is to reach the whole history."""
@@ -46,10 +41,6 @@ class Keys(NamedTuple):
 
     def all_of(self, rules: Iterable[str]) -> frozenset[str]:
         return frozenset(map(self.everywhere, rules))
-
-    @staticmethod
-    def is_of_thinking(key: str) -> bool:
-        return key.startswith("thinking:")
 
 
 class _Thought(NamedTuple):

@@ -15,7 +15,7 @@ from ..rules.names import Rules
 from .blocks import THINKING, blocks_of, string_at, text_of, type_of
 from .conversation import FinishedTurn
 from .streamed_blocks import StreamedBlocks
-from .whole import DELTA, START, STOP, Accumulator
+from .whole import DELTA, DELTA_FIELDS, START, STOP, Accumulator
 
 _FINISH_REASONS = {
     "end_turn": "stop",
@@ -25,6 +25,7 @@ _FINISH_REASONS = {
     "model_context_window_exceeded": "length",
     "refusal": "content_filter",
 }
+_REPEATED = ("text_delta", "thinking_delta", "input_json_delta")
 _LEAST_ROOM = 1024 * 1024
 _TEXT_OPENING = 64
 """So much of a text block is kept, to tell a blank one."""
@@ -44,16 +45,29 @@ class MessagesReply:
         self._answer, self._has_answer = AnswerDigest(), False
         tools = {string_at(tool, "name") for tool in blocks_of(body, "tools")} - {""}
         self._leaks = Leaks(Shown(lambda: _texts_of(body), at_once=bool(body.get("stream"))), tools)
+        self._sound_address: tuple[object, str] | None = None
+        """The last event's index and type, if it was a delta that needed no repair. Most of a stream repeats them."""
+        self._field = ""
         self._has_started = False
         self._stop_reason = ""
         self._turns: list[FinishedTurn] = []
 
     def feed(self, event: Any) -> Sequence[Any]:
         name = type_of(event)
+        if name == DELTA:
+            kind = type_of(delta := event.get("delta"))
+            if (index := event.get("index"), kind) == self._sound_address and type(index) is int:
+                self._content.extend(index, self._field, piece := string_at(delta, self._field))
+                if kind == "text_delta":
+                    self._read_text(piece)
+                return (event,)
+        self._sound_address = None
         if name == "message_start":
             return (self._first_event(event),)
         if name in (DELTA, START, STOP):
             events = self._blocks.feed(name, event)
+            if name == DELTA and kind in _REPEATED and len(events) == 1 and events[0] is event:
+                self._sound_address, self._field = (event.get("index"), kind), DELTA_FIELDS[kind]
         elif name == "message_delta":
             is_ending = as_object(event.get("delta")).get("stop_reason")
             events = [*(self._blocks.close() if is_ending else ()), self._counted(event, "output_tokens")]

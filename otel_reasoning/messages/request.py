@@ -19,10 +19,10 @@ from ..rules import names
 from ..rules.names import Rules
 from ..wire_format import Diagnosis
 from . import shapes, thinking, tool_calls
-from .blocks import MARKER, blocks_of, fingerprint, is_thinking, signature_of
+from .blocks import MARKER, fingerprint, signature_of
 from .conversation import MessagesConversation, Record
 from .draft import Draft
-from .refusals import Keys, Refusal
+from .refusals import OF_THINKING, Keys, Refusal
 
 _OUTSIDE_THE_PREFIX = (names.DEMANDS_FOUR_MARKERS, names.DEMANDS_LONG_MARKERS_FIRST)
 
@@ -42,17 +42,11 @@ class MessagesHistory:
         self._refusals = 0
 
     def memory_keys(self) -> list[str]:
-        keys: list[str] = []
-        start = 0
-        for position, message in enumerate(self.written):
-            start = position if position in self._keys.prefixes else start
-            for mark in map(fingerprint, filter(is_thinking, blocks_of(message))):
-                keys += self._keys.anywhere(mark), self._keys.in_place(start, mark)
-        return keys
+        return [key for at, mark in self._conversation.thinking for key in self._keys.of(at, mark)]
 
     def recall(self, entries: Mapping[str, Entry]) -> None:
         self._records = self._conversation.records()
-        self._refused = frozenset(filter(Keys.is_of_thinking, entries))
+        self._refused = frozenset(key for key in entries if key.startswith(OF_THINKING))
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
         """Restoring comes first, so that nothing is removed that could be mended, and then what may empty a message."""
@@ -68,7 +62,8 @@ class MessagesHistory:
         shapes.drop_empty_messages(draft)
         shapes.let_user_begin(draft)
         tool_calls.decode_inputs(draft)
-        tool_calls.pair(draft, [at for at, record in self._records.items() if _is_sealed(record)])
+        if draft.is_changed() or not self._conversation.is_paired:
+            tool_calls.pair(draft, [at for at, record in self._records.items() if _is_sealed(record)])
         tool_calls.rewrite_ids(draft)
         thinking.pad(draft)
         shapes.remove_fields(draft)

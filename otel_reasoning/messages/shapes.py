@@ -81,7 +81,7 @@ def drop_empty_messages(draft: Draft) -> None:
     A user's turn gets a placeholder instead: without it, two of the model's would join, or its last become a prefill.
     """
     rule, kept = names.REFUSES_BLANK_MESSAGES, []
-    if rule not in draft.since and not any(message.is_changed for message in draft.messages):
+    if rule not in draft.since and not draft.is_changed():
         return
     for run in draft.runs():
         needs_text = run[0].role == "user" and not any(message.blocks for message in run)
@@ -103,7 +103,7 @@ def drop_empty_messages(draft: Draft) -> None:
 def let_user_begin(draft: Draft) -> None:
     """A history that was trimmed may begin with the model's turn."""
     rule = names.DEMANDS_USER_FIRST
-    first = draft.messages[0] if draft.messages else None
+    first = draft.messages[0] if rule in draft.since and draft.messages else None
     if first and first.role == "assistant" and draft.applies(rule, first) and draft.report(kinds.PADDED_TURN, 0, rule):
         draft.messages.insert(0, DraftMessage.added(0, "user", [{"type": "text", "text": NO_QUESTION}]))
 

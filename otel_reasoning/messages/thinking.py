@@ -18,6 +18,7 @@ from .draft import Draft, Run, blocks_in, has_block, open_loop, thinking_in
 FILL, REPLACE = names.WANTS_TEXT_TURNS, "replaces_edited_thinking"
 """The two ways to restore: where thinking is missing, and also where it was edited or moved. Each is kept as a rule."""
 PLACEHOLDER = "[Placeholder: the thinking of this turn was not recorded.]"
+_ORDER = frozenset({names.DEMANDS_THINKING_FIRST, names.REFUSES_TRAILING_THINKING})
 _PADDING = frozenset({names.DEMANDS_THINKING_ON_CALLS, names.DEMANDS_THINKING_ON_TEXT})
 
 
@@ -56,6 +57,8 @@ def restore(draft: Draft, records: Mapping[int, Record], *, is_demanded: bool) -
 
 def _is_behind(own: list[Json], remembered: list[Json], *, may_replace: bool) -> bool:
     """Whether the caller's thinking is the remembered thinking with gaps. What contradicts the memory wins."""
+    if own == remembered:
+        return may_replace and bool(own)
     signed = {signature_of(block): _words(block) for block in remembered}
     texts = set(map(_words, remembered))
     has_gap = len(own) < len(remembered)
@@ -107,7 +110,7 @@ def remove_unsigned(draft: Draft) -> None:
 
 def put_in_order(draft: Draft) -> None:
     """A turn begins with its thinking, and ends with none, as one does that was cancelled or lost its text."""
-    for turn in draft.turns():
+    for turn in draft.turns() if draft.is_changed() or not _ORDER.isdisjoint(draft.since) else ():
         blocks = blocks_in(turn)
         if draft.applies(names.DEMANDS_THINKING_FIRST, turn[0]) and thinking_in(turn):
             before = list(takewhile(lambda block: not is_thinking(block), blocks))

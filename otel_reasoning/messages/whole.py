@@ -39,12 +39,23 @@ class Accumulator:
         if self.room < 0:
             return
         if kind == DELTA and isinstance(index, int) and index in self._latest:
-            self._add_delta(self._latest[index], as_object(event.get("delta")))
+            self._add_delta(index, as_object(event.get("delta")))
         elif kind == START and isinstance(index, int):
             self._start(index, event.get("content_block"))
         elif kind in ("message", "message_start"):
             for index, block in enumerate(blocks_of(event.get("message") if kind == "message_start" else event)):
                 self._start(index, block)
+
+    def extend(self, index: int, field: str, piece: str) -> None:
+        """Adds a delta's text."""
+        if piece and self.room >= 0 and index in self._latest:
+            key = self._latest[index], field
+            if (length := self._lengths.get(key, 0)) == 0:
+                self._texts[key] = TextBuffer()
+            if length <= self._longest.get(field, length):
+                self._texts[key].add(piece)
+                self._lengths[key] = length + len(piece)
+                self.room -= len(piece)
 
     def blocks(self) -> list[Json]:
         """The blocks so far. A call's input that is not JSON is left as text."""
@@ -64,20 +75,14 @@ class Accumulator:
         self._starts.append(dict(as_object(block)))
         self.room -= _BLOCK_SIZE + len(string_at(block, "data")) + len(string_at(block, "thinking"))
 
-    def _add_delta(self, place: int, delta: Json) -> None:
-        field = DELTA_FIELDS.get(type_of(delta), "")
-        if piece := string_at(delta, field):
-            key = place, field
-            if (length := self._lengths.get(key, 0)) == 0:
-                self._texts[key] = TextBuffer()
-            if length <= self._longest.get(field, length):
-                self._texts[key].add(piece)
-                self._lengths[key] = length + len(piece)
-                self.room -= len(piece)
+    def _add_delta(self, index: int, delta: Json) -> None:
+        place, field = self._latest[index], DELTA_FIELDS.get(type_of(delta), "")
+        if field:
+            self.extend(index, field, string_at(delta, field))
         elif "citation" in delta and not self._longest:
             block = self._starts[place]
             block["citations"] = [*blocks_of(block, "citations"), delta["citation"]]
-        elif not (field or self._longest):  # An unknown delta, such as a compaction's, gives its block's fields.
+        elif not self._longest:  # An unknown delta, such as a compaction's, gives its block's fields.
             self._starts[place].update({name: value for name, value in delta.items() if name != "type"})
 
 

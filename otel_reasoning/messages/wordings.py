@@ -16,8 +16,7 @@ from .blocks import MARKER
 MIN_BUDGET = 1024
 _BLANKS = ((names.REFUSES_EMPTY_TEXT_PARTS, names.REFUSES_BLANK_MESSAGES),)
 _PADDING = ((names.DEMANDS_THINKING_ON_CALLS,), (names.DEMANDS_THINKING_ON_CALLS, names.DEMANDS_THINKING_ON_TEXT))
-_PLAIN_IDS = (names.DEMANDS_PLAIN_IDS, names.DEMANDS_UNIQUE_IDS)
-VISIBLE = (*_BLANKS[0], *_PLAIN_IDS, names.DEMANDS_PAIRED_CALLS, names.DEMANDS_JSON_ARGUMENTS)
+VISIBLE = (*_BLANKS[0], names.DEMANDS_PLAIN_IDS, names.DEMANDS_PAIRED_CALLS, names.DEMANDS_JSON_ARGUMENTS)
 """The rules for the faults that can be seen in a request, and that no Claude model takes."""
 _EXTRA = rf"(?:extra|additional) (?:inputs?|fields?|propert)|{NOT_TAKEN}|unknown (?:field|key|parameter)"
 
@@ -77,7 +76,8 @@ _TABLE = (
     _row(
         "missing_reasoning",
         "DeepSeek's and Kimi's, reworded",
-        r"tool.{0,40}must (?:include|contain|have) (?:an? |its )?thinking|thinking (?:block|content) is (?:missing|req)",
+        r"tool.{0,40}must (?:include|contain|have) (?:an? |its )?thinking",
+        r"thinking (?:block|content) is (?:missing|required)",
     ),
     _row(
         "too_many_cache_markers",
@@ -140,7 +140,7 @@ _SHARED: dict[str, tuple[tuple[str, ...], ...]] = {
     "empty_text": _BLANKS,
     "content": _BLANKS,
     "arguments": ((names.DEMANDS_JSON_ARGUMENTS,),),
-    "id_characters": (_PLAIN_IDS,),
+    "id_characters": ((names.DEMANDS_PLAIN_IDS,),),
     "unpaired_call": ((names.DEMANDS_PAIRED_CALLS,), (names.DEMANDS_PAIRED_CALLS, names.DEMANDS_UNIQUE_IDS)),
     "repeated_id": ((names.DEMANDS_UNIQUE_IDS,), (names.DEMANDS_PAIRED_CALLS, names.DEMANDS_UNIQUE_IDS)),
 }
