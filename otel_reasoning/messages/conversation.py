@@ -60,13 +60,11 @@ class MessagesConversation(Conversation):
     """The turns of a request's `messages`. Neighbouring assistant messages are one, at the position of the first."""
 
     def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
-        fields, tools = (
-            without(scope.fields, ["system", "tools", "output_config"]),
-            list(map(unmarked, blocks_of(body, "tools"))),
-        )
+        fields = without(scope.fields, ["system", "tools", "output_config"])
         if output := without(as_object(body.get("output_config")), ["effort"]):
             fields["output_config"] = output
         super().__init__(scope._replace(fields=fields))
+        tools = list(map(unmarked, blocks_of(body, "tools")))
         instructions = _said("system", blocks_of(body, "system"), []) + canonical_json(tools).encode()
         self._instructions = sha256(instructions).hexdigest()[:32]
         self.add(self._instructions.encode(), is_instruction=True)
@@ -169,7 +167,9 @@ def _message(role: Any, message: Any, answered: list[Any]) -> bytes:
 
 def _said(speaker: str, blocks: list[Any], answered: list[Any]) -> bytes:
     """A string and its text blocks mean the same. `answered` gains each result's id, or None for one after text."""
-    texts, others, results = [], [], []
+    texts: list[str] = []
+    others: list[Any] = []
+    results = []
     for block in blocks:
         kind = block.get("type") if isinstance(block, dict) else None
         if kind == "text":
@@ -187,7 +187,7 @@ def _said(speaker: str, blocks: list[Any], answered: list[Any]) -> bytes:
 
 def _rest(holder: Json, known: frozenset[str]) -> str:
     """A digest of the other fields, if any has a value."""
-    rest = not known.issuperset(holder) and {
-        name: value for name, value in holder.items() if value and name not in known
-    }
+    if known.issuperset(holder):
+        return ""
+    rest = {name: value for name, value in holder.items() if value and name not in known}
     return digest_of_json(rest) if rest else ""

@@ -16,8 +16,9 @@ from .blocks import MARKER
 MIN_BUDGET = 1024
 _BLANKS = ((names.REFUSES_EMPTY_TEXT_PARTS, names.REFUSES_BLANK_MESSAGES),)
 _PADDING = ((names.DEMANDS_THINKING_ON_CALLS,), (names.DEMANDS_THINKING_ON_CALLS, names.DEMANDS_THINKING_ON_TEXT))
-VISIBLE = (*_BLANKS[0], names.DEMANDS_PLAIN_IDS, names.DEMANDS_PAIRED_CALLS, names.DEMANDS_JSON_ARGUMENTS)
-"""The rules for the faults that can be seen in a request, and that no Claude model takes."""
+_SOUND_IDS = (names.DEMANDS_PLAIN_IDS, names.DEMANDS_UNIQUE_IDS)
+VISIBLE = (*_BLANKS[0], *_SOUND_IDS, names.DEMANDS_PAIRED_CALLS, names.DEMANDS_JSON_ARGUMENTS)
+"""The rules for the faults that can be seen in a request. They are tried together when few attempts are left."""
 _EXTRA = rf"(?:extra|additional) (?:inputs?|fields?|propert)|{NOT_TAKEN}|unknown (?:field|key|parameter)"
 
 
@@ -140,9 +141,9 @@ _SHARED: dict[str, tuple[tuple[str, ...], ...]] = {
     "empty_text": _BLANKS,
     "content": _BLANKS,
     "arguments": ((names.DEMANDS_JSON_ARGUMENTS,),),
-    "id_characters": ((names.DEMANDS_PLAIN_IDS,),),
+    "id_characters": ((names.DEMANDS_PLAIN_IDS,), _SOUND_IDS),
     "unpaired_call": ((names.DEMANDS_PAIRED_CALLS,), (names.DEMANDS_PAIRED_CALLS, names.DEMANDS_UNIQUE_IDS)),
-    "repeated_id": ((names.DEMANDS_UNIQUE_IDS,), (names.DEMANDS_PAIRED_CALLS, names.DEMANDS_UNIQUE_IDS)),
+    "repeated_id": ((names.DEMANDS_UNIQUE_IDS,), _SOUND_IDS, (names.DEMANDS_PAIRED_CALLS, names.DEMANDS_UNIQUE_IDS)),
 }
 """This API's cures for the faults that other formats have too."""
 ADVICE = {

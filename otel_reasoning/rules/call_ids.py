@@ -37,7 +37,7 @@ class CallIds:
 
     def for_call(self, old: str) -> str:
         if not self._unique:
-            return self._latest.get(old) or self._assign(old)
+            return self._latest[old] if old in self._latest else self._assign(old)
         if old in self._in_message:
             self._earlier_twins.setdefault(old, deque()).append(self._latest[old])
         else:

@@ -55,9 +55,9 @@ _TABLE = (
     ),
     Provider(
         "anthropic",
-        source="farion1231/cc-switch#1181; anthropics/claude-code#21317",
+        source="farion1231/cc-switch#1181",
         hosts=("api.anthropic.com",),
-        rules=(names.DEMANDS_PLAIN_IDS, names.DEMANDS_UNIQUE_IDS),
+        rules=(names.DEMANDS_PLAIN_IDS,),  # It has been seen to accept an id that two turns share.
     ),
     Provider(
         "deepseek",

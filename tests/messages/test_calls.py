@@ -38,6 +38,13 @@ def test_other_paths_pass_through_untraced(upstream, connect, rig):
     assert len(eventually(lambda: rig.spans)) == 1
 
 
+def test_anthropic_gets_an_id_that_two_turns_share_as_it_is(upstream, connect):
+    upstream.replies = [whole(message_of(text("So.")))]
+    messages = [user(), *[assistant(call()), user(result())] * 2]
+    create(connect(upstream, provider="anthropic"), messages)
+    assert upstream.requests[0].json["messages"] == messages
+
+
 def test_the_proxys_own_error_has_anthropics_shape(upstream, connect):
     upstream.replies = [Reply([b"not HTTP\r\n\r\n"], None)]
     with pytest.raises(APIStatusError) as raised:

@@ -8,7 +8,7 @@ from anthropic import BadRequestError
 from otel_reasoning.messages.shapes import NO_TEXT
 from otel_reasoning.messages.thinking import PLACEHOLDER
 from otel_reasoning.pairing import NO_QUESTION, NO_RESULT, STAND_IN_NAME
-from tests.proxy.peers import whole
+from tests.proxy.peers import ask, whole
 
 from .agent import ADAPTIVE, ENABLED, create
 from .host import BOUND, TOOLS, assistant, call, error, message_of, result, text, thinking, user
@@ -301,6 +301,36 @@ def test_many_foreign_signatures_take_two_refusals(host, connect):
     turns = [each for number in range(9) for each in between(thinking(signature=f"foreign {number}"), SIX)[1:]]
     create(connect(host), [user(), *turns])
     assert len(host.refusals) == 2
+
+
+def test_calls_with_no_id_keep_a_result_each(upstream, connect):
+    upstream.replies = [
+        error("messages.1.content.0.tool_use.id: String should match pattern '^[a-z]+$'"),
+        error("`tool_use` ids must be unique"),
+        DONE,
+    ]
+    create(connect(upstream, provider="openai"), [user(), assistant(call(""), call("")), user(result(""), result(""))])
+    _, calls, results = (message["content"] for message in upstream.requests[-1].json["messages"])
+    assert [each["id"] for each in calls] == [each["tool_use_id"] for each in results]
+    assert len({each["id"] for each in calls}) == 2
+
+
+@pytest.mark.parametrize("wording", ["`tool_use` ids must be unique", "tool_use.id: String should match pattern"])
+def test_a_host_with_one_wording_for_any_bad_id_is_satisfied(host, connect, wording):
+    def ids(body):
+        return [message["content"][0]["id"] for message in body["messages"][1::2]]
+
+    host.rule = lambda body: len(set(filter(str.isalnum, ids(body)))) < 2 and wording
+    create(connect(host), [user(), *[assistant(call("tide:0")), user(result("tide:0"))] * 2])
+    assert host.refusals == [wording] * 2
+
+
+def test_a_history_too_deep_to_read_is_sent_as_it_is(upstream, connect):
+    deep = b'{"type": "tool_result", "content": [' * 400 + b"]}" * 400
+    body = b'{"model": "m", "messages": [{"role": "user", "content": [%b]}]}' % deep
+    upstream.replies = [DONE]
+    response = ask(str(connect(upstream).base_url), body, target="/v1/messages")
+    assert (response.status, upstream.requests[0].body) == (200, body)
 
 
 def test_more_faults_than_requests_are_cured_together(host, connect):
