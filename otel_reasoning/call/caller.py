@@ -25,29 +25,45 @@ Named = tuple[Any, Any]
 # These are matched against a whole name in lower case, with hyphens between its words.
 _TRACING = (
     r"(.*-)?((request|trace|span|correlation|invocation|message|observation|generation|run|call)-?(id|name)"
-    r"|traceparent|tracestate|trace(-context|-bin)?|baggage|timestamp|nonce|idempotency(-.*)?"
-    r"|(retry|attempt)(-count)?|session-(path|name))|(x-)?(b3|datadog|ot-tracer|instana)(-.*)?|newrelic|sw8(-.*)?"
+    r"|traceparent|tracestate|trace(-context|-bin)?|timestamp|nonce|idempotency(-.*)?|(retry|attempt)(-count)?)"
+    r"|(x-)?(b3|datadog|ot-tracer|instana|newrelic|dynatrace|sw8)(-.*)?|helicone-session-(path|name)"
+    r"|request-context|singularityheader"
+)
+_LOAD_BALANCING = (
+    r"via|cdn-loop|cf-ray|x-(forwarded-(port|proto|server)|(request|queue)-start|timer|varnish|cache|azure-ref"
+    r"|(vercel|amz-cf|arr-log)-id|envoy-.*timeout-ms)"
 )
 _PER_REQUEST = re.compile(
-    rf"{_TRACING}|x-stainless-.*|user-agent|host|date|connection|accept(-encoding)?|transfer-encoding"
-    r"|content-(length|type|encoding|md5|digest)"
+    rf"{_TRACING}|{_LOAD_BALANCING}|x-stainless-.*|x-initiator|user-agent|date|connection|accept(-encoding)?"
+    r"|transfer-encoding|content-(length|type|encoding|md5|digest)"
 )
 _TRACING_METADATA = re.compile(rf"{_TRACING}|(step|turn|run|span|request|iteration|time)(-id|-number)?|langgraph-.*")
+# No pattern here is open at its start: a `parent_message_id` or a `stack_trace` does give the model text.
 _GIVES_NO_TEXT = re.compile(
-    rf"{_TRACING}|model|stream(-options)?|temperature|(top|min|typical)-[pka]|seed|n|stop(-sequences)?|.*-penalty"
-    r"|logit-bias|(top-)?logprobs|(max|min)-(.*-)?(tokens|tool-calls)|reasoning(-effort|-format|-split)?|verbosity"
-    r"|(enable-)?thinking(-budget)?|include(-reasoning)?|tool-choice|parallel-tool-calls|store|service-tier|background"
-    r"|cache-control|prompt-cache-retention|usage"
+    r"model|stream(-options)?|temperature|(top|min|typical)-[pka]|seed|n|stop(-sequences)?|logit-bias|(top-)?logprobs"
+    r"|(frequency|presence|repeat|repetition|length)-penalty|(max|min)-(.*-)?(tokens|tool-calls)|verbosity"
+    r"|reasoning-(effort|format|split)|enable-thinking|thinking-budget|include(-reasoning)?|tool-choice|store|usage"
+    r"|parallel-tool-calls|service-tier|background|cache-control|prompt-cache-(retention|options)"
+    r"|(litellm-)?(request|trace|span|correlation|call)-id|idempotency-key"
 )
+_HOLDS_SETTINGS = ("reasoning", "thinking", "text", "chat_template_kwargs")
+"""Objects in which settings stand beside what may be text."""
+_SETTING = re.compile(
+    rf"{_GIVES_NO_TEXT.pattern}|effort|(generate-)?summary|type|enabled|exclude|budget-tokens|display|keep|mode|context"
+    r"|(clear-|preserve-)?thinking"
+)
+_LONGEST_SETTING = 16
 _NAMES_USER = re.compile(r"(end-)?user(-?id)?|safety-identifier")
 _TELLS_CALLERS_APART = re.compile(
     r".*(metadata|headers|user|tenant|customer|account|organi[sz]ation|workspace|project|session|salt|key|token"
-    r"|safety-identifier)(-?id)?"
+    r"|safety-identifier)(-?id)?|trace"
 )
 """Body fields that are counted with the caller. Any other is counted with the prompt, which is as safe."""
+_CLIENT_ADDRESS = re.compile(r"(\[[^]]*\]|\d+\.\d+\.\d+\.\d+):\d+")
 _ROUTING_COOKIE = re.compile(
     r"_{1,2}cf|cf_|AWS[AE]LB|ARRAffinity|ApplicationGatewayAffinity|ASLBSA|GCI?LB|INGRESSCOOKIE|BIGipServer|NSC_"
     r"|(SERVERID|SERVERCORSID|route|acw_tc|cdn_sec_tc|ak_bmsc|bm_s[vz]|_abck)$|HWWAFSES|incap_ses_|visid_incap_|nlbi_"
+    r"|aliyungf_tc"
 )
 _SECRET = re.compile(
     r"auth(?!or(?!i[sz]))|key(?!word)|token(?!s|i[sz])|secret|credential|cookie|passw|passphrase|bearer|jwt"
@@ -75,22 +91,22 @@ class Credentials(NamedTuple):
     old_spellings: Callable[[], tuple[str | None, Sequence[object]]] = lambda: (None, ())
     """Gives the credential of version 1 of the memory's keys, and `fixed` as version 2 had it."""
 
-    def foresee(self, sent: Iterable[Named], also: Sequence[Named]) -> bool:
-        """Whether nothing that really went out, and may say who is asking, is news."""
+    def news(self, sent: Iterable[Named], also: Sequence[Named]) -> set[tuple[str, str]]:
+        """What really went out, may say who is asking, and was not foreseen. Any tracer may add baggage."""
         keys = [spelling for key in self.fixed if isinstance(key, str) for spelling in (key, f"Bearer {key}")]
-        news = {each for each in telling(sent) if each[1] not in keys}
-        return not news or news.issubset(telling((*self.named, *also)))
+        news = {each for each in telling(sent) if each[1] not in keys and each[0] != "baggage"}
+        return news and news.difference(telling((*self.named, *also)))
 
 
 def scope_of(endpoint: str, history_field: str, credentials: Credentials, body: Json, memory: Memory | None) -> Scope:
     """Who is talking to which model, and with what besides the history."""
     named, prompt = telling(credentials.named), {}
     for name, value in body.items():
-        if (
-            name == history_field
-            or (role := _role_of_field(str(name)[:_LONGEST_NAME])) is None
-            or value in (None, [], {})
-        ):
+        if name == history_field or (role := _role_of_field(str(name)[:_LONGEST_NAME])) is None:
+            continue
+        if name in _HOLDS_SETTINGS:
+            value = _without_settings(value)
+        if value in (None, [], {}):
             continue
         if role == "caller":
             named += _without_tracing(f"body {name}", value)
@@ -124,6 +140,12 @@ def telling(named: Iterable[Named]) -> list[tuple[str, str]]:
             if name == "cookie":
                 cookies = (cookie.strip() for cookie in text.split(";"))
                 found += [(name, each) for each in cookies if not _ROUTING_COOKIE.match(each.partition("=")[0])]
+            elif name == "baggage":
+                members = (member.strip() for member in text.split(","))
+                found += [(name, each) for each in members if _names_somebody(each.partition("=")[0])]
+            elif name in ("x-forwarded-for", "forwarded"):
+                # Only the first hop is the caller's, and its port changes with each connection.
+                found.append((name, _CLIENT_ADDRESS.sub(r"\1", text.partition(",")[0].strip()[:_LONGEST_NAME])))
             else:
                 found += _without_tracing(name, text) if text[:1] == "{" else [(name, text)]
     return found
@@ -144,8 +166,28 @@ def _without_tracing(name: str, value: Any) -> Iterator[tuple[str, str]]:
         yield name, value if isinstance(value, str) else digest_of_json(value)
         return
     for field, inner in value.items():
-        if not _TRACING_METADATA.fullmatch(_words(field)):
+        if isinstance(inner, dict) or not _TRACING_METADATA.fullmatch(_words(field)):
             yield from _without_tracing(f"{name} {field!r}", inner)
+
+
+def _names_somebody(member: str) -> bool:
+    """Whether a member of W3C baggage is named like `user.id` or `tenant`. The others are a tracer's own."""
+    return _TELLS_CALLERS_APART.fullmatch(_words(member)) is not None and not member.startswith(
+        ("sentry-", "langsmith-")
+    )
+
+
+def _without_settings(value: Any) -> Any:
+    """What is left of an object such as `reasoning` when its known switches, numbers and levels are taken out."""
+    if not isinstance(value, dict):
+        return None if _is_setting(value) else value
+    return {name: each for name, each in value.items() if not (_SETTING.fullmatch(_words(name)) and _is_setting(each))}
+
+
+def _is_setting(value: Any) -> bool:
+    if isinstance(value, str):
+        return len(value) <= _LONGEST_SETTING and value.islower() and value.replace("_", "").isalpha()
+    return not isinstance(value, dict | list)
 
 
 def _old_callers(
@@ -164,7 +206,8 @@ def _old_callers(
 def _lasting_name(name: str | bytes) -> str:
     """A header's name in lower case; or nothing, if it is known to change within a conversation."""
     name = name.decode("latin-1") if isinstance(name, bytes) else str(name)
-    return "" if _PER_REQUEST.fullmatch(_words(name)) else name.lower()
+    # A capital may start a word, as in `requestId`, or not, as in `TraceParent`.
+    return "" if any(_PER_REQUEST.fullmatch(_words(each)) for each in (name, name.lower())) else name.lower()
 
 
 @lru_cache(maxsize=512)

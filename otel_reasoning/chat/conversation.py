@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
 from ..jsontypes import Json
 from ..memory.base import Entry
 from ..memory.conversation import Conversation, Scope, Turn, turn_of_calls, turn_of_text
-from ..memory.digests import digest_of_json, record
-from ..reasoning.blocks import is_thinking, text_of_part
+from ..memory.digests import CACHE_MARKERS, beside_text, digest_of_json, record, texts_in
+from ..reasoning.blocks import is_thinking
 from ..reasoning.saved import FinishedTurn, SavedReasoning
 from ..reasoning.tags import after_block
 from ..rules import names
 from ..rules.names import Rules
-from .messages import FIELDS_OF_REASONING, calls_of, name_and_arguments, text_of
+from .messages import FIELDS_OF_REASONING, blocks_of, calls_of, name_and_arguments, text_of
 
-_READ_APART = frozenset({"role", "content", "name", "tool_call_id", "cache_control"})
-_NOT_IN_A_TURN = frozenset(
-    {"role", "content", "tool_calls", "cache_control", "annotations", *FIELDS_OF_REASONING}
-    | {"extra_content", "provider_specific_fields", "thought_signature", "reasoning_opaque", "reasoning_text"}
+_READ_APART = frozenset({"role", "content", "name", "tool_call_id", *CACHE_MARKERS})
+_REASONING = (*sorted(FIELDS_OF_REASONING), "reasoning_opaque", "reasoning_text")
+_PLAIN_TURN = frozenset({"role", "content", "tool_calls"})
+_NOT_IN_A_TURN = _PLAIN_TURN.union(
+    CACHE_MARKERS, _REASONING, {"annotations", "extra_content", "provider_specific_fields", "thought_signature"}
 )
 """An assistant's fields that are read apart, or that frameworks keep for a while and then drop."""
 
@@ -37,6 +38,7 @@ class ChatConversation(Conversation):
             self._blocks_key = sha256(record("scope", scope.endpoint, scope.model) + record("sends blocks")).hexdigest()
         self._body = body
         text_turns: list[int] = []  # Since anyone else spoke. A call that follows owns them.
+        loose: list[Any] = []  # Reasoning in messages of its own. A turn that follows owns it.
         for position, message in enumerate(messages if isinstance(messages := body.get("messages"), list) else ()):
             if not isinstance(message, dict):
                 self.add(record("unknown", repr(message)))
@@ -48,19 +50,34 @@ class ChatConversation(Conversation):
             # A string and its text parts mean the same.
             text, rest = (content or "", "") if is_usual else (text_of(content), _rest(message, content, known))
             if role != "assistant":
+                if loose:
+                    self._add_loose(loose)
+                    loose = []
                 self.add(record(labels_of(message), text.strip(), rest), is_instruction=role in ("system", "developer"))
                 text_turns = []
                 continue
-            text = after_block(text)
+            reasoning, loose, whole, text = loose, [], text, after_block(text)
+            if text is not whole:
+                reasoning.append(whole[: len(whole) - len(text)])
+            if not is_usual:
+                reasoning += blocks_of(message)
+            if not _PLAIN_TURN.issuperset(message):
+                reasoning += filter(None, map(message.get, _REASONING))
             answer = turn_of_text(text) if text and not text.isspace() else None
             if "tool_calls" in message and (calls := calls_of(message)):
-                self.add_turn(position, _calls_turn(calls), text=answer, rest=rest.encode(), split_from=text_turns)
+                turn = _calls_turn(calls)
+                self.add_turn(
+                    position, turn, text=answer, rest=rest.encode(), reasoning=reasoning, split_from=text_turns
+                )
                 text_turns = []
             elif answer:
-                self.add_turn(position, answer, rest=rest.encode())
+                self.add_turn(position, answer, rest=rest.encode(), reasoning=reasoning)
                 text_turns.append(position)
-            elif rest and _rest(message, content, known | {"name"}):  # A blank message is no turn.
-                self.add(record("rest", rest))
+            else:  # A blank message is no turn.
+                loose = reasoning
+                if rest and _rest(message, content, known | {"name"}):
+                    self.add(record("rest", rest))
+        self._add_loose(loose)
 
     def saved_reasoning(self) -> dict[int, SavedReasoning]:
         """What the provider sent with each turn, by its position. Any other entry marks a turn as refused."""
@@ -79,6 +96,9 @@ class ChatConversation(Conversation):
         turn = _calls_turn(finished.calls) if finished.calls else Turn((finished.answer_digest.hex()[:32],))
         return turn, saved if saved.fields or saved.calls or saved.blocks or saved.tagged else None
 
+    def pieces_of(self, kept: SavedReasoning) -> Sequence[Any]:
+        return (*kept.fields.values(), *kept.blocks, "".join(kept.tagged or ()))
+
     def entries_for(self, finished: Iterable[FinishedTurn]) -> tuple[dict[str, Entry], dict[str, Entry]]:
         entries, claims = super().entries_for(finished)
         if self._blocks_key and any(each.turn.blocks for each in finished):
@@ -94,18 +114,15 @@ class ChatConversation(Conversation):
         super().release()
         self._body = {}
 
+    def _add_loose(self, reasoning: list[Any]) -> None:
+        """Reasoning that belongs to no turn is simply part of the prompt."""
+        if texts := texts_in(reasoning):
+            self.add(record("reasoning", digest_of_json(texts)))
+
 
 def labels_of(message: Json) -> str:
     """Who a message is from, and which call it answers."""
     return f"{message.get('role')}\0{message.get('name') or ''}\0{message.get('tool_call_id') or ''}"
-
-
-def attachments_of(content: Any) -> Any:
-    """What content holds besides text and reasoning, without cache marks; None if nothing."""
-    if not isinstance(content, list):
-        return None if isinstance(content, str) else content
-    others = [part for part in content if text_of_part(part) is None and not is_thinking(part)]
-    return [{**part, "cache_control": None} if isinstance(part, dict) else part for part in others] or None
 
 
 def _calls_turn(calls: list[Json]) -> Turn:
@@ -114,6 +131,8 @@ def _calls_turn(calls: list[Json]) -> Turn:
 
 def _rest(message: Json, content: Any, known: frozenset[str]) -> str:
     """A digest of a message's attachments and unknown fields, any of which a server may show the model."""
-    attachments = attachments_of(content)
+    attachments = None if isinstance(content, str) else content
+    if isinstance(content, list):
+        attachments = beside_text(part for part in content if not is_thinking(part))
     fields = {name: value for name, value in message.items() if value and name not in known}
     return digest_of_json([attachments, fields]) if attachments or fields else ""

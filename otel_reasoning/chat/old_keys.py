@@ -12,9 +12,10 @@ from ..jsontypes import Json, as_object
 from ..memory.conversation import Scope, looks_random
 from ..memory.digests import canonical_arguments, canonical_json, digest_of_arguments, digest_of_json, record
 from ..memory.old_keys import Prompt, digest_of_id
+from ..reasoning.blocks import is_thinking, text_of_part
 from ..reasoning.tags import after_block
 from ..reasoning.text import digest_of_answer
-from .conversation import attachments_of, labels_of
+from .conversation import labels_of
 from .messages import calls_of, is_assistant, name_and_arguments, text_of
 
 _DOCUMENT_FIELDS = ("attachments", "data_sources", "documents", "files", "images", "system")
@@ -102,8 +103,16 @@ def _describe(message: Any, spell: Any) -> bytes:
     if not isinstance(message, dict):
         return record("unknown", repr(message))
     content = message.get("content")
-    rest = "" if (attachments := attachments_of(content)) is None else spell(attachments)
+    rest = "" if (attachments := _attachments(content)) is None else spell(attachments)
     return record(labels_of(message), text_of(content).strip(), rest)
+
+
+def _attachments(content: Any) -> Any:
+    """What content holds besides text and reasoning, without cache marks; None if nothing."""
+    if not isinstance(content, list):
+        return None if isinstance(content, str) else content
+    others = [part for part in content if text_of_part(part) is None and not is_thinking(part)]
+    return [{**part, "cache_control": None} if isinstance(part, dict) else part for part in others] or None
 
 
 def _calls(message: Json) -> list[tuple[str, str, Any]]:

@@ -8,6 +8,9 @@ that shares two of three things with the one that produced it: the caller, the p
 
 An id's key belongs to the first turn that claims it, so a second claim shows that the host repeats its ids.
 
+Callers drop reasoning, so what the memory has for a turn is no part of the prompt. Any other that a caller sends is
+foreign: an example's, an edit, or a stranger's. That is part of the prompt, though only in the `Origin`.
+
 Keys are stored outside the process, so changing how one is made loses users' entries.
 """
 
@@ -26,12 +29,13 @@ from ..jsontypes import Json, without
 from ..kinds import PADDED_REASONING, RESTORED_REASONING, Kind
 from ..reasoning.text import digest_of_answer
 from .base import Entry, Origin, Remembered
-from .digests import cached_by_text, canonical_json, digest, digest_of_arguments, digest_of_json
+from .digests import cached_by_text, canonical_json, digest, digest_of_arguments, digest_of_json, is_among, texts_in
 
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/]*@")
 _LONG_PART = 1024
-_ANSWER_FORMAT = "response_format"
+ANSWER_FORMAT = "response_format"
 """Frameworks add it for a loop's last step. A turn from before then can quote nothing that the request lacks."""
+_FOREIGN = "+"
 _RECENT_TURNS = 3
 _MAX_TRACED = 12
 """Of the turns that a request misses, how many of the latest have their cause looked up."""
@@ -83,6 +87,10 @@ class _Place:
     id_keys: list[str]
     anchor: int | None = None
     """The position of the earlier turn on whose random id a turn of text leans."""
+    reasoning: Sequence[Any] = ()
+    """The pieces of JSON in which the caller sent its reasoning."""
+    foreign: str = ""
+    """Stands for the foreign reasoning before it, if there is any."""
 
 
 class Conversation:
@@ -100,14 +108,15 @@ class Conversation:
         self._model = digest("keys 3", endpoint, scope.model)
         self._caller = scope.caller if scope.is_known else None
         self._fields = [_digest_of_fields(scope.fields)]
-        if _ANSWER_FORMAT in scope.fields:
-            self._fields.append(_digest_of_fields(without(scope.fields, [_ANSWER_FORMAT])))
+        if ANSWER_FORMAT in scope.fields:
+            self._fields.append(_digest_of_fields(without(scope.fields, [ANSWER_FORMAT])))
         self._opening = ""
         self._own_prefixes: list[str] = []
         self._messages = sha256()
         self._has_messages = False
         self._anchor: int | None = None
         self._since_anchor = self._messages
+        self._foreign = ""
         self._places: dict[int, _Place] = {}
         self._missed: list[int] = []
         self._old_keys: dict[int, list[str]] = {}
@@ -130,17 +139,27 @@ class Conversation:
             self._since_anchor.update(part)
 
     def add_turn(
-        self, position: int, turn: Turn, *, text: Turn | None = None, rest: bytes = b"", split_from: Sequence[int] = ()
+        self,
+        position: int,
+        turn: Turn,
+        *,
+        text: Turn | None = None,
+        rest: bytes = b"",
+        reasoning: Sequence[Any] = (),
+        split_from: Sequence[int] = (),
     ) -> None:
         """Appends a turn. The `text` beside its calls and the `rest` of it join the prompt, but do not identify it.
 
-        `split_from` has the positions of the text turns just before it, which a framework may have split off.
+        `reasoning` has the pieces of JSON in which the caller sent that. `split_from` has the positions of the text
+        turns just before it, which a framework may have split off.
         """
         self._places[position] = place = self._place(turn)
+        place.reasoning = reasoning
         if split_from:
-            start, *_ = (self._places.pop(each).after[0] for each in split_from)
-            place.own_keys += [key.replace(place.after[0], start) for key in place.own_keys]
-            place.after.append(start)
+            parts = [self._places.pop(each) for each in split_from]
+            place.own_keys += [key.replace(place.after[0], parts[0].after[0]) for key in place.own_keys]
+            place.after.append(parts[0].after[0])
+            place.reasoning = [piece for part in (*parts, place) for piece in part.reasoning]
         if text:
             self.add(f"turn {text.said[0]};".encode())
         if turn.ids and turn.names:
@@ -150,6 +169,10 @@ class Conversation:
     def identify(self, finished: Any) -> tuple[Turn, Any]:
         """One of a reply's `take_turns`, as its `Turn` and what to keep of it, which is None if it has no reasoning."""
         raise NotImplementedError
+
+    def pieces_of(self, kept: Any) -> Sequence[Any]:
+        """The JSON in which the provider sent a turn's reasoning, given what `identify` kept of it."""
+        return (kept,)
 
     def old_keys(self, version_1: str | None, version_2: str | None) -> dict[int, list[str]]:
         """By position, the keys under which earlier releases kept each turn, given the caller as they spelled it."""
@@ -170,10 +193,13 @@ class Conversation:
         """Takes what the memory had. Returns the keys to read next, without renewing them, for `recall_more`."""
         has_none = entries.keys().isdisjoint
         for position, place in self._places.items() if self.scope.keeps_reasoning else ():
+            place.foreign = self._foreign
             if not (has_none(place.own_keys) and has_none(place.id_keys)) and (found := self._matches(place, entries)):
                 self.recalled[position] = found
             else:
                 self._missed.append(position)
+            if place.reasoning:
+                self._note_foreign(place.reasoning, self.recalled.get(position, ()))
         if self._missed and self.scope.old_callers:
             old = self.old_keys(*self.scope.old_callers())
             # Any entry of today's outranks an old one, also if it only says that the turn is refused or doubtful.
@@ -196,6 +222,10 @@ class Conversation:
         """The keys under which one turn may be kept. Any other entry that is written there hides it."""
         place = self._places.get(position)
         return place.own_keys + place.id_keys if place else []
+
+    def reasoning_at(self, position: int) -> Sequence[Any]:
+        """The reasoning that the caller sent with one turn."""
+        return self._places[position].reasoning
 
     def explained(
         self, history: RepairedHistory, off: frozenset[Kind], kind: Kind = PADDED_REASONING
@@ -243,7 +273,8 @@ class Conversation:
         seen: dict[str, Remembered] = {}
         for turn, reasoning in map(self.identify, finished):
             place = self._place(turn)
-            trace = Remembered(Origin(self._model, self._caller, self._setting + place.after[0], turn.said), None)
+            prompt = self._setting + place.after[0] + self._foreign
+            trace = Remembered(Origin(self._model, self._caller, prompt, turn.said), None)
             entry = trace if reasoning is None else Remembered(trace.origin, reasoning)
             entries.update(dict.fromkeys(self._trace_keys(place), trace))
             # A history is looked up by all its ids, so the two ends are enough.
@@ -281,7 +312,8 @@ class Conversation:
         found = []
         for key in place.own_keys:
             if isinstance(entry := entries.get(key), Remembered):
-                found.append(entry.reasoning)
+                if entry.origin.prompt.partition(_FOREIGN)[2] == place.foreign[1:]:
+                    found.append(entry.reasoning)
             elif entry is not None:
                 return []
         # A call's id is part of the turn's own key. Any other id may tell two answers to one prompt apart.
@@ -292,6 +324,11 @@ class Conversation:
                     found.append(entry.reasoning)
         return found
 
+    def _note_foreign(self, sent: Sequence[Any], found: Sequence[Any]) -> None:
+        kept = [piece for each in found if each is not None for piece in self.pieces_of(each)]
+        if foreign := [piece for piece in sent if not is_among(piece, kept)]:
+            self._foreign = _FOREIGN + digest_of_json([self._foreign, *texts_in(foreign)])[:32]
+
     def _shares_enough(self, origin: Origin, place: _Place) -> bool:
         """Whether a turn with the same id is this one. Edited calls may be redacted, so they need the same prompt."""
         return self._is_prompt(origin, place) or (self._is_caller(origin) and set(place.turn.said) <= set(origin.said))
@@ -301,7 +338,7 @@ class Conversation:
         return place.anchor is None or place.anchor in self.recalled
 
     def _is_prompt(self, origin: Origin, place: _Place) -> bool:
-        return any(origin.prompt == self._setting + after for after in place.after)
+        return any(origin.prompt == self._setting + after + place.foreign for after in place.after)
 
     def _is_caller(self, origin: Origin) -> bool:
         return self._caller is not None and origin.caller == self._caller

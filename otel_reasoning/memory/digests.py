@@ -9,16 +9,22 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from hashlib import sha256
 from typing import Any, TypeVar
 
-from ..reasoning.text import digest_of_answer, utf8
+from ..jsontypes import as_object
+from ..reasoning.blocks import text_of_part
+from ..reasoning.text import utf8
 
 T = TypeVar("T")
 _MAX_CACHED = 16_384
 _LONG_TEXT = 8192
+CACHE_MARKERS = frozenset({"cache_control", "cache_breakpoint", "prompt_cache_breakpoint"})
+"""Callers move these along as a conversation grows."""
+_OF_A_TEXT_PART = CACHE_MARKERS | {"type", "text", "annotations", "logprobs", "parsed"}
+_LABELS = CACHE_MARKERS | {"type", "format", "status"}
 _HAS_STRONG_HASH = (
     sys.hash_info.algorithm.startswith("siphash") and sys.hash_info.width >= 64 and not sys.hash_info.cutoff
 )
@@ -63,8 +69,38 @@ def digest_of_arguments(arguments: Any) -> str:
     return sha256(utf8(canonical_arguments(arguments))).hexdigest()
 
 
-digest_of_earlier_answer = cached_by_text(digest_of_answer)
-"""What `digest_of_answer` gives, for an answer that comes again and again."""
+def beside_text(parts: Iterable[Any]) -> list[Any] | None:
+    """What the parts of a message hold besides their text and cache markers, any of which a server may read."""
+    rest: list[Any] = []
+    for part in parts:
+        is_text = text_of_part(part) is not None or as_object(part).get("type") == "input_text"
+        if isinstance(part, dict):
+            known = _OF_A_TEXT_PART if is_text else CACHE_MARKERS
+            if fields := {name: value for name, value in part.items() if value and name not in known}:
+                rest.append(fields)
+        elif not is_text:
+            rest.append(part)
+    return rest or None
+
+
+def texts_in(value: Any) -> list[str]:
+    """The strings in some JSON that are not blank, and no mere label such as a `type`."""
+    if isinstance(value, str):
+        return [value] if value and not value.isspace() else []
+    if isinstance(value, dict):
+        value = [inner for name, inner in value.items() if name not in _LABELS]
+    return [text for inner in value for text in texts_in(inner)] if isinstance(value, list | tuple) else []
+
+
+def is_among(piece: Any, others: Sequence[Any]) -> bool:
+    """Whether other JSON holds all the text of a piece, however a framework has cut, joined or trimmed it."""
+    if piece in others or not (texts := texts_in(piece)):
+        return True
+    whole = "".join(texts_in(others))
+    if not (whole and (texts := [text for text in texts if text not in whole])):
+        return bool(whole)
+    whole = "".join(whole.split())
+    return all("".join(text.split()) in whole for text in texts)
 
 
 def canonical_arguments(arguments: Any) -> str:

@@ -7,29 +7,30 @@ What is kept is an outline of the response's output: its reasoning items whole, 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from hashlib import sha256
 from typing import Any
 
 from ..findings import Cause
-from ..jsontypes import Json, without
-from ..memory.conversation import Conversation, Scope, Turn, looks_random, turn_of_calls, turn_of_text
-from ..memory.digests import digest, digest_of_arguments, digest_of_json, record
+from ..jsontypes import Json, as_object, without
+from ..memory.conversation import ANSWER_FORMAT, Conversation, Scope, Turn, looks_random, turn_of_calls, turn_of_text
+from ..memory.digests import CACHE_MARKERS, beside_text, digest, digest_of_arguments, digest_of_json, is_among, record
 from ..memory.old_keys import Prompt, digest_of_id
 from ..reasoning.text import digest_of_answer
 from ..rules.names import Rules
 from .items import CALLS, blob_of, id_of, span_of, text_of, turns_of, type_of
 
 _TEXT_PARTS = ("input_text", "output_text", "text")
-_READ_APART = ("type", "id", "status", "role", "content", "call_id", "output")
+_READ_APART = ("type", "id", "status", "role", "content", "call_id", "output", *CACHE_MARKERS)
+_OF_A_CALL = frozenset({"type", "id", "status", "call_id", "name", "arguments", "input", "parsed_arguments"})
 
 
 class ResponsesConversation(Conversation):
     """The turns of a request's `input`, each by the index where it starts."""
 
     def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
-        super().__init__(scope)
+        super().__init__(_with_answer_format(scope))
         self._body, self._is_stored = body, body.get("store") is not False
         items = body.get("input")
         self._items = items = items if isinstance(items, list) else [{"role": "user", "content": items}]
@@ -39,13 +40,18 @@ class ResponsesConversation(Conversation):
             self._add_from_caller(items[end : span.start])
             end = span.stop
             turn, text = _turn(own := items[span.start : end])
-            self.add_turn(span.start, turn, text=text, rest=b"".join(map(_rest_of_turn, own)))
+            reasoning = [item for item in own if item.get("type") == "reasoning"]
+            self.add_turn(span.start, turn, text=text, rest=b"".join(map(_rest_of_turn, own)), reasoning=reasoning)
         self._add_from_caller(items[end:])
 
     def outlines(self) -> dict[int, list[Json]]:
         """The outlines that may be each turn's, the likeliest first. A turn that came with no reasoning has none."""
         return {
-            position: [each for each in found if isinstance(each, dict) and "items" in each]
+            position: [
+                each
+                for each in found
+                if isinstance(each, dict) and "items" in each and _agrees(self.reasoning_at(position), each["items"])
+            ]
             for position, found in self.recalled.items()
             if found[0] is not None
         }
@@ -57,6 +63,9 @@ class ResponsesConversation(Conversation):
             outline = {"stored": self._is_stored, "ids": ids, "items": items}
         return _turn(finished)[0], outline
 
+    def pieces_of(self, kept: Json) -> Sequence[Any]:
+        return [item for item in kept["items"] if item["type"] == "reasoning"]
+
     def cause_of(self, position: int) -> Cause:
         return super().cause_of(next((span.start for span in self._spans if position in span), position))
 
@@ -67,7 +76,7 @@ class ResponsesConversation(Conversation):
         prompt.add(record("responses", text_of(self._body.get("instructions")), repr(held)))
         for span in self._spans:
             for item in self._items[end : span.start]:
-                prompt.add(_prompt_record(item))
+                prompt.add(_prompt_record(item, _old_meaning))
             end = span.stop
             keys[span.start] = _old_keys_of_turn(prompt, self._items[span.start : end])
         return keys
@@ -78,7 +87,7 @@ class ResponsesConversation(Conversation):
 
     def _add_from_caller(self, items: Sequence[Any]) -> None:
         for item in items:
-            part, kind = _prompt_record(item), type_of(item)
+            part, kind = _prompt_record(item, _meaning), type_of(item)
             if kind and (rest := {name: value for name, value in without(item, _READ_APART).items() if value}):
                 part += record("rest", digest_of_json(rest))
             self.add(part, is_instruction=kind == "message" and item.get("role") in ("system", "developer"))
@@ -103,15 +112,37 @@ def _turn(items: Sequence[Json]) -> tuple[Turn, Turn | None]:
     return turn, text if calls and answer.strip() else None
 
 
+def _with_answer_format(scope: Scope) -> Scope:
+    """`text.format` is what chat calls `response_format`."""
+    text = as_object(scope.fields.get("text"))
+    if "format" not in text:
+        return scope
+    fields = {**scope.fields, "text": without(text, ["format"]), ANSWER_FORMAT: text["format"]}
+    return scope._replace(fields=fields if fields["text"] else without(fields, ["text"]))
+
+
+def _agrees(sent: Sequence[Json], outline: list[Json]) -> bool:
+    """Whether the caller's reasoning items hold nothing that the outline lacks. They are else edited, or another's.
+
+    A host may seal one item's reasoning anew each time that it shows it, so a blob counts only where there is no id.
+    """
+    return all(
+        item in outline or is_among([item.get("summary"), item.get("content"), id_of(item) or blob_of(item)], outline)
+        for item in sent
+    )
+
+
 def _rest_of_turn(item: Json) -> bytes:
-    """What any other item of a turn gives the model. Reasoning and ids are no part of the prompt: callers drop them."""
+    """What else an item of a turn gives the model. The id of a hosted one may stand for results that the server has."""
     kind = type_of(item)
-    if kind == "reasoning" or kind in CALLS:
+    if kind == "reasoning" or (kind in CALLS and _OF_A_CALL.issuperset(item)):
         return b""
     if kind == "message":
         parts = item.get("content")
         return _meaning(parts)[1].encode() if isinstance(parts, list) else b""
-    return digest_of_json(item if kind == "item_reference" else without(item, ["id", "status"])).encode()
+    known = _OF_A_CALL if kind in CALLS else ("status",)
+    rest = {name: value for name, value in item.items() if value and name not in known}
+    return digest_of_json(rest).encode() if rest else b""
 
 
 def _old_keys_of_turn(prompt: Prompt, items: Sequence[Json]) -> list[str]:
@@ -147,17 +178,24 @@ def _call_record(call: Json) -> bytes:
     return record(f"call {call.get('name')}", str(call.get("call_id")), digest_of_arguments(_arguments(call)))
 
 
-def _prompt_record(item: Any) -> bytes:
+def _prompt_record(item: Any, meaning: Callable[[Any], tuple[str, str]]) -> bytes:
     kind = type_of(item)
     if kind == "message":
-        return record(str(item.get("role")), *_meaning(item.get("content")))
+        return record(str(item.get("role")), *meaning(item.get("content")))
     if kind.endswith("_call_output"):
-        return record(f"result {item.get('call_id')}", *_meaning(item.get("output")))
+        return record(f"result {item.get('call_id')}", *meaning(item.get("output")))
     return record("other", digest_of_json(without(item, ["id"]) if kind else item))
 
 
 def _meaning(content: Any) -> tuple[str, str]:
     """The text, and a digest of the rest. A string and text parts mean the same."""
+    if isinstance(content, str):
+        return content.strip(), ""
+    others = beside_text(content if isinstance(content, list) else [content])
+    return text_of(content).strip(), digest_of_json(others) if others else ""
+
+
+def _old_meaning(content: Any) -> tuple[str, str]:
     if isinstance(content, str):
         return content.strip(), ""
     parts = content if isinstance(content, list) else [content]

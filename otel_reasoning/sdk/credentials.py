@@ -48,31 +48,52 @@ def credentials_of(client: Any, options: Any) -> Credentials:
 
 
 def sent_beside(response: Any) -> list[tuple[Any, Any]]:
-    """The headers and query parameters of the request that a response answers, as they really went out."""
-    request = (response.history or [response])[0].request
-    return [*request.headers.raw, *(request.url.params.multi_items() if request.url.query else ())]
+    """The headers and query parameters of each request that led to a response, as they really went out."""
+    return [
+        pair for each in (*response.history, response) for pair in (*_headers(each.request), *_params(each.request))
+    ]
 
 
 def went_as_foreseen(client: Any, request: Request, body: Json, response: Any) -> bool:
     """Whether a hook, an `auth`, a transport or a subclass left the request as we saw it. If not, it is noted."""
     if not (foreseen := request.credentials()).is_complete:
         return False
-    sent = (response.history or [response])[0].request
-    url, (expected, _, query) = str(sent.url).partition("?")[0], request.endpoint.partition("?")
-    if request.is_azure and "/deployments/" not in expected:
-        url = url.replace(f"/deployments/{request.model}/", "/")
+    first = (response.history or [response])[0].request
+    expected, _, query = request.endpoint.partition("?")
     # What the endpoint's own URL holds is part of the caller already.
     in_url: list[tuple[Any, Any]] = [*parse_qsl(query.rstrip("/"))] if query else []
-    if userinfo := sent.url.userinfo:
+    if userinfo := first.url.userinfo:
         in_url.append(("authorization", b"Basic " + b64encode(unquote(userinfo).encode())))
-    is_same = (
-        url.rstrip("/").removesuffix(request.format.path).rstrip("/") == expected.rstrip("/")
-        and foreseen.foresee(sent_beside(response), in_url)
-        and (not foreseen.may_be_altered or _has_body(sent, body))
-    )
-    if not is_same:
+    is_same, is_redirected, sent = True, False, []
+    # An `auth` may show who is asking only once it is challenged, and a hook runs again after each redirect.
+    for hop in (*response.history, response):
+        sent += _headers(hop.request)
+        if not is_redirected:  # Else the host chose the URL.
+            sent += _params(hop.request)
+            url = str(hop.request.url).partition("?")[0]
+            if request.is_azure and "/deployments/" not in expected:
+                url = url.replace(f"/deployments/{request.model}/", "/")
+            is_same &= url.rstrip("/").removesuffix(request.format.path).rstrip("/") == expected.rstrip("/")
+            is_same &= not foreseen.may_be_altered or _has_body(hop.request, body)
+        is_redirected = hop.is_redirect
+    news = foreseen.news(sent, in_url)
+    if not is_same or not all(_is_from_jar(client._client, *each) for each in news):
         _unforeseeable.add(client._client)
-    return is_same
+    return is_same and not news
+
+
+def _headers(sent: Any) -> list[tuple[Any, Any]]:
+    """A `Host` that repeats the URL's says nothing. Any other picks a site."""
+    return [(name, value) for name, value in sent.headers.raw if name.lower() != b"host" or value != sent.url.netloc]
+
+
+def _params(sent: Any) -> list[tuple[Any, Any]]:
+    return list(sent.url.params.multi_items()) if sent.url.query else []
+
+
+def _is_from_jar(http: Any, name: str, value: str) -> bool:
+    """A cookie that came in the meantime, with a retry or on another thread, will be foreseen next time."""
+    return name == "cookie" and any(value.startswith(f"{cookie.name}=") for cookie in list(http.cookies.jar))
 
 
 def _has_body(sent: Any, body: Json) -> bool:
@@ -87,7 +108,7 @@ def _has_key_source(client: Any) -> bool:
 
 
 def _has_own_classes(client: Any, http: Any) -> bool:
-    holders = (client, http, getattr(http, "_transport", http))
+    holders = (client, http, getattr(http, "_transport", http), *filter(None, getattr(http, "_mounts", {}).values()))
     return not all(_is_from_library(type(holder)) for holder in holders)
 
 

@@ -134,11 +134,11 @@ class User:
         return client.responses.with_raw_response.create(input=history, **request).text
 
 
-def simulate(seed, users=6, steps=60, workers=None):
+def simulate(seed, users=6, steps=60, workers=None, places=PLACES):
     """The counts of one crowd. `workers` are their memories, which must share a store if the host repeats long ids."""
     chance, counts = random.Random(seed), Counter()
     host, api = Host(IDS[seed % len(IDS)], chance), APIS[seed // len(IDS) % len(APIS)]
-    places, has_example = chance.sample(PLACES, 2), chance.random() < 0.3
+    places, has_example = chance.sample(places, 2), chance.random() < 0.3
     crowd = [User(number, chance.choice(places), api, host, has_example) for number in range(users)]
     workers = workers or [LocalMemory()]
     for _ in range(steps):

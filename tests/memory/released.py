@@ -10,7 +10,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-import openai
+import openai.lib.azure
 
 from otel_reasoning import RedisMemory, SQLiteMemory
 from tests.memory.pinned import HISTORY
@@ -42,11 +42,13 @@ _NAMED = {
     "extra_headers": {"X-Tenant-Id": "a", "Cookie": "sid=1; AWSALB=2", "x-portkey-metadata": '{"_user": "a"}'},
     "extra_body": {"user": "a", "metadata": {"team": {"id": 1}, "step": 2}, "documents": ["d"]},
 }
+_AZURE_HAS_HOOK = hasattr(openai.lib.azure, "_strip_azure_api_key_on_redirect")
 # Each has a history, the arguments of its client, and those of its requests.
 SCENES = {
     "plain": (HISTORY, {}, {}),
     "busy": (BUSY, {"default_query": {"access_token": "t"}, "project": "p"}, _NAMED),
-    "azure": (HISTORY, {"sdk": openai.AzureOpenAI, "api_version": "1"}, {}),
+    # The stored keys name a hook that only later SDKs give an Azure client.
+    **({"azure": (HISTORY, {"sdk": openai.AzureOpenAI, "api_version": "1"}, {})} if _AZURE_HAS_HOOK else {}),
     **(
         {"responses": (ITEMS, {}, {"instructions": "Be brief.", **_NAMED})}
         if hasattr(openai.OpenAI, "responses")

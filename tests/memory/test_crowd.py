@@ -13,7 +13,8 @@ def test_users_of_one_memory(seed):
 
 
 def test_the_same_crowds_get_their_own_reasoning_back():
-    _, counts = simulate(0)
+    """With random ids, a known caller loses nothing."""
+    _, counts = simulate(0, places=["key", "system", "header"])
     assert counts["restored"] > 0.9 * counts["due"] > 0
 
 

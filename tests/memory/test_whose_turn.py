@@ -8,7 +8,21 @@ import openai
 import pytest
 
 from otel_reasoning.call.caller import is_secret
-from tests.support.wire import DEEPSEEK, RANDOM_ID, TOOLS, assistant, call, calling, completion, detail, result, user
+from tests.support.wire import (
+    DEEPSEEK,
+    RANDOM_ID,
+    TOOLS,
+    assistant,
+    call,
+    calling,
+    completion,
+    detail,
+    encrypted,
+    result,
+    text_part,
+    thinking,
+    user,
+)
 
 needs_key_functions = pytest.mark.skipif(
     not hasattr(openai.OpenAI, "_refresh_api_key"), reason="this SDK takes no function as api_key"
@@ -93,6 +107,18 @@ def test_clients_are_told_apart_and_a_random_id_outlives_the_difference(rig, cli
         lambda who: {"extra_headers": {"X-Org": who}},
         lambda who: {"extra_query": {"subscription-key": who}},
         lambda who: {"extra_body": {"documents": [{"text": who}]}},
+        lambda who: {"extra_headers": {"Host": f"{who}.test"}},
+        lambda who: {"extra_headers": {"baggage": f"sentry-trace_id=1, user.id={who}"}},
+        lambda who: {"extra_headers": {"X-Forwarded-For": f"{who}, 10.0.0.1"}},
+        lambda who: {"extra_body": {"parent_message_id": who}},
+        lambda who: {"extra_body": {"run_id": who}},
+        lambda who: {"extra_body": {"stack_trace": who}},
+        lambda who: {"extra_body": {"aws_session_name": who}},
+        lambda who: {"extra_body": {"trace": {"shop": who}}},
+        lambda who: {"extra_body": {"metadata": {"request": {"shop": who}}}},
+        lambda who: {"extra_body": {"reasoning": {"effort": "low", "prefill": who}}},
+        lambda who: {"extra_body": {"reasoning": {"context": f"For {who}."}}},
+        lambda who: {"extra_body": {"thinking": f"Think of {who}."}},
         lambda who: {"extra_body": {"data_sources": [{"parameters": {"filter": who}}]}},
     ],
 )
@@ -111,7 +137,14 @@ def test_what_changes_with_every_request_is_not_the_caller(rig):
     def request(number):
         headers = ["traceparent", "X-Request-Id", "X-Client-Request-Id", "Idempotency-Key", "User-Agent", "baggage"]
         body = {"max_tokens": number, "reasoning_effort": str(number), "metadata": {"step": str(number)}}
-        headers = dict.fromkeys([*headers, "Helicone-Session-Path"], str(number))
+        headers += ["CF-Ray", "X-Request-Start", "X-Amz-Cf-Id", "X-Azure-Ref", "Via", "X-Envoy-Expected-Rq-Timeout-Ms"]
+        headers = dict.fromkeys([*headers, "Helicone-Session-Path", "X-NewRelic-Transaction"], str(number))
+        headers["baggage"] = f"sentry-trace_id={number},sentry-public_key={number},user.id=a,step={number}"
+        headers["X-Forwarded-For"] = f"10.0.0.9:500{number}, 10.0.0.{number}"
+        body["trace"] = {"trace_id": str(number), "span_name": str(number)}
+        if number == 2:
+            body["reasoning"], body["thinking"] = {"effort": "low"}, {"type": "enabled", "budget_tokens": 9}
+            body["chat_template_kwargs"] = {"enable_thinking": True}
         headers["x-portkey-metadata"] = json.dumps({"_user": "a", "step": number})
         return {"extra_headers": headers, "extra_body": body, "timeout": number}
 
@@ -271,6 +304,46 @@ def test_all_that_an_earlier_turn_said_is_part_of_the_prompt(rig, other):
 def test_what_a_message_carries_beside_its_content_is_part_of_the_prompt(rig, field):
     think(rig, rig.client(), prompt=[{**user(), field: ["a"]}])
     assert [recall(rig, rig.client(), prompt=[{**user(), field: [name]}]) for name in "ab"] == ["Hm.", None]
+
+
+def test_so_is_what_a_text_part_carries_but_for_a_cache_marker(rig):
+    def prompt(name, **marker):
+        return [user([text_part("When?", source=name, **marker)])]
+
+    think(rig, rig.client(), prompt=prompt("a", prompt_cache_breakpoint={"mode": "explicit"}))
+    assert [recall(rig, rig.client(), prompt=prompt(name)) for name in "ab"] == ["Hm.", None]
+
+
+EARLIER_REASONING = [
+    lambda text: [assistant("Soon.", reasoning_content=text)],
+    lambda text: [assistant(f"<think>{text}</think>Soon.")],
+    lambda text: [assistant([thinking(text), text_part("Soon.")])],
+    lambda text: [assistant("Soon.", reasoning_details=[detail(text)])],
+    lambda text: [assistant(reasoning_content=text), assistant("Soon.")],
+]
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        *EARLIER_REASONING,
+        lambda text: [assistant("Soon.", reasoning_details=[encrypted(text)])],
+        lambda text: [assistant("Soon."), assistant(reasoning_content=text)],
+    ],
+)
+def test_reasoning_that_the_caller_wrote_is_part_of_the_prompt(rig, turn):
+    think(rig, rig.client(), prompt=[user(), *turn("For Alice."), user()])
+    others = [turn("For Alice."), turn("For Bob."), [assistant("Soon.")]]
+    assert [recall(rig, rig.client(), prompt=[user(), *each, user()]) for each in others] == ["Hm.", None, None]
+
+
+@pytest.mark.parametrize("turn", EARLIER_REASONING)
+def test_the_hosts_own_reasoning_may_be_dropped_later_but_not_redacted(rig, turn):
+    sent = turn("The card is\n4111.")
+    rig.ask(rig.client(), [user()], completion({**sent[0], "content": sent[-1]["content"]}))
+    think(rig, rig.client(), prompt=[user(), *turn("The card is 4111."), user()])
+    others = [[assistant("Soon.")], turn("The card is [redacted].")]
+    assert [recall(rig, rig.client(), prompt=[user(), *each, user()]) for each in others] == ["Hm.", None]
 
 
 def test_long_images_are_told_apart_though_one_takes_anothers_place_in_memory(rig):

@@ -105,6 +105,51 @@ def test_a_hook_that_only_logs_or_traces_costs_nothing(rig):
     assert recall(rig, client_with(rig, **hooks(trace, print))) == "Hm."
 
 
+def client_behind(rig, first_reply, **http):
+    """A client whose host gives `first_reply` to any request for which that gives one."""
+    inner = rig.bare()._client._transport
+    transport = httpx.MockTransport(lambda request: first_reply(request) or inner.handle_request(request))
+    return client_with(rig, http_client=httpx.Client(transport=transport, trust_env=False, **http), max_retries=1)
+
+
+class AnswersChallenge(httpx.Auth):
+    def auth_flow(self, request):
+        yield request
+        yield add_header(httpx.Request("POST", request.url, headers=request.headers, content=request.content))
+
+
+def challenge(request):
+    return None if "X-Shop" in request.headers else httpx.Response(401)
+
+
+def redirect(request):
+    return None if request.url.query else httpx.Response(307, headers={"location": f"{request.url.path}?zone=1"})
+
+
+@pytest.mark.parametrize(
+    ("first_reply", "http", "found"),
+    [
+        (challenge, {"auth": AnswersChallenge()}, None),
+        (redirect, {"event_hooks": {"request": [lambda request: request.url.query and add_header(request)]}}, None),
+        (redirect, {"event_hooks": {"request": [trace]}}, "Hm."),
+    ],
+)
+def test_every_request_that_led_to_the_reply_is_checked(rig, first_reply, http, found):
+    CURRENT["tenant"] = "a"
+    think(rig, client_behind(rig, first_reply, follow_redirects=True, **http))
+    CURRENT["tenant"] = "b"
+    assert recall(rig, client_behind(rig, first_reply, follow_redirects=True, **http)) == found
+
+
+def test_a_cookie_that_came_with_a_retry_costs_only_that_turn(rig):
+    busy = httpx.Response(503, headers={"set-cookie": "sid=1; Path=/", "retry-after-ms": "1"})
+    client = client_behind(rig, lambda request: None if "cookie" in request.headers else busy)
+    think(rig, client)
+    assert recall(rig, client) is None
+    think(rig, client)
+    assert recall(rig, client) == "Hm."
+
+
 def test_a_new_client_with_a_hook_does_not_pass_for_one_without(rig):
     CURRENT["tenant"] = "b"
     think(rig, rig.client())
