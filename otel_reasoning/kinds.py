@@ -84,6 +84,12 @@ NORMALIZED_CONTENT = _kind(
 REPAIRED_ARGUMENTS = _kind(
     "repaired_arguments", "outgoing", "A tool call's arguments are not a JSON object, so an empty one stands in."
 )
+RENAMED_CALL = _kind(
+    "renamed_call",
+    "outgoing",
+    "The provider refuses an earlier call's name, which is blank or has characters that no tool's may have.",
+    lossy=True,
+)
 JOINED_MESSAGES = _kind(
     "joined_messages", "outgoing", "The provider wants alternating roles, or one system message at the start."
 )

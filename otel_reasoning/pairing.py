@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import re
 from collections import Counter, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
 NO_RESULT = "[Placeholder: no result was recorded for this call. The call may have run.]"
 STAND_IN_NAME = "placeholder_for_unrecorded_call"
+_NO_NAME = "placeholder_for_unnamed_call"
 NO_ANSWER = "[Placeholder: no answer was recorded.]"
 """The assistant's turn, for a host that takes no user message after a result."""
 NO_QUESTION = "[Placeholder: the earlier messages are not available.]"
@@ -55,6 +57,11 @@ def match(halves: Sequence[Half]) -> dict[int, int]:
         if uses[call_id] == 1 and (calls := waiting[call_id]):
             partners[index], partners[calls[0]] = calls[0], index
     return partners
+
+
+def plain_name(name: object) -> str:
+    """A call's name as every host takes it."""
+    return re.sub("[^A-Za-z0-9_-]", "_", name[:64]) if name and isinstance(name, str) else _NO_NAME
 
 
 def spare_id(call_id: str, place: int) -> str:

@@ -21,7 +21,7 @@ from ..rules.parameters import fingerprint
 from ..wire_format import REFUSED, History, WireFormat
 from .attempts import Attempts
 from .request import Request
-from .versions import NO_LESSONS, RESUMED, Version, Versions, rules_of
+from .versions import NO_LESSONS, RESUMED, Version, Versions, rules_of, shared_rules
 
 
 class Learning:
@@ -65,7 +65,7 @@ class Learning:
         elif learned.last_rejected():
             learned.clear_rejections(latest.repairs())
         if names := rules_of(latest.cures):
-            learned.learn(names)
+            learned.learn(names, shared_rules(latest.cures))
         if latest.cures and latest.adjustments != versions.planned.adjustments:
             learned.learn_adjustments(_parameters_of(versions.body, versions.format), latest.adjustments)
         entries = learned.take_changes(self._conversation.own_marks(), carry_on=True)

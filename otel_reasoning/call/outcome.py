@@ -5,12 +5,12 @@ from __future__ import annotations
 from .. import kinds
 from ..findings import Findings, finding_of
 from ..rules.learned import LESSON_SECONDS
-from ..rules.names import Rules, is_harmless
+from ..rules.names import Rules
 from ..rules.parameters import described, is_lossy
 from ..rules.routes import pinning
 from .attempts import Attempts, Blocker, Failure
 from .log import CallLog
-from .versions import RESUMED, kind_of, rules_of
+from .versions import RESUMED, kind_of, rules_of, shared_rules
 
 _NO_CURE = "If a gateway hides the model's provider, name it with provider= or OTEL_REASONING_PROVIDER."
 
@@ -77,9 +77,10 @@ def _advice(attempts: Attempts, blocker: Blocker) -> str:
 
 def _log_rules(attempts: Attempts, log: CallLog) -> None:
     names = list(dict.fromkeys(rules_of(attempts.latest.cures)))
+    shared = shared_rules(attempts.latest.cures)
     reaches = {
-        "for this model": list(filter(is_harmless, names)),
-        "for this conversation only": [name for name in names if not is_harmless(name)],
+        "for this model": [name for name in names if name in shared],
+        "for this conversation only": [name for name in names if name not in shared],
     }
     if learned := [f"{', '.join(rules)} {reach}" for reach, rules in reaches.items() if rules]:
         log.warn(

@@ -126,6 +126,19 @@ def rules_of(cures: Iterable[Cure]) -> list[str]:
     return [name for cure in cures for name in cure.rules]
 
 
+def shared_rules(cures: Iterable[Cure]) -> list[str]:
+    """Those of their rules that are learned for everybody.
+
+    The tidy form may have passed by luck, and a model can depend on its own ids, so it rewrites nobody else's.
+    """
+    return [
+        name
+        for cure in cures
+        for name in filter(names.is_harmless, cure.rules)
+        if (cure.label, name) != (_TIDY_FORM.label, names.DEMANDS_UNIQUE_IDS)
+    ]
+
+
 def kind_of(adjustment: Adjustment) -> kinds.Kind:
     return kinds.NORMALIZED_TOOL_SCHEMA if adjustment.action == "respell" else kinds.ADJUSTED_PARAMETER
 

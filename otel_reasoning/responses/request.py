@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from hashlib import sha256
 from typing import Any
 
 from ..findings import RepairedHistory
 from ..jsontypes import Json
-from ..kinds import MISSING_REASONING, Kind
+from ..kinds import MISSING_REASONING, Kind, switched_off
 from ..memory.base import Entry
 from ..memory.conversation import Scope, looks_random
 from ..memory.digests import record
-from ..rules.cures import Diagnosis
+from ..rules.cures import Cure, Diagnosis, changed_positions
 from ..rules.names import Rules
 from .conversation import ResponsesConversation
 from .history import repair_input
@@ -65,7 +66,14 @@ class ResponsesHistory:
         return self._conversation.explained(history, off)
 
     def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
-        diagnosis = diagnose(error, sent, self._refusal_keys, self._refusals)
+        @cache
+        def under(cure: Cure) -> RepairedHistory:
+            return self.repair(rules.plus(*cure.rules), switched_off())
+
+        def changed_by(cure: Cure) -> list[int]:
+            return changed_positions(under(Cure()), under(cure))
+
+        diagnosis = diagnose(error, self._body, sent, changed_by, self._refusal_keys, self._refusals)
         self._refusals += 1
         return diagnosis
 

@@ -23,8 +23,9 @@ ID_RULES = (
 class CallIds:
     """The ids of one history. Each depends only on those before it, so a growing conversation keeps its prefix."""
 
-    def __init__(self, rules: Rules) -> None:
-        self._pattern, self._length = _shape(rules)
+    def __init__(self, rules: Rules, longest: int = 40) -> None:
+        """`longest` is what counts as short in this API."""
+        self._pattern, self._length = _shape(rules, longest)
         self._unique = names.DEMANDS_UNIQUE_IDS in rules
         self._latest: dict[str, str] = {}
         self._taken: set[str] = set()
@@ -62,10 +63,10 @@ class CallIds:
 
 
 @lru_cache(maxsize=64)
-def _shape(rules: Rules) -> tuple[re.Pattern[str], int]:
+def _shape(rules: Rules, longest: int) -> tuple[re.Pattern[str], int]:
     """The ids that the host takes, and the length of one that we make for it."""
     if names.DEMANDS_NINE_CHARACTER_IDS in rules:
         return re.compile("[A-Za-z0-9]{9}"), 9
     character, least = ("[A-Za-z0-9_-]", 1) if names.DEMANDS_PLAIN_IDS in rules else (".", 0)
-    most = 40 if names.DEMANDS_SHORT_IDS in rules else ""
+    most = longest if names.DEMANDS_SHORT_IDS in rules else ""
     return re.compile(f"{character}{{{least},{most}}}", re.DOTALL), 32

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 
 class Adjustment(NamedTuple):
@@ -43,6 +43,28 @@ class Diagnosis(NamedTuple):
     """The error's wording can mean nothing else. False if it only hints at a fault that the history has."""
     lacks_reasoning: bool = False
     """The host wants reasoning that the turn at `position` does not have, so the memory can say why."""
+
+
+class _History(Protocol):
+    @property
+    def messages(self) -> list[Any]: ...
+
+    @property
+    def positions(self) -> list[int]: ...
+
+
+def changed_positions(before: _History, after: _History) -> list[int]:
+    """The positions of the caller's messages that a cure would change, move or drop."""
+    one, other = _by_position(before), _by_position(after)
+    changed = sorted(position for position in one | other if one.get(position) != other.get(position))
+    return changed or [old for old, new in zip(before.positions, after.positions, strict=True) if old != new]
+
+
+def _by_position(history: _History) -> dict[int, list[Any]]:
+    messages: dict[int, list[Any]] = {}
+    for position, message in zip(history.positions, history.messages, strict=True):
+        messages.setdefault(position, []).append(message)
+    return messages
 
 
 class Parameters(NamedTuple):

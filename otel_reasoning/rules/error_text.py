@@ -31,7 +31,7 @@ _CHOICES = re.compile(r"\b(one of|values are|fields are):? \[?[\w.]{1,64}(?:(?:,
 _TYPE_IN_PATH = re.compile(r"\blist\[\S{1,400}?\](?=[.,] ?\d)")
 """Pydantic puts the branch of a union into a path, with its type arguments."""
 _INDEX = re.compile(r"\.?\[(\d{1,9})\]")
-_SPELLED_PATH = re.compile(r"messages(, ?|/| -> )\d{1,9}(?:\1[\w-]{1,64}){0,8}")
+_SPELLED_PATH = re.compile(r"(?:messages|input)(, ?|/| -> )\d{1,9}(?:\1[\w-]{1,64}){0,8}")
 _POSITION = re.compile(r"(?:messages\.|(?:index|position) )(\d{1,9})")
 
 # Pieces of patterns, for plain errors.

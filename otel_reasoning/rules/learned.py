@@ -83,14 +83,14 @@ class Learned:
         """The learned rules that have not expired. Of two that contradict each other, the later one holds."""
         return [*self._rules(self._model), *self._rules(_CONVERSATION)]
 
-    def learn(self, names: Collection[str]) -> None:
-        """Keeps harmless rules for everybody and others for the conversation. Any that they contradict yield."""
+    def learn(self, names: Collection[str], shared: Collection[str]) -> None:
+        """Keeps the shared rules for everybody and others for the conversation. Any that they contradict yield."""
         for key in (self._model, _CONVERSATION):
             known = without(self._rules(key), names)
-            new = [name for name in names if is_harmless(name) == (key == self._model)]
+            new = [name for name in names if (name in shared) == (key == self._model)]
             rules, standing = known | dict.fromkeys(new, time.time() + LESSON_SECONDS), Rules().plus(*known, *names)
             self._set(key, "rules", _latest({name: expiry for name, expiry in rules.items() if name in standing}))
-        if any(map(is_harmless, names)):
+        if shared:
             self._grown.add(self._model)
 
     def forget_rules(self, names: Collection[str]) -> None:

@@ -73,8 +73,9 @@ REFUSES_EMPTY_FIELDS = _rule(
     "refuses_empty_fields", "It refuses a needless null or empty field, or an assistant message that has no other."
 )
 DEMANDS_JSON_ARGUMENTS = _rule("demands_json_arguments", "A call's arguments must be the text of a JSON object.")
+DEMANDS_PLAIN_NAMES = _rule("demands_plain_names", "A call's name is 1 to 64 letters, digits, `_` and `-`.")
 
-DEMANDS_SHORT_IDS = _rule("demands_short_ids", "A call id has at most 40 characters.")
+DEMANDS_SHORT_IDS = _rule("demands_short_ids", "A call id has at most 40 characters, or 64 in the Responses API.")
 DEMANDS_PLAIN_IDS = _rule("demands_plain_ids", "A call id has only letters, digits, `_` and `-`.")
 DEMANDS_NINE_CHARACTER_IDS = _rule("demands_nine_character_ids", "A call id is nine letters and digits.")
 DEMANDS_UNIQUE_IDS = _rule("demands_unique_ids", "No two calls in a history share an id.")

@@ -33,7 +33,7 @@ _NOUN = r"(?:param(?:eter)?s?|arguments?|fields?|keys?|names?|propert(?:y|ies)|o
 _OTHERS = r"[\[({]?(?:[\w.]{1,64}(?:,|, and| and| or) ){0,12}"
 _NOT_TAKEN = (
     r"(?:unsupported|unexpected|unknown|unrecogni[sz]ed|deprecated|no longer supported|extra (?:inputs|fields)"
-    r"|not (?:currently |yet )?(?:supported|allowed|permitted|accepted|recogni[sz]ed|available|enabled))"
+    r"|not (?:currently |yet )?(?:support(?:ed)?|allow(?:ed)?|permitted|accepted|recogni[sz]ed|available|enabled))"
 )
 _UNKNOWN_BY_STRUCTURE = (
     r"param: NAME,[^{}]{0,80}code: (?:unsupported|unknown)_param",
@@ -77,7 +77,7 @@ _COUNTS_PROMPT = (
 
 def diagnose(error: str, body: Json, history_field: str, parameters: Parameters) -> Diagnosis | None:
     """What an error says of the parameters in the body that was sent, with the one at fault as the `fault`."""
-    text = plain_error(error, _strings(body.get(history_field)))
+    text = plain_error(error, _strings(body))
     # One spacing, whether the JSON was compact or indented.
     text = re.sub(r"(?<=[\[(]) | (?=[\])])", "", re.sub(r"(?<=[,:])(?=[^\s\d])", " ", text))
     reading = _Reading(text, error, body, history_field, parameters)

@@ -17,7 +17,7 @@ TIDY = "tidy"
 """Fills in what strict validators expect, and removes what has no meaning where it stands."""
 _WITHOUT = "without "
 _MAX_INLINED = 10_000
-_NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
 _SCHEMAS = (
     "items",
     "prefixItems",
@@ -28,6 +28,13 @@ _SCHEMAS = (
     "oneOf",
     "allOf",
     "not",
+    "if",
+    "then",
+    "else",
+    "additionalItems",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+    "contentSchema",
 )
 _ANNOTATIONS = ("$schema", "$comment", "title", "default", "example", "examples", "deprecated", "readOnly", "writeOnly")
 _IDLE: Json = {"additionalProperties": (True, {}), "propertyNames": ({"type": "string"},), "uniqueItems": (False,)}
@@ -89,9 +96,13 @@ def _each(schema: Any, rewrite: Callable[[Json], Json]) -> Any:
 def _tidied(schema: Json) -> Json:
     kind = schema.get("type")
     kinds = kind if isinstance(kind, list) else [kind]
-    strays = [keyword for keyword, owner in _OWNERS.items() if kind and owner not in kinds]
+    # An early draft marks a property as required in its own schema, so that flag is its object's to move.
+    is_flagged = isinstance(schema.get("required"), bool)
+    strays = [
+        key for key, owner in _OWNERS.items() if kind and owner not in kinds and (key != "required" or not is_flagged)
+    ]
     nulls = [keyword for keyword, value in schema.items() if value is None and keyword not in ("const", "default")]
-    schema = without(schema, (*strays, *nulls))
+    schema = _with_flags_listed(without(schema, (*strays, *nulls)))
     if "object" in kinds and not schema.get("properties"):
         schema["properties"] = {}
     if "array" in kinds and "unevaluatedItems" not in schema:
@@ -99,6 +110,15 @@ def _tidied(schema: Json) -> Json:
     if isinstance(required := schema.get("required"), list) and all(isinstance(name, str) for name in required):
         schema["required"] = list(dict.fromkeys(required))
     return schema
+
+
+def _with_flags_listed(schema: Json) -> Json:
+    properties, listed = as_object(schema.get("properties")), schema.get("required", [])
+    flags = {name: flag for name, each in properties.items() if isinstance(flag := value_at(each, "required"), bool)}
+    if not flags or not isinstance(listed, list):
+        return schema
+    unflagged = {name: without(each, ("required",)) if name in flags else each for name, each in properties.items()}
+    return {**schema, "properties": unflagged, "required": [*listed, *filter(flags.get, flags)]}
 
 
 def _without_idle(schema: Json, keyword: str) -> Json:

@@ -47,6 +47,7 @@ _STEPS = (
     placeholders.pad_turns,
     fields.normalize_content,
     tool_calls.repair_arguments,
+    tool_calls.rename_calls,
     tool_calls.rewrite_call_ids,
     placeholders.pad_reasoning,
     placeholders.pad_call_signatures,

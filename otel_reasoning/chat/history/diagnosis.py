@@ -10,7 +10,7 @@ from ... import kinds
 from ...findings import RepairedHistory
 from ...jsontypes import Json, as_object
 from ...rules import refusals
-from ...rules.cures import Cure, Diagnosis
+from ...rules.cures import Cure, Diagnosis, changed_positions
 from ...rules.error_text import fields_in, plain_error, position_in
 from ...rules.refusals import RefusalPattern
 from ..messages import TEXT_FIELDS, calls_of, field_reasoning, is_assistant, name_and_arguments, text_of
@@ -102,9 +102,7 @@ class Diagnoser:
         return [Cure(rules + others), Cure(rules)] if self._is_strict and others else [Cure(rules)]
 
     def _changed_by(self, cure: Cure) -> list[int]:
-        """The positions of the messages that a cure would change or drop."""
-        before, after = (_by_position(self._cured(each)) for each in (Cure(), cure))
-        return sorted(position for position in before | after if before.get(position) != after.get(position))
+        return changed_positions(self._cured(Cure()), self._cured(cure))
 
     def _culprit(self, fault: RefusalPattern, named: int | None, effective: list[Cure]) -> int | None:
         """The error's own position is believed only where it fits, since it may be the upstream's."""
@@ -136,13 +134,6 @@ class Diagnoser:
         if due and any(found.values()):
             return f"A repair was due and was not made. See that none of these is disabled: {', '.join(sorted(due))}."
         return next(filter(None, (fault.advice or _ADVICE.get(fault.name) for fault in found)), _NO_CHANGE)
-
-
-def _by_position(history: RepairedHistory) -> dict[int, list[Any]]:
-    messages: dict[int, list[Any]] = {}
-    for position, message in zip(history.positions, history.messages, strict=True):
-        messages.setdefault(position, []).append(message)
-    return messages
 
 
 def _texts(messages: list[Any]) -> Iterator[str]:

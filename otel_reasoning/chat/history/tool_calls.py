@@ -84,6 +84,28 @@ def repair_arguments(draft: Draft) -> None:
             entry.message = {**entry.message, "tool_calls": repaired}
 
 
+def rename_calls(draft: Draft) -> None:
+    """A model can call a name that no tool could have, and the host then refuses its own turn."""
+    if names.DEMANDS_PLAIN_NAMES not in draft.rules:
+        return
+    called: dict[str, str] = {}
+
+    def with_plain_name(call: Any) -> Any:
+        if not isinstance(function := as_object(call).get("function"), dict):
+            return call
+        called[_id(call.get("id"))] = name = pairing.plain_name(function.get("name"))
+        return {**call, "function": {**function, "name": name}}
+
+    for entry in draft.entries:
+        message = entry.message
+        if entry.is_result and "name" in message:
+            message = {**message, "name": called.get(_id(message.get("tool_call_id")), message["name"])}
+        elif entry.is_assistant and isinstance(own := message.get("tool_calls"), list):
+            message = {**message, "tool_calls": list(map(with_plain_name, own))}
+        if message != entry.message and draft.report(kinds.RENAMED_CALL, entry):
+            entry.message = message
+
+
 def rewrite_call_ids(draft: Draft) -> None:
     """Some hosts refuse ids that were minted elsewhere. Others keep a signature in the id, so it stays for them."""
     if draft.rules.isdisjoint(ID_RULES) or kinds.REWRITTEN_TOOL_CALL_ID in draft.off:

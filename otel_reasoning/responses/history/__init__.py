@@ -11,7 +11,7 @@ from ...jsontypes import Json
 from ...rules import names
 from ...rules.names import Rules
 from ..items import is_continuation
-from . import pairs, restoring, shapes, tool_calls
+from . import pairs, restoring, roles, shapes, tool_calls
 from .draft import NOTHING_STORED, Draft
 
 _RESPELLINGS: dict[str, Callable[[Draft], None]] = {
@@ -19,7 +19,10 @@ _RESPELLINGS: dict[str, Callable[[Draft], None]] = {
     names.DEMANDS_JSON_ARGUMENTS: partial(tool_calls.repair_arguments, demands_json=True),
     names.REFUSES_EMPTY_FIELDS: shapes.mend_empty_fields,
     names.REFUSES_EMPTY_TEXT_PARTS: shapes.remove_blank_parts,
-    names.REFUSES_SPLIT_SYSTEM_PROMPT: shapes.join_system_prompt,
+    names.DEMANDS_STRING_CONTENT: shapes.flatten_text,
+    names.REFUSES_DEVELOPER_ROLE: roles.rename_developer_role,
+    names.REFUSES_SPLIT_SYSTEM_PROMPT: roles.join_system_prompt,
+    names.DEMANDS_PLAIN_NAMES: tool_calls.rename_calls,
     names.DEMANDS_TEXT_BEFORE_CALLS: tool_calls.move_text_before_calls,
 }
 
@@ -49,6 +52,8 @@ def repair_input(
         shapes.drop_duplicates(draft)
     if refused:
         pairs.detach(draft, [step for step in draft.steps if draft.positions[step.indexes[0]] in refused])
+    shapes.drop_blank_messages(draft, rules)
+    shapes.remove_refused_fields(draft, rules)
     if is_whole and names.DEMANDS_PAIRED_CALLS in rules and kinds.PAIRED_TOOL_CALLS not in draft.off:
         tool_calls.pair_calls(draft, demands_reasoning=names.DEMANDS_REASONING_TEXT in rules)
     elif is_whole:
@@ -59,4 +64,12 @@ def repair_input(
         pairs.remove_stranded_reasoning(draft, is_stored=is_stored)
     for rule in filter(rules.__contains__, _RESPELLINGS):
         _RESPELLINGS[rule](draft)
+    return _arranged(draft, rules, body.get("instructions")) if is_whole else draft.result()
+
+
+def _arranged(draft: Draft, rules: Rules, instructions: object) -> RepairedHistory:
+    """The result, after the repairs that need the whole conversation to be in the request."""
+    roles.join_system_messages(draft, rules, instructions)
+    roles.pad_turns(draft, rules)
+    tool_calls.rewrite_call_ids(draft, rules)
     return draft.result()

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 from ...findings import Finding, RepairedHistory, finding_of
+from ...jsontypes import Json
 from ...kinds import Kind
 from ..items import Step, turns_of
 
@@ -29,6 +30,8 @@ class Draft:
         self.steps = [step for turn in turns for step in turn]
         self.positions = list(range(len(items)))
         """Each item's index in the caller's input."""
+        self.fields: Json = {}
+        """The request's other fields that have changed."""
         self.off, self.lessons = off, lessons
         self._findings: list[Finding] = []
 
@@ -50,4 +53,4 @@ class Draft:
         self.steps = [step for turn in self.turns for step in turn]
 
     def result(self) -> RepairedHistory:
-        return RepairedHistory(list(self.items), self._findings, self.positions)
+        return RepairedHistory(list(self.items), self._findings, self.positions, fields=self.fields)

@@ -11,16 +11,18 @@ refusal widens the cure, and from the third on it is the widest:
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...findings import RepairedHistory
-from ...rules import names
+from ...jsontypes import Json
+from ...rules import names, refusals
 from ...rules.cures import Cure, Diagnosis
-from ...rules.error_text import plain_error
-from ..items import Step, blob_of, id_of, is_hosted_call, is_reasoning, steps_of, turns_of, type_of
+from ...rules.error_text import fields_in, plain_error
+from ..items import Step, blob_of, id_of, is_hosted_call, is_reasoning, steps_of, text_of, turns_of, type_of
 from .draft import HOSTED_CALLS_NEED_IDS
 from .pairs import can_lose_id, is_hollow, is_stranded, lacks_reasoning
+from .shapes import spare_fields
 from .tool_calls import unpaired
 from .wordings import Wording, wording_of
 
@@ -31,14 +33,24 @@ _LABELS = ("detached_step", "detached_similar_steps", "detached_all_steps")
 
 
 def diagnose(
-    error: str, sent: RepairedHistory, keys: Mapping[int | str, str], earlier_refusals: int
+    error: str,
+    body: Json,
+    sent: RepairedHistory,
+    changed_by: Callable[[Cure], list[int]],
+    keys: Mapping[int | str, str],
+    earlier_refusals: int,
 ) -> Diagnosis | None:
-    """None if the error is not about the input. `keys` are the memory's: a step's by position, a lesson's by name."""
-    error = plain_error(error)
-    items = sent.messages
-    wording = wording_of(error, items)
-    if wording is None or not items:
+    """None if the error is not about the input.
+
+    `changed_by` gives the positions that a cure would change. `keys` are the memory's: a step's by position, a lesson's
+    by name.
+    """
+    if not (items := sent.messages):
         return None
+    error = plain_error(error, (text_of(body.get("instructions")), *_texts(items)))
+    as_on_chat = _as_on_chat(error, body, items, changed_by)
+    if (wording := wording_of(error, items)) is None:
+        return as_on_chat
     named = _named_items(error, items)
     cures = [Cure(rules) for rules in dict.fromkeys([*((rule,) for rule in wording.rules), wording.rules]) if rules]
     lesson = frozenset([keys[wording.lesson]] if wording.lesson in keys else [])
@@ -52,9 +64,10 @@ def diagnose(
         positions = (sent.positions[index] for step in steps for index in step.indexes)
         if refused := frozenset(keys[position] for position in positions if position in keys):
             cures.append(Cure(refused=refused | lesson, label=label))
+    cures += as_on_chat.cures if as_on_chat else ()
     blamed = named or [step.indexes[0] for steps in widening[:2] for step in steps] or _visibly_faulty(wording, items)
     return Diagnosis(
-        tuple(cures),
+        tuple(dict.fromkeys(cures)),
         sent.positions[blamed[0]] if blamed else None,
         wording.advice,
         wording.name,
@@ -75,6 +88,34 @@ def rules_shown_by(items: Sequence[Any], refused: Iterable[Step]) -> set[str]:
         elif any(is_hollow(items[index]) for index in step.reasoning):
             shown.add(names.DEMANDS_STORED_REASONING)
     return shown
+
+
+def _as_on_chat(
+    error: str, body: Json, items: Sequence[Any], changed_by: Callable[[Cure], list[int]]
+) -> Diagnosis | None:
+    """The error read by chat's table, whose words a relay passes on. A fault counts only if the input has it."""
+    text = _INDEX.sub(r"messages.\1", error)
+    for faults in (refusals.faults_in(text), refusals.guesses_in(text)):
+        for fault, is_certain in faults.items():
+            listed = [_refused_fields(text, body, items)] if fault.name == refusals.REFUSED_FIELD else fault.cures
+            if changes := {cure: places for cure in map(Cure, listed) if (places := changed_by(cure))}:
+                first = next(iter(changes))
+                advice = refusals.advice_to_pin(first.rules, ())
+                return Diagnosis(tuple(changes), changes[first][0], advice, fault.name, is_certain)
+    return None
+
+
+def _refused_fields(text: str, body: Json, items: Sequence[Any]) -> tuple[str, ...]:
+    """Only fields that the input has are named, so no text of the error becomes a rule."""
+    in_paths, bare = fields_in(text)
+    blamed = in_paths | bare.difference(body)
+    present = {str(field) for item in items for field in spare_fields(item)}
+    return tuple(names.refuses_field(field) for field in sorted(present) if field.lower() in blamed)
+
+
+def _texts(items: Sequence[Any]) -> Iterator[str]:
+    fields = ("content", "summary", "output", "arguments", "input")
+    return (text_of(item.get(field)) for item in items if isinstance(item, dict) for field in fields)
 
 
 def _widening(wording: Wording, items: Sequence[Any], named: list[int]) -> list[list[Step]]:

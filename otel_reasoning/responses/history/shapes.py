@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import re
-from itertools import takewhile
 from typing import Any
 
 from ... import kinds
 from ...jsontypes import Json, without
-from ..items import CALLS, RESULTS, id_of, type_of
+from ...rules import names
+from ...rules.names import Rules
+from ..items import CALLS, RESULTS, id_of, text_of, type_of
 from .draft import Draft, Edits
 from .tool_calls import repair_arguments
 
 # Two messages with a framework's placeholder, such as `__fake_id__`, may be alike and both be meant.
 _ISSUED_ID = re.compile(r"[a-z]+_")
+_NEEDED = {
+    "message": ("role", "content", "refusal", "audio", "tool_calls", "tool_call_id"),
+    "reasoning": ("summary", "content", "encrypted_content"),
+    **dict.fromkeys(CALLS, ("call_id", "name", "arguments", "input", "async")),
+    **dict.fromkeys(RESULTS, ("call_id", "output")),
+}
+_METADATA = (
+    *("status", "phase", "name", "call_id", "created_by", "cache_control"),
+    *("metadata", "provider_data", "internal_chat_message_metadata_passthrough"),
+)
+"""The fields that are known to describe an item."""
 
 
 def normalize_reasoning(draft: Draft) -> None:
@@ -55,20 +67,49 @@ def remove_blank_parts(draft: Draft) -> None:
     draft.edit(edits)
 
 
-def join_system_prompt(draft: Draft) -> None:
-    """Some hosts take system messages anywhere, but only one at the start."""
-    items = draft.items
-    leading = list(takewhile(lambda item: _is_instruction(item) and item["role"] == items[0]["role"], items))
-    joined = [index for index in range(1, len(leading)) if draft.report(kinds.JOINED_MESSAGES, index)]
-    if not joined:
+def drop_blank_messages(draft: Draft, rules: Rules) -> None:
+    """A stop can leave the model's message empty. One that follows reasoning stays, since that needs it."""
+    if names.REFUSES_BLANK_MESSAGES not in rules:
         return
-    contents = [item["content"] for item in leading]
-    if all(isinstance(content, str) for content in contents):
-        whole: Any = "\n\n".join(contents)
-    else:
-        lists = ([{"type": "input_text", "text": each}] if isinstance(each, str) else each for each in contents)
-        whole = [part for parts in lists for part in parts]
-    draft.edit({0: ({**leading[0], "content": whole},), **dict.fromkeys(joined, ())})
+    blank = [
+        index
+        for step in draft.steps
+        for index in step.followers[bool(step.reasoning) :]
+        if _plain_text(draft.items[index]) is not None and not text_of(draft.items[index]["content"]).strip()
+    ]
+    if len(blank) < len(draft.items):
+        draft.edit({index: () for index in blank if draft.report(kinds.DROPPED_EMPTY_MESSAGE, index)})
+
+
+def flatten_text(draft: Draft) -> None:
+    """A string suits every role, where parts must be of their role's type. A message with an id is a host's own."""
+    edits: Edits = {}
+    for index, item in enumerate(draft.items):
+        text = _plain_text(item)
+        is_due = text is not None and text != item["content"] and not id_of(item)
+        if is_due and draft.report(kinds.NORMALIZED_CONTENT, index):
+            edits[index] = ({**item, "content": text},)
+    draft.edit(edits)
+
+
+def remove_refused_fields(draft: Draft, rules: Rules) -> None:
+    """A strict host refuses what another host or a framework added to an item."""
+    edits: Edits = {}
+    for index, item in enumerate(draft.items if (refused := rules.refused_fields) else ()):
+        if (fields := refused.intersection(spare_fields(item))) and draft.report(kinds.REMOVED_FIELD, index):
+            edits[index] = (without(item, fields),)
+    draft.edit(edits)
+
+
+def spare_fields(item: Any) -> list[str]:
+    """Those without which it says all that it did. In what the caller sent, an unknown one may be a document."""
+    if (needed := _NEEDED.get(kind := type_of(item))) is None:
+        return []
+    is_models = (
+        kind == "reasoning" or kind in CALLS or (item.get("role") == "assistant" and text_of(item.get("content")))
+    )
+    others = (field for field in item if field not in ("type", "id", *needed))
+    return [field for field in others if is_models or field in _METADATA or item[field] in (None, "", [], {})]
 
 
 def drop_duplicates(draft: Draft) -> None:
@@ -97,17 +138,19 @@ def drop_duplicates(draft: Draft) -> None:
 
 
 def _is_blank(part: Any) -> bool:
-    if not isinstance(part, dict) or part.get("type") not in ("input_text", "output_text"):
-        return False
-    return (
-        isinstance(text := part.get("text"), str)
-        and not text.strip()
-        and not any(without(part, ("type", "text")).values())
-    )
+    return _is_text(part) and not part["text"].strip()
 
 
-def _is_instruction(item: Any) -> bool:
-    """Whether it is a system or developer message, with no field that joining could lose."""
-    if type_of(item) != "message" or item.get("role") not in ("system", "developer"):
+def _is_text(part: Any) -> bool:
+    if not isinstance(part, dict) or part.get("type") not in ("input_text", "output_text", "text"):
         return False
-    return isinstance(item.get("content"), str | list) and item.keys() <= {"type", "role", "content", "id", "status"}
+    return isinstance(part.get("text"), str) and not any(without(part, ("type", "text")).values())
+
+
+def _plain_text(item: Any) -> str | None:
+    """The text of a message that holds nothing else. A model's parts are pieces of one text; a caller's, passages."""
+    if type_of(item) != "message" or any(without(item, ("type", "id", "role", "content", *_METADATA)).values()):
+        return None
+    if isinstance(content := item.get("content"), list) and all(map(_is_text, content)):
+        return ("" if item.get("role") == "assistant" else "\n").join(part["text"] for part in content)
+    return content if isinstance(content, str) else None

@@ -8,10 +8,25 @@ from typing import Any
 
 from ... import kinds, pairing
 from ...jsontypes import Json, object_text
-from ..items import CALLS, REASONING_PREFIX, RESULTS, Step, id_of, span_of, turns_of, type_of
+from ...rules.call_ids import ID_RULES, CallIds
+from ...rules.names import Rules
+from ..items import CALLS, REASONING_PREFIX, Step, id_of, span_of, turns_of, type_of
 from .draft import Draft, Edits
 
 _BLANK_REASONING = {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": " "}]}
+_NO_OUTPUT = [{"stdout": "", "stderr": pairing.NO_RESULT, "outcome": {"type": "timeout"}}]
+_NO_PATCH = {"type": "update_file", "path": pairing.STAND_IN_NAME, "diff": ""}
+_PLACEHOLDERS: dict[str, tuple[Json, Json]] = {
+    "function_call": ({"name": pairing.STAND_IN_NAME, "arguments": "{}"}, {"output": pairing.NO_RESULT}),
+    "custom_tool_call": ({"name": pairing.STAND_IN_NAME, "input": ""}, {"output": pairing.NO_RESULT}),
+    "shell_call": ({"action": {"commands": [f"# {pairing.STAND_IN_NAME}"]}}, {"output": _NO_OUTPUT}),
+    "apply_patch_call": (
+        {"status": "completed", "operation": _NO_PATCH},
+        {"status": "failed", "output": pairing.NO_RESULT},
+    ),
+}
+"""For each type of call that is paired, the fields of a stand-in call and of a missing result."""
+_LONGEST_ID = 64
 
 
 def pair_calls(draft: Draft, *, demands_reasoning: bool) -> None:
@@ -24,7 +39,7 @@ def pair_calls(draft: Draft, *, demands_reasoning: bool) -> None:
     for turn in draft.turns:
         results = _results_from(items, span_of(turn).stop)
         for step in turn:
-            calls = [index for index in step.followers if type_of(items[index]) in CALLS]
+            calls = [index for index in step.followers if type_of(items[index]) in _PLACEHOLDERS]
             for index in calls:
                 place, result = results.stop if results and step is turn[-1] else calls[-1] + 1, partners.get(index)
                 if index in strays:
@@ -64,6 +79,36 @@ def repair_arguments(draft: Draft, *, demands_json: bool) -> None:
     draft.edit(edits)
 
 
+def rename_calls(draft: Draft) -> None:
+    """A model can call a name that no tool could have, and the host then refuses its own turn."""
+    edits: Edits = {}
+    for index, item in enumerate(draft.items):
+        is_due = type_of(item) in CALLS and (name := pairing.plain_name(item.get("name"))) != item.get("name")
+        if is_due and draft.report(kinds.RENAMED_CALL, index):
+            edits[index] = ({**item, "name": name},)
+    draft.edit(edits)
+
+
+def rewrite_call_ids(draft: Draft, rules: Rules) -> None:
+    """Some hosts refuse ids that were minted elsewhere. What a reference stands for could not follow the change."""
+    if rules.isdisjoint(ID_RULES) or kinds.REWRITTEN_TOOL_CALL_ID in draft.off:
+        return
+    ids, starts = CallIds(rules, _LONGEST_ID), {span_of(turn).start for turn in draft.turns}
+    edits: Edits = {}
+    for index, item in enumerate(draft.items):
+        if (kind := type_of(item)) == "item_reference":
+            return
+        if index in starts:
+            ids.start_message()
+        if kind.removesuffix("_output") in _PLACEHOLDERS and isinstance(old := item.get("call_id"), str):
+            new = ids.for_call(old) if kind in _PLACEHOLDERS else ids.for_result(old)
+            if new != old:
+                edits[index] = ({**item, "call_id": new},)
+    for index in edits:
+        draft.report(kinds.REWRITTEN_TOOL_CALL_ID, index)
+    draft.edit(edits)
+
+
 def move_text_before_calls(draft: Draft) -> None:
     """DeepSeek starts a new turn at each message, and then finds the calls before it unanswered."""
     places: dict[int, float] = {}
@@ -84,9 +129,9 @@ def _match(items: Sequence[Any], turns: list[list[Step]]) -> tuple[dict[int, int
     indexes, halves, references = [], [], []
     for index, item in enumerate(items):
         kind = type_of(item)
-        if (kind in CALLS or kind in RESULTS) and isinstance(call_id := item.get("call_id"), str):
+        if kind.removesuffix("_output") in _PLACEHOLDERS and isinstance(call_id := item.get("call_id"), str):
             indexes.append(index)
-            halves.append(pairing.Half(call_id, kind in CALLS, starts.get(index, index)))
+            halves.append(pairing.Half(call_id, kind in _PLACEHOLDERS, starts.get(index, index)))
         elif kind == "item_reference" and not id_of(item).startswith((REASONING_PREFIX, "msg")):
             references.append(index)
     partners = {indexes[one]: indexes[other] for one, other in pairing.match(halves).items()}
@@ -109,7 +154,7 @@ def _results_from(items: Sequence[Any], start: int) -> range:
 
 def _no_result(call: Json) -> Json:
     caller = {"caller": call["caller"]} if call.get("caller") else {}
-    return {"type": f"{call['type']}_output", "call_id": call["call_id"], "output": pairing.NO_RESULT, **caller}
+    return {"type": f"{call['type']}_output", "call_id": call["call_id"], **_PLACEHOLDERS[call["type"]][1], **caller}
 
 
 def _add_stand_ins(
@@ -128,10 +173,9 @@ def _add_stand_ins(
             if demands_reasoning and start not in with_reasoning and draft.report(kinds.PADDED_REASONING, index):
                 before[start].append((index, dict(_BLANK_REASONING)))
                 with_reasoning.add(start)
-            given = {"arguments": "{}"} if kind == "function_call_output" else {"input": ""}
-            call = {"type": kind.removesuffix("_output"), "call_id": call_id, "name": pairing.STAND_IN_NAME, **given}
-            before[start].append((index, call))
+            called = kind.removesuffix("_output")
+            before[start].append((index, {"type": called, "call_id": call_id, **_PLACEHOLDERS[called][0]}))
             edited[index] = {**item, "call_id": call_id}
-        if kind in CALLS or kind in RESULTS:
+        if kind:
             used.add(str(item.get("call_id")))
     return edited

@@ -135,7 +135,7 @@ WORDINGS = (
     ),
     Wording(
         "missing_reasoning",
-        r"reasoning_text.{0,80}must be passed back",
+        r"reasoning_(?:text|content).{0,80}must be passed back",
         "rikkahub/rikkahub#1629",
         (names.DEMANDS_REASONING_TEXT,),
         advice="The host wants that turn's reasoning, which is not remembered. Send each response's reasoning items "
@@ -147,7 +147,15 @@ WORDINGS = (
         "A recorded refusal of DeepSeek's",
         (names.DEMANDS_PAIRED_CALLS, names.DEMANDS_TEXT_BEFORE_CALLS),
         advice="Send a result for each call, and the call before each result. A placeholder stands in only for a "
-        "function or a custom tool, if the server holds no earlier items and paired_tool_calls is not disabled.",
+        "function, a custom tool, the shell or a patch, if the server holds no earlier items and paired_tool_calls is "
+        "not disabled.",
+    ),
+    Wording(
+        "content",
+        r"(?:invalid value|unknown variant|input tag|content type):? (?:input_|output_)?text\b",
+        "OpenAI's, for a part whose type does not suit the role",
+        (names.DEMANDS_STRING_CONTENT,),
+        advice="Give the model's messages `output_text` parts and all others `input_text`, or send text as a string.",
     ),
     Wording(
         "reasoning_fields",

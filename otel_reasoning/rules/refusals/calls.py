@@ -20,8 +20,19 @@ PATTERNS = (
             # An empty or HTML page from a gateway's upstream fails at the first character. That is an outage.
             r"(?:extra data|expecting value): line (?!1 column 1 )|eof while parsing a (?:string|list)",
             r"eof while parsing an object",
+            # All that Google says of many faults. Its calls hold objects, so no other arguments can pass.
+            r"request contains an invalid argument",
         ),
         cures=((names.DEMANDS_JSON_ARGUMENTS,),),
+    ),
+    RefusalPattern(
+        "call_name",
+        source="continuedev/continue#11645; mcp-use/mcp-use#94; NousResearch/hermes-agent#49224",
+        hints=(
+            r"(?:tool_calls\.\d{1,9}(?:\.function)?|tool_?use|function_?(?:call|response)|messages\.\d{1,9})\.name\b",
+            r"function name was|tool[ _]calls?\b.{0,40}\bname\b",
+        ),
+        cures=((names.DEMANDS_PLAIN_NAMES,),),
     ),
     RefusalPattern(
         "id_shape",
@@ -45,7 +56,7 @@ PATTERNS = (
             rf"{CALL_ID}.{{0,80}}(?:too long|at most \d|max(?:imum)? length|length (?:less|must)|exceeds|longer than)",
             rf"is too long - {PATH}\.(?:id|tool_call_id)\b",
         ),
-        cures=((names.DEMANDS_SHORT_IDS,),),
+        cures=((names.DEMANDS_SHORT_IDS,), (names.DEMANDS_NINE_CHARACTER_IDS,)),
     ),
     RefusalPattern(
         "repeated_id",

@@ -78,6 +78,7 @@ PATTERNS = (
         wordings=(
             r"first (?:non-system )?message.{0,80}(?:must|should) (?:be|use|have).{0,24}\buser\b",
             r"conversations? must (?:start|begin) with a user|no user query found",
+            r"unexpected role assistant after role system",
         ),
         cures=((names.DEMANDS_USER_FIRST,),),
         advice="The host wants a user message first, after any system message. Send one, with text.",

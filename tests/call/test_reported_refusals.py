@@ -1,0 +1,83 @@
+"""Cures that public reports of refusals asked for, and the harm that they must not do."""
+
+import json
+
+import openai
+import pytest
+
+from tests.support.wire import assistant, call, calling, completion, refusal, result, user
+
+from .hosts import NO, bodies
+
+SYSTEM = {"role": "system", "content": "Be brief."}
+BAD_NAME = refusal("Invalid 'messages[1].tool_calls[0].function.name': string does not match pattern.")
+
+
+@pytest.mark.parametrize(("name", "wanted"), [("", "placeholder_for_unnamed_call"), ("tide<|end|>", "tide__end__")])
+def test_a_refused_name_changes_in_the_call_and_its_result_for_that_conversation(rig, name, wanted):
+    def history(name, text):
+        return [user(text), calling(call(name=name)), {**result(), "name": name}]
+
+    rig.ask(client := rig.client(), history(name, "Mine."), BAD_NAME, completion())
+    assert (rig.sent[-1], rig.repairs["renamed_call"]) == (history(wanted, "Mine."), 2)
+    rig.ask(client, history(name, "Another's."), completion())
+    assert rig.sent == [history(name, "Another's.")]
+
+
+def test_renaming_can_be_disabled(rig):
+    with pytest.raises(openai.BadRequestError):
+        rig.ask(
+            rig.client(disable=["renamed_call"]), [user(), calling(call(name="")), result()], BAD_NAME, completion()
+        )
+
+
+def test_a_trimmed_history_gets_a_first_user_turn_after_its_system_message(rig):
+    error = refusal("Unexpected role 'assistant' after role 'system'")
+    rig.ask(rig.client(), [SYSTEM, assistant("Soon."), user()], error, completion())
+    assert [message["role"] for message in rig.sent[-1]] == ["system", "user", "assistant", "user"]
+
+
+def test_a_404_is_a_refusal_only_if_it_names_a_fault(rig):
+    history = [SYSTEM, SYSTEM, user()]
+    with pytest.raises(openai.NotFoundError):
+        rig.ask(rig.client(), history, refusal("Not found.", 404), completion())
+    rig.ask(rig.client(), history, refusal("System message must be at the beginning.", 404), completion())
+    assert [message["role"] for message in rig.sent[-1]] == ["system", "user"]
+
+
+def test_a_passing_400_does_not_get_everybodys_ids_rewritten(rig):
+    def history(text):
+        return [user(text), *[calling(call("functions.tide:0")), result("functions.tide:0")] * 2]
+
+    rig.ask(client := rig.client(), history("Mine."), NO, completion())
+    assert (tidied := rig.sent[-1]) != history("Mine.")
+    rig.ask(client, history("Another's."), completion())
+    assert rig.sent == [history("Another's.")]
+    rig.ask(client, history("Mine."), completion())
+    assert rig.sent == [tidied]
+
+
+def test_a_parameter_is_dropped_whatever_the_grammar(rig):
+    rig.ask(rig.client(), None, refusal("'temperature' is not support for vl model now"), completion(), temperature=0)
+    assert bodies(rig) == [{"temperature": 0}, {}]
+
+
+def respelled(rig, error, schema):
+    tools = [{"type": "function", "function": {"name": "tide", "parameters": schema}}]
+    rig.ask(rig.client(), None, refusal(f"Invalid schema for function 'tide': {error}"), completion(), tools=tools)
+    return json.loads(rig.requests[-1].content)["tools"][0]["function"]["parameters"]
+
+
+def test_a_property_that_says_it_is_required_stays_required(rig):
+    properties = {"port": {"type": "string", "required": True}, "day": {"type": "string", "required": False}}
+    assert respelled(rig, "True is not of type 'array'", {"type": "object", "properties": properties}) == {
+        "type": "object",
+        "properties": {"port": {"type": "string"}, "day": {"type": "string"}},
+        "required": ["port"],
+    }
+
+
+@pytest.mark.parametrize("keyword", ["if", "then", "else", "unevaluatedProperties"])
+def test_no_reference_is_left_without_its_definition(rig, keyword):
+    schema = {"type": "object", keyword: {"$ref": "#/$defs/A"}, "$defs": {"A": {"minProperties": 1}}}
+    assert respelled(rig, "$ref is not supported", schema) == {"type": "object", keyword: {"minProperties": 1}}
