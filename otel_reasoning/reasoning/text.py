@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 from collections.abc import Iterable
 
 BATCH = 256
 _SPACE = b" \t\r\n"
+_JSON_STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*("|\\?\Z)', re.DOTALL)
+_ESCAPE_OR_CONTROL = re.compile(r"\\.|([\x00-\x1f])", re.DOTALL)
 
 
 def utf8(text: str) -> bytes:
@@ -58,6 +61,24 @@ class AnswerDigest:
 def digest_of_answer(text: str) -> bytes:
     """What an AnswerDigest of the whole text gives."""
     return hashlib.sha256(utf8(text).translate(None, _SPACE)).digest()
+
+
+class ControlEscapes:
+    """Escapes the raw control characters in the strings of some JSON."""
+
+    def __init__(self) -> None:
+        self._open = ""
+        """A quote if the last piece ended in a string, with a backslash if it ended in an escape."""
+
+    def add(self, text: str) -> str:
+        start, self._open = self._open, ""
+        return _JSON_STRING.sub(self._escaped, start + text)[len(start) :]
+
+    def _escaped(self, string: re.Match[str]) -> str:
+        self._open = "" if string[1] == '"' else '"' + string[1]
+        if string[0].isprintable():
+            return string[0]
+        return _ESCAPE_OR_CONTROL.sub(lambda found: json.dumps(found[1])[1:-1] if found[1] else found[0], string[0])
 
 
 class Markers:

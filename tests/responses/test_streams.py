@@ -294,3 +294,50 @@ def test_the_manuals_example_gives_the_fields_that_it_shows(rig, name):
     received = read(rig, before)
     assert [{field: got[field] for field in shown} for got, shown in zip(received, after, strict=True)] == after
     assert rig.repairs[name] == 1
+
+
+def deltas(events, family="output_text"):
+    return "".join(each["delta"] for each in events if each["type"] == f"response.{family}.delta")
+
+
+TEXT_DELTAS = [each for each in EVENTS if each["type"] == "response.output_text.delta"]
+
+
+@pytest.mark.parametrize(("lost", "text"), [(-1, "High tide."), (0, "gh tide.")])
+def test_text_that_only_the_end_adds_gets_a_delta_if_it_continues_the_others(rig, lost, text):
+    assert deltas(read(rig, [each for each in EVENTS if each is not TEXT_DELTAS[lost]])) == text
+
+
+def test_deltas_that_come_after_their_end_do_not_double_it(rig):
+    events = lacking("output_text.delta")
+    after = next(at for at, each in enumerate(events) if each["type"] == "response.output_text.done") + 1
+    assert deltas(read(rig, [*events[:after], *TEXT_DELTAS, *events[after:]])) == "High tide."
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 100])
+def test_raw_control_characters_in_arguments_are_escaped_everywhere(rig, size):
+    raw, mended = '{\n"a\\"": "x\\\\\n\ty"}', '{\n"a\\"": "x\\\\\\n\\ty"}'
+    events = stream(response({**call(), "arguments": raw}))
+    at = next(at for at, each in enumerate(events) if each["type"].endswith(".delta"))
+    events[at : at + 1] = [{**events[at], "delta": raw[start : start + size]} for start in range(0, len(raw), size)]
+    address = without(events[at], "delta")
+    events.insert(-2, {**address, "type": "response.function_call_arguments.done", "arguments": raw})
+    *_, end, done, last = received = read(rig, events)
+    wholes = {end["arguments"], done["item"]["arguments"], last["response"]["output"][0]["arguments"]}
+    assert (deltas(received, "function_call_arguments"), wholes) == (mended, {mended})
+    assert (rig.repairs, rig.anomalies) == ({"normalized_tool_call": 1}, {})
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted", "anomalies"),
+    [('{"a":"x\ny"}', '{"a":"x\\ny"}', {}), ('{"a":"x\ny"', '{"a":"x\ny"', {"malformed_tool_call": 1})],
+)
+def test_unstreamed_arguments_are_escaped_if_that_makes_them_json(rig, given, wanted, anomalies):
+    wire.script(rig, response({**call(), "arguments": given}))
+    assert rig.client(GATEWAY).responses.create(model="m", input="Hi").output[0].arguments == wanted
+    assert rig.anomalies == anomalies
+
+
+def test_a_think_block_that_opens_the_answer_is_counted(rig):
+    read(rig, stream(response(message("<think>Hm.</think>Soon."))))
+    assert rig.anomalies == {"leaked_markup": 1}

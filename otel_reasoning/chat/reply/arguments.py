@@ -11,13 +11,11 @@ import json
 import re
 from functools import cached_property
 
-from ...reasoning.text import TextBuffer
+from ...reasoning.text import ControlEscapes, TextBuffer
 
 _NOT_SPACE = re.compile(r"\S")
 _STRUCTURE = re.compile(r'["{}\[\]]')
 _STRING_BODY = re.compile(r'[^"\\]*(?:\\.[^"\\]*)*', re.DOTALL)
-_CONTROL = re.compile(r"[\x00-\x1f]")
-_ESCAPE_OR_CONTROL = re.compile(r"\\.|[\x00-\x1f]", re.DOTALL)
 
 
 class _Value:
@@ -28,8 +26,6 @@ class _Value:
         self.is_closed = False
         self.length = 0
         self.text = TextBuffer()
-        self.raw_strings: list[tuple[int, int]] = []
-        """Where the latest text has strings with control characters."""
         self._depth = 0
         self._in_string = self._escaped = False
 
@@ -39,7 +35,6 @@ class _Value:
 
     def read(self, text: str, start: int) -> int:
         """Returns where the value ends, or the text's length."""
-        self.raw_strings.clear()
         if not self.opening:
             if (found := _NOT_SPACE.search(text, start)) is None:
                 return len(text)
@@ -54,8 +49,6 @@ class _Value:
     def _find_end(self, text: str, at: int) -> int:
         while at < len(text) and not self.is_closed:
             if self._in_string and (body := _STRING_BODY.match(text, at + self._escaped)):
-                if _CONTROL.search(body[0]):
-                    self.raw_strings.append(body.span())
                 stop = text[body.end() : body.end() + 1]
                 self._in_string, self._escaped, at = stop != '"', stop == "\\", body.end() + 1
             elif found := _STRUCTURE.search(text, at):
@@ -75,6 +68,7 @@ class Arguments:
         self.is_restarted = False
         """The call's header has come again after whole arguments, so more are a repeat or another call's."""
         self._value = _Value()
+        self._escapes = ControlEscapes()
         self._second: _Value | None = None
         self._placeholder: list[str] = []
         """What is held of an empty object, and the white space after it."""
@@ -125,10 +119,8 @@ class Arguments:
         if hold_empty and value.is_closed and value.length == 2 and value.opening == "{":
             kept = max(at, end - 2)
             self._placeholder.append(text[kept:end])
-        for start, stop in value.raw_strings:
-            ready += text[at:start], _ESCAPE_OR_CONTROL.sub(_escaped, text[start:stop])
-            self.has_escaped, at = self.has_escaped or len(ready[-1]) > stop - start, stop
-        ready.append(text[at:kept])
+        ready.append(self._escapes.add(text[at:kept]) if value.length else text[at:kept])
+        self.has_escaped = self.has_escaped or len(ready[-1]) > kept - at
         return end
 
     def _read_gap(self, text: str, at: int, ready: list[str]) -> int:
@@ -162,10 +154,6 @@ class Arguments:
 
     def _adds_nothing(self, meaning: str | None) -> bool:
         return meaning is not None and (meaning == self._value.meaning or (meaning == "{}" and not self.is_restarted))
-
-
-def _escaped(found: re.Match[str]) -> str:
-    return found[0] if found[0][0] == "\\" else json.dumps(found[0])[1:-1]
 
 
 def is_whole(text: str) -> bool:

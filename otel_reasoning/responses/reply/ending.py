@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from ... import kinds
+from ...findings import Findings
 from ...jsontypes import Json
 from ...reasoning.leaks import PROMPT_ROLES, Leaks, Shown
-from ...reasoning.text import is_words
+from ...reasoning.text import ControlEscapes, is_words
 from ..items import text_of, type_of
 
 _OWN_ITEMS = ("reasoning", "function_call", "custom_tool_call")
@@ -37,6 +38,16 @@ def anomalies_of(finish_reason: str, output: list[Json], shown: Shown, tools: Co
     leaks.add("\n".join(text_of(item.get("content")) for item in output if type_of(item) == "message"))
     if leaks.found():
         yield kinds.LEAKED_MARKUP
+
+
+def with_escaped_arguments(call: Any, findings: Findings) -> Any:
+    """A call, or the event that ends its arguments, with control characters escaped if that makes them JSON."""
+    if type_of(call) not in ("function_call", "response.function_call_arguments.done"):
+        return call
+    given = call.get("arguments")
+    escaped = ControlEscapes().add(given) if isinstance(given, str) and not given.isprintable() else given
+    is_mended = escaped != given and _is_json(escaped) and findings.report(kinds.NORMALIZED_TOOL_CALL, None)
+    return {**call, "arguments": escaped} if is_mended else call
 
 
 def texts_of(body: Json) -> tuple[list[Any], list[Any]]:
@@ -75,12 +86,14 @@ def _has_answer(output: list[Json]) -> bool:
 
 
 def _is_malformed(item: Json) -> bool:
-    if type_of(item) != "function_call":
-        return False
+    return type_of(item) == "function_call" and not (item.get("name") and _is_json(item.get("arguments") or "{}"))
+
+
+def _is_json(arguments: Any) -> bool:
     try:
-        return not (item.get("name") and isinstance(json.loads(item.get("arguments") or "{}"), dict | list))
+        return isinstance(json.loads(arguments), dict | list)
     except (TypeError, ValueError, RecursionError):
-        return True
+        return False
 
 
 def _is_text(part: Any) -> bool:

@@ -12,7 +12,7 @@ from ...reasoning.failures import is_error
 from ...reasoning.leaks import Shown
 from ...rules.names import Rules
 from ..items import output_of
-from .ending import anomalies_of, finish_reason_of, texts_of
+from .ending import anomalies_of, finish_reason_of, texts_of, with_escaped_arguments
 from .events import CREATED, FIRST_EVENTS, LAST_EVENTS, event_before
 from .streamed_items import StreamedItems
 
@@ -48,7 +48,7 @@ class ResponsesReply:
             return (event,)
         name = event.get("type")
         address = (name, event.get("item_id"), event.get("output_index"), event.get("content_index"))
-        if address == self._sound_address:
+        if address == self._sound_address and self._items.goes_on(event.get("delta")):
             return (event,)
         self._sound_address = None
         if self._early is not None:
@@ -67,7 +67,7 @@ class ResponsesReply:
         else:
             self.has_output = self.has_output or name.endswith((".delta", ".done"))
             delivered = self._items.feed(name, event)
-            if name.endswith(".delta") and delivered[-1] is event and event.get("delta"):
+            if name.endswith(".delta") and delivered and delivered[-1] is event and event.get("delta"):
                 self._sound_address = address
             return delivered
         return (event,)
@@ -84,7 +84,10 @@ class ResponsesReply:
         if not (response.get("object") == "response" or response.keys() & {"output", "error"}) and is_error(body):
             self._fail(response)
         elif isinstance(body, dict):
+            body = self._with_escaped_calls(body)
             self._end(body, body.get("status") or ("failed" if body.get("error") else "completed"))
+        else:
+            self._findings.report(kinds.UNKNOWN_CONTENT, None)
         return body
 
     def give_up(self, event: Any) -> Sequence[Any]:
@@ -142,8 +145,10 @@ class ResponsesReply:
         return (event,)
 
     def _last_event(self, event: Json, status: str) -> Sequence[Json]:
-        response = event.get("response")
-        response = seen = response if isinstance(response, dict) else {}
+        given = as_object(event.get("response"))
+        response = seen = self._with_escaped_calls(given)
+        if response is not given:
+            event = {**event, "response": response}
         # The SDK's helper fills a null output itself, and there includes the item that was cut off.
         is_left_to_client = response.get("output") is None and self._items.has_unfinished()
         unsaid = self._items.never_streamed(event, output_of(response))
@@ -155,6 +160,13 @@ class ResponsesReply:
         # Some servers end every stream with `response.completed`, and give the real status inside it.
         self._end(seen, inner if (inner := seen.get("status")) in ("incomplete", "failed") else status)
         return (*unsaid, event)
+
+    def _with_escaped_calls(self, response: Json) -> Json:
+        output = response.get("output")
+        items = (
+            [with_escaped_arguments(item, self._findings) for item in output] if isinstance(output, list) else output
+        )
+        return response if items == output else {**response, "output": items}
 
     def _end(self, response: Json, status: Any) -> None:
         self._read_envelope(response)

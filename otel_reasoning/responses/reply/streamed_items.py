@@ -15,12 +15,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from zlib import crc32
 
 from ... import kinds
 from ...findings import Findings
 from ...jsontypes import Json, as_object
+from ...reasoning.text import ControlEscapes, utf8
 from ..items import id_of, text_of, type_of
 from . import events
+from .ending import with_escaped_arguments
 from .events import Subject
 
 MAX_TRACKED = 16_384
@@ -46,6 +49,28 @@ class _Item:
     said: set[tuple[Subject, str]] = field(default_factory=set)
     """The subjects whose text the client has been given, each with the index of its part."""
     came_with_text: bool = False
+    supplied: dict[tuple[Subject, str], tuple[str, int]] = field(default_factory=dict)
+    """The texts that were given deltas here, each with how much of it the server's own late deltas have repeated."""
+    escapes: ControlEscapes = field(default_factory=ControlEscapes)
+
+
+@dataclass(slots=True)
+class _Run:
+    """The deltas of one text, with no others between. It tells whether an end only adds to them."""
+
+    item: _Item
+    key: tuple[Subject, str]
+    is_from_start: bool
+    length: int = 0
+    checksum: int = 0
+
+    def add(self, delta: str) -> None:
+        self.length += len(delta)
+        self.checksum = crc32(utf8(delta), self.checksum)
+
+    def rest_of(self, text: str) -> str:
+        is_continued = self.is_from_start and crc32(utf8(text[: self.length])) == self.checksum
+        return text[self.length :] if is_continued else ""
 
 
 class StreamedItems:
@@ -62,16 +87,28 @@ class StreamedItems:
         """The subjects that have had deltas and no end. A `done` for one may be theirs, whatever item it names."""
         self._last_streamed: Any = None
         """The latest text that came in deltas, which a second `done` may repeat under other indexes."""
+        self._run: _Run | None = None
+
+    def goes_on(self, delta: Any) -> bool:
+        """The fast path, for a delta that goes where the last one went. False if it needs `feed`."""
+        if (run := self._run) and type(delta) is str:
+            if run.item.type == "function_call":
+                if not delta.isprintable():
+                    return False
+                run.item.escapes.add(delta)
+            run.add(delta)
+        return True
 
     def feed(self, name: str, event: Json) -> Sequence[Json]:
         if self._tracked > MAX_TRACKED:
             self._findings.report(kinds.EXCEEDED_LIMIT, None)
         elif subject := events.subject_of(name, event):
-            return self._content_event(name, event, subject)
+            return self._content_event(name, with_escaped_arguments(event, self._findings), subject)
         elif name == events.ITEM_ADDED and type_of(event.get("item")):
             return self._item_added(event, event["item"])
         elif name == events.ITEM_DONE and type_of(event.get("item")):
-            return self._item_done(event, event["item"])
+            done = with_escaped_arguments(event["item"], self._findings)
+            return self._item_done(event if done is event["item"] else {**event, "item": done}, done)
         return (event,)
 
     def never_streamed(self, last: Json, output: list[Json]) -> list[Json]:
@@ -149,6 +186,7 @@ class StreamedItems:
         if item is None:
             # A call's delta lacks its name, and a reasoning delta may have a passing id: their ends announce them.
             if item_type != "message" and name != events.PART_ADDED:
+                self._run = None
                 return (event,)
             item = self._track(item_type, item_id, event.get("output_index"))
             missing += self._missing(event, item, events.ITEM_ADDED, item=events.blank_item(item_type, item_id))
@@ -162,11 +200,30 @@ class StreamedItems:
             *announced, event = self._part_event(name, event, item, part_type)
             missing, place = missing + announced, {"content_index": event.get("content_index")}
         part = as_object(event.get("part"))
+        if has_text and isinstance(has_text, str):
+            return (*missing, *self._delta(event, item, (subject, str(place))))
         if has_text or (name.endswith(".added") and text_of([part])):
             item.said.add((subject, str(place)))
         elif name.endswith(".done") and "annotation" not in name:
             missing += self._delta_for(event, item, subject, part or event, **place)
         return (*missing, event)
+
+    def _delta(self, event: Json, item: _Item, key: tuple[Subject, str]) -> list[Json]:
+        """The server's own delta, unless it has come after its end, whose text has been supplied already."""
+        delta = event["delta"]
+        if item.type == "function_call":
+            escaped = item.escapes.add(delta)
+            if escaped != delta and self._findings.report(kinds.NORMALIZED_TOOL_CALL, None):
+                event, delta = {**event, "delta": escaped}, escaped
+        text, at = item.supplied.pop(key, ("", 0))
+        if text.startswith(delta, at):
+            item.supplied[key] = text, at + len(delta)
+            return []
+        if not (self._run and self._run.item is item and self._run.key == key):
+            self._run = _Run(item, key, is_from_start=not (key in item.said or item.came_with_text))
+        self._run.add(delta)
+        item.said.add(key)
+        return [event]
 
     def _delta_for(self, end: Json, item: _Item, subject: Subject, holder: Json, **place: Any) -> list[Json]:
         """The delta that the server left out, if `holder` has text that the client has not been given."""
@@ -179,8 +236,13 @@ class StreamedItems:
         if not (text and isinstance(text, str)):
             return []
         item.said.add(key)
-        if is_said or (subject.part_type and text == self._last_streamed):
+        if (run := self._run) and run.item is item and run.key == key:
+            text, self._run = run.rest_of(text), None
+        elif is_said or (subject.part_type and text == self._last_streamed):
             return []
+        if not text or kinds.ADDED_MISSING_EVENT in self._findings.off:
+            return []
+        item.supplied[key] = text, 0
         extra: Json = {"logprobs": []} if family == "output_text" else {}
         return self._missing(end, item, f"response.{family}.delta", item_id=item.id, **place, delta=text, **extra)
 
