@@ -12,7 +12,7 @@ _KIMI_ANSWER, _KIMI_ANSWER_END = "<|open|>response<|sep|>", "<|close|>response<|
 
 THOUGHT_HEADERS = {
     **{f"{start}{HARMONY}analysis<|message|>": _END for start in _STARTS},
-    **{f"<|channel>thought{newline}": "<channel|>" for newline in ("", "\n")},
+    **{f"<|channel>{label}": "<channel|>" for label in ("", "thought", "thought\n")},
     KIMI_THOUGHT: "<|close|>think<|sep|>",
 }
 """What opens a channel of reasoning, and what closes it."""

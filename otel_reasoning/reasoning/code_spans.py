@@ -13,7 +13,7 @@ _LINE_START = 80
 
 
 class CodeSpans:
-    """Knows fenced blocks, inline spans and indented lines. When in doubt it says code, where nothing is run."""
+    """Knows fenced blocks, inline spans, and indented or quoted lines. In doubt it says code, where nothing runs."""
 
     def __init__(self) -> None:
         self._opener = ""
@@ -43,7 +43,7 @@ class CodeSpans:
         if self._run:
             self._see_run(self._run)
             self._run = ""
-        return bool(self._opener) or self._line.startswith(INDENTS)
+        return bool(self._opener) or self._line.startswith((*INDENTS, "> "))
 
     def _see_run(self, run: str) -> None:
         if not self._opener:

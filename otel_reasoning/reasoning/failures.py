@@ -20,6 +20,11 @@ def is_error(value: Any, depth: int = 3) -> bool:
     return any(_tells_of_failure(key, item) or is_error(item, depth - 1) for key, item in value.items())
 
 
+def says_anything(error: Any) -> bool:
+    """Whether an `error` field is filled in. Some gateways send the whole of it, blank, beside every good reply."""
+    return any(error.values()) if isinstance(error, dict) else bool(error)
+
+
 def _has_output(holder: dict[str, Any]) -> bool:
     """One level down too, since some gateways wrap a good reply in a code and a message."""
     holders = (holder, *(item for item in holder.values() if isinstance(item, dict)))

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
+from weakref import WeakSet
 
 from .code_spans import CodeSpans
 from .tags import CLOSING, ORDINARY_WORDS
@@ -25,10 +26,13 @@ _TOKENS = (
     rf"<(?:\|{_WORD}[|>]|{_WORD}\|>|/?｜[^\s<>｜]{{1,48}}｜"
     r"|/?(?:[\w-]{1,24}[:|_])?(?:(?:tool|function)_(?:calls?|use)|arg_(?:key|value))(?::\w{1,24})?>"
     rf"|/?(?:(?:\w{{1,24}}[:|])?think(?::\w{{1,24}})?|{_ORDINARY})>"
-    r"|(?:start|end)_of_[a-z]{1,16}>|function=|parameter=|\]minimax\[>)",
-    r"\[(?:/?think|tool_calls|/inst)\]",
+    r"|(?:start|end)_of_[a-z]{1,16}>(?![^<]{0,200}</)|(?:unused|special_)[0-9]{1,5}>|start_function_call>"
+    # Some tokens are ordinary text too, except where they end the answer.
+    r"|(?<! <)(?:/s|(?:\w{1,24}:)?eos)>(?=\s{0,24}\Z)|answer>|function=|parameter=|\]minimax\[>)",
+    r"\[(?:(?:/?think|tool_calls|/inst)\]|e~\[)",
     "◁/?think▷",
     r"to=functions\.",
+    "assistantfinal",  # gpt-oss's header, from a server that strips the tokens.
 )
 _NAME, _GAP, _QUOTE = r"([\w.-]{1,64})", r"\s{0,24}", "[\"']"
 _IS_NAME = f"{_QUOTE}{_GAP}:{_GAP}{_QUOTE}{_NAME}{_QUOTE}{_GAP}"
@@ -42,8 +46,19 @@ _CALLS = (
     rf"\[{_GAP}{_NAME}\({_GAP}(?:\w{{1,64}}{_GAP}=|\)\])",
     f"call:{_NAME}{{",
     rf'\]{_NAME}(?:\[args\]|{{")',
+    # As Kimi's id, or as a function that opens a line or takes an object.
+    rf"functions\.{_NAME}:[0-9]",
+    rf'\n{_NAME}\((?:\w{{1,64}}=|{{")',
+    rf': {_NAME}\({{"',
 )
 _TOKEN_PATTERNS, _CALL_PATTERNS = ([re.compile(pattern) for pattern in group] for group in (_TOKENS, _CALLS))
+_SIGN = re.compile(r"[<\[◁({=:]|assistantfinal")
+"""All of those patterns need one of these."""
+_ONE_TOKEN = r"[^\s>\]▷]{3,60}[>\]▷]"
+_MENTION = re.compile(
+    rf"""(?<=["'“*(]){_ONE_TOKEN}["'”*)]|(?<=[a-z,] ){_ONE_TOKEN}(?:[.,](?!\S)| (?:and|or) | [a-z]{{1,24}} [a-z])"""
+)
+"""A token in quotes, or used as a word of a sentence. One that has leaked is glued to the text, or opens or ends it."""
 _LONGEST, _LOOKING_BACK = 512, 16
 """How far a pattern may read on from where it begins, and back."""
 _PAIRS = {opening.lower(): closing.lower() for opening, closing in CLOSING.items()}
@@ -57,6 +72,9 @@ _ORDINARY_TAG = re.compile(f"</?({_ORDINARY})")
 # Only Latin letters make a longer word: Chinese puts no space around one, and Korean adds particles to it.
 _WORDS = {word: re.compile(rf"{word}(?<![a-z]{word})s?(?![a-z])") for word in ORDINARY_WORDS.values()}
 _NO_TEXT = frozenset({"type", "role", "image_url", "input_audio", "file_data", "encrypted_content"})
+_SMALL, _LARGE, _MAX_WAITING = 65_536, 2_097_152, 16
+"""The sizes, in characters, between which a stream's request waits unsearched, and how many may wait at a time."""
+_WAITING: WeakSet[Shown] = WeakSet()
 
 
 def tokens_in(text: str) -> set[str]:
@@ -76,13 +94,19 @@ class Shown:
     def __init__(self, read: Callable[[], tuple[Iterable[Any], Iterable[Any]]], *, at_once: bool) -> None:
         """`read` gives the prompts, and all else but the model's own turns, as any JSON.
 
-        Few replies hold markup, so the search can wait; but a long stream must not keep a large request alive.
+        Few replies hold markup, so the search waits until one does. A stream reads the request `at_once`, since the
+        caller may edit it meanwhile; and as streams live long, the text that they keep is bounded.
         """
         self._read: Callable[[], tuple[Iterable[Any], Iterable[Any]]] | None = read
         self._tokens: set[str] = set()
         self._called: set[str] = set()
         if at_once:
-            self._search()
+            prompts, others = (list(_strings(values)) for values in read())
+            self._read, size = lambda: (prompts, others), sum(map(len, prompts + others))
+            if _SMALL < size <= _LARGE and len(_WAITING) < _MAX_WAITING:
+                _WAITING.add(self)
+            else:
+                self._search()
 
     def has_any(self, tokens: Iterable[str]) -> bool:
         """Whether it shows any of these, which are from `tokens_in`."""
@@ -97,6 +121,7 @@ class Shown:
         if self._read is None:
             return
         (prompts, others), self._read = map(_strings, self._read()), None
+        _WAITING.discard(self)
         prompt = "\n".join(prompts)
         text, lowered = _plain("".join((prompt, *others))), prompt.lower()
         named = {word for word, pattern in _WORDS.items() if pattern.search(lowered)}
@@ -105,19 +130,21 @@ class Shown:
 
 
 class Leaks:
-    """Looks for markup in an answer, a piece at a time. Code, what is shown and paired think tags are none."""
+    """Looks for markup in an answer, a piece at a time. Code, quotations and what is shown are none."""
 
     def __init__(self, shown: Shown, tools: Collection[str]) -> None:
+        self.follows_thought = False
+        """A think block has been taken from before the answer, so an `<answer>` around it is the model's own too."""
         self._shown, self._tools = shown, {name.lower() for name in tools}
         self._code: CodeSpans | None = None
-        self._unread = ""
+        self._unread = "\n"
         self._seen = 0
         """How much of `_unread` has been judged, and is kept only for the patterns that look back."""
-        self._leaked = False
+        self._leaked = self._has_struck_text = False
         self._is_quoting = False
         """The answer has used markup that the request shows, so a call in it is the caller's to parse."""
-        self._closings: set[str] = set()
-        """Those that are due."""
+        self._closings: dict[str, bool] = {}
+        """Those that may follow, and whether they must."""
 
     def add(self, piece: str) -> None:
         self._unread += _lowered(piece)
@@ -127,18 +154,19 @@ class Leaks:
     def found(self) -> bool:
         """Asked when the answer is over."""
         self._read(len(self._unread), is_last=True)
-        return self._leaked or bool(self._closings)
+        return self._leaked or any(self._closings.values())
 
     def _read(self, end: int, *, is_last: bool) -> None:
         """Judges the markup that begins before `end`."""
         text, at = self._unread, 0
         patterns = _TOKEN_PATTERNS + _CALL_PATTERNS if self._tools else _TOKEN_PATTERNS
-        found = [match for pattern in patterns for match in pattern.finditer(text)]
+        found = [match for pattern in patterns for match in pattern.finditer(text)] if _SIGN.search(text) else []
         if self._leaked or (is_last and not found):
             self._unread = ""
             return
         code = self._code = self._code or CodeSpans()
         seen = self._seen
+        self._has_struck_text = self._has_struck_text or "<s>" in text or "<s " in text
         for match in sorted(found, key=re.Match.start):
             if seen <= match.start() < end:
                 code.add(text[max(at, seen) : match.start()])
@@ -149,16 +177,20 @@ class Leaks:
         self._unread, self._seen = text[max(0, end - _LOOKING_BACK) :], min(end, _LOOKING_BACK)
 
     def _see(self, match: re.Match[str]) -> None:
+        token, text, at = match[0], match.string, match.start()
         if match.lastindex:
             name = match[match.lastindex]
             self._leaked |= name in self._tools and not (self._is_quoting or self._shown.has_call_to(name))
-        elif self._shown.has_any([_spelling(match[0])]):
-            self._is_quoting = True
-        elif match[0] in _PAIRS:
-            self._closings.add(_PAIRS[match[0]])
-        elif match[0] in self._closings:
-            self._closings.remove(match[0])
-        else:
+        elif token in self._closings:
+            del self._closings[token]
+        elif (token == "</s>" and self._has_struck_text) or (token == "<answer>" and not self.follows_thought):
+            pass
+        elif self._shown.has_any([_spelling(token)]):
+            self._is_quoting = self._is_quoting or token != "<answer>"
+        elif token in _PAIRS and (token in ORDINARY_WORDS or text[at - 1] in " >\"'“*("):
+            # A pair in a sentence is talk about it, and one in an element, or of ordinary words, may be XML.
+            self._closings[_PAIRS[token]] = not _MENTION.match(text, at)
+        elif not _MENTION.match(text, at):
             self._leaked = True
 
 

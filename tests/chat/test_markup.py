@@ -44,6 +44,11 @@ MARKUP = {
     "deepseek v4.1": '<｜DSML｜ calls>\n<｜DSML｜ invoke name="book">\n'
     '<｜DSML｜ parameter name="berth" string="true">12</｜DSML｜ parameter>\n'
     '<｜DSML｜ parameter name="nights" string="false">3</｜DSML｜ parameter>\n</｜DSML｜ invoke>\n</｜DSML｜ calls>',
+    "hunyuan 4": "<tool_calls:x1><tool_call:x1>book<arg_key:x1>berth</arg_key:x1><arg_value:x1>12</arg_value:x1>"
+    "<arg_key:x1> nights </arg_key:x1><arg_value:x1>3</arg_value:x1></tool_call:x1></tool_calls:x1>",
+    "function_calls": '<function_calls><invoke name="book"><parameter name="berth">12</parameter>'
+    '<parameter name="nights">3</parameter></invoke></function_calls>',
+    "apertus": f'<|tools_prefix|>[{{"book": {ARGUMENTS}}}]<|tools_suffix|>',
     "gemma 4": '<|tool_call>call:book{berth:<|"|>12<|"|>,nights:3}<tool_call|>',
     "mistral": f"[TOOL_CALLS]book[ARGS]{ARGUMENTS}",
     "mistral, as a list": f'[TOOL_CALLS] [{{"name": "book", "arguments": {ARGUMENTS}}}]',

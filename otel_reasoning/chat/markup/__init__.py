@@ -20,7 +20,7 @@ _END_OF_TURN = (
     r"<\|(?:im_end|endoftext|end_of_text|observation|end|call|eom_id|eot_id|end_of_msg)\|>|<｜end▁of▁sentence｜>"
     r"|<end_of_sentence>|\[e~\[|</s>|<turn\|>|<\|tool_response>|<\|close\|>message<\|sep\|>(?:<\|end_of_msg\|>)?"
 )
-FIRST_OPENING = "to=functions."
+FIRST_OPENING = "to="
 """gpt-oss's prompt ends in `<|start|>assistant`, so a call that opens the text, and no other, can begin with this."""
 _HARMONY = tuple(
     f"{start}<|channel|>{channel} to=" for start in ("", "<|start|>assistant") for channel in ("commentary", "analysis")
@@ -46,16 +46,18 @@ FAMILIES = (
     _json("<longcat_tool_call>", "</longcat_tool_call>"),
     _json("<|action_start|><|plugin|>", "<|action_end|>"),  # InternLM
     _json("<|tool_call|>"),  # Granite
+    _json("<function_call>"),  # Granite 20B
     _json("<|python_tag|>"),  # Llama
     Family(("[TOOL_CALLS]",), json_calls.mistral),
     Family(("<|tool_call>",), json_calls.gemma_4),
+    Family(("<|tools_prefix|>",), json_calls.apertus),
     Family(("<|tool_calls_section_begin|>",), json_calls.kimi_k2),
     Family(("<｜tool▁calls▁begin｜>",), json_calls.deepseek_v3),
     Family((*_HARMONY, "<|start|>assistant to=", FIRST_OPENING), json_calls.gpt_oss),
     Family(("<tool_call>", "<function="), xml_calls.MIMO.read, model="mimo"),
     Family(("<tool_call>", "<function=", "<seed:tool_call>", "<zyphra_tool_call>"), xml_calls.QWEN.read),
-    Family(("<tool_call>", "<tool_calls>"), xml_calls.GLM.read),
-    Family(("<minimax:tool_call>", "<dots_function_call>"), xml_calls.MINIMAX_M2.read),
+    Family(("<tool_call>", "<tool_calls>", "<tool_calls:"), xml_calls.GLM.read),
+    Family(("<minimax:tool_call>", "<dots_function_call>", "<function_calls>"), xml_calls.MINIMAX_M2.read),
     Family((f"{xml_calls.M3_MARK}<tool_call>",), xml_calls.minimax_m3),
     Family(("<|open|>tools<|sep|>", "<|close|>response<|sep|><|open|>tools<|sep|>"), xml_calls.KIMI_K3.read),
     Family(("<｜DSML｜",), xml_calls.DSML.read),

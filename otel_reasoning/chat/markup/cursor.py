@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 _SPACE = re.compile(r"\s*")
-_DECODER = json.JSONDecoder(strict=False)  # Models write line ends into strings as they are.
 # The schema of each declared tool's parameters, by the tool's name.
 Tools = Mapping[str, Any]
 
@@ -76,3 +75,6 @@ def unique(arguments: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     if len(by_name := dict(pairs)) < len(pairs):
         raise MarkupError("a parameter has two values")
     return by_name
+
+
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=unique)  # Models write line ends into strings as they are.

@@ -49,6 +49,14 @@ def mistral(cursor: Cursor, tools: Tools) -> Iterator[RawCall]:
         yield from _named_in_json(cursor)
 
 
+def apertus(cursor: Cursor, tools: Tools) -> Iterator[RawCall]:
+    """Reads a list of `{NAME: arguments}`."""
+    cursor.expect(r"<\|tools_prefix\|>\s*\[")
+    while not cursor.accept(r"\]\s*<\|tools_suffix\|>"):
+        yield RawCall(cursor.expect(rf'{{\s*"{NAME}"\s*:')["name"], cursor.json())
+        cursor.expect(r"}\s*,?")
+
+
 def gemma_4(cursor: Cursor, tools: Tools) -> Iterator[RawCall]:
     """Reads `call:NAME{…}`, whose arguments are JSON with bare keys, and a token in the place of each quote."""
     name = cursor.expect(r"<\|tool_call>(?:call)?:(?P<name>[^\s<>{]+)\s*{")["name"]
@@ -103,7 +111,7 @@ def deepseek_v3(cursor: Cursor, tools: Tools) -> Iterator[RawCall]:
 
 def gpt_oss(cursor: Cursor, tools: Tools) -> Iterator[RawCall]:
     """Reads a message to a function. Its `<|call|>` is a stop token, which most servers leave out."""
-    recipient = rf"to=functions\.{NAME}"
+    recipient = rf"to=(?:functions\.)?{NAME}"
     cursor.accept(r"<\|start\|>assistant")
     header = cursor.accept(recipient)
     cursor.expect(r"<\|channel\|>(?:commentary|analysis)")

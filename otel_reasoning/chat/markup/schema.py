@@ -42,6 +42,10 @@ class Schema:
             raise MarkupError("a required parameter is missing")
         return written
 
+    def name_of(self, written: str) -> str:
+        """A parameter's name without the space around it, unless it is declared so."""
+        return written if written in (self._parameters or ()) else written.strip()
+
     def member(self, name: str) -> Schema:
         """The schema of an object's member."""
         if self._is_wrapper(name):

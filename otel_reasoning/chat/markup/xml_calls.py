@@ -47,8 +47,8 @@ class Tags(NamedTuple):
             cursor.expect(self.parameter_end)
             if re.search(self.parameter, text):
                 raise MarkupError("a parameter was left open")
-            name, text = tag["name"], text.removeprefix(padding).removesuffix(padding)
-            if name.isspace():
+            name, text = schema.name_of(tag["name"]), text.removeprefix(padding).removesuffix(padding)
+            if not name:
                 raise MarkupError("a parameter has no name")
             if mark := tag.get("type"):
                 yield name, schema.member(name).read_marked(text, is_string=mark in ("true", "string"))
@@ -66,22 +66,23 @@ QWEN = Tags(
     is_padded=True,
 )
 MIMO = QWEN._replace(is_padded=False)
-# Hunyuan adds the block and the separator.
+# Hunyuan adds the block and the separator, and from its fourth version a suffix to every tag.
+_SUFFIX = r"(?::\w+)?>"
 GLM = Tags(
-    block="<tool_calls>",
-    call=rf"<tool_call>\s*{NAME}(?:<tool_sep>)?",
-    parameter=rf"<arg_key>{_KEY}</arg_key>\s*<arg_value>",
-    parameter_end="</arg_value>",
-    call_end="</tool_call>",
-    block_end="</tool_calls>",
+    block=f"<tool_calls{_SUFFIX}",
+    call=rf"<tool_call{_SUFFIX}\s*{NAME}(?:<tool_sep>)?",
+    parameter=rf'<arg_key{_SUFFIX}(?P<name>[^<>"]+)</arg_key{_SUFFIX}\s*<arg_value{_SUFFIX}',
+    parameter_end=f"</arg_value{_SUFFIX}",
+    call_end=f"</tool_call{_SUFFIX}",
+    block_end=f"</tool_calls{_SUFFIX}",
 )
 MINIMAX_M2 = Tags(
-    block="<(?:minimax:tool|dots_function)_call>",
+    block="<(?:minimax:tool_call|dots_function_call|function_calls)>",
     call=f'<invoke name="{NAME}">',
     parameter=f'<parameter name="{_KEY}">',
     parameter_end="</parameter>",
     call_end="</invoke>",
-    block_end="</(?:minimax:tool|dots_function)_call>",
+    block_end="</(?:minimax:tool_call|dots_function_call|function_calls)>",
 )
 # DeepSeek's versions name the block differently, and V4.1 puts a space before each name.
 DSML = Tags(
@@ -131,6 +132,8 @@ def _m3_elements(cursor: Cursor, schema_of: Callable[[str], Schema]) -> Iterator
 def _m3_value(cursor: Cursor, schema: Schema) -> Any:
     types = schema.types()
     if cursor.accept(f"(?={_M3}<item>)") and ("array" in types or "object" not in types):
+        if not types:
+            raise MarkupError("only a schema tells a list from a member of this name")
         indexes = itertools.count()
         return [item for _, item in _m3_elements(cursor, lambda _: schema.item(next(indexes)))]
     if members := unique(_m3_elements(cursor, schema.member)):

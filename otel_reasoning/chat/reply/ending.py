@@ -7,6 +7,7 @@ import re
 from ... import kinds
 from ...findings import Findings
 from ...jsontypes import Json
+from ...reasoning.failures import says_anything
 from .expectations import Expectations
 
 _NORMAL = ("stop", "tool_calls", "function_call")
@@ -105,7 +106,7 @@ def names_failure(reason: str) -> bool:
 
 
 def reports_failure(choice: Json) -> bool:
-    if choice.get("error"):
+    if says_anything(choice.get("error")):
         return True
     for field in ("finish_reason", "native_finish_reason"):
         reason = choice.get(field)

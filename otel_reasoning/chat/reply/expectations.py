@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,9 @@ from ...reasoning.tags import after_block
 from ...rules import names
 from ...rules.names import Rules
 from ..messages import calls_of, is_assistant, name_and_arguments, text_of
+
+_USERS_MEDIA = ("image_url", "input_audio", "video_url")
+_OPENS_WITH_TAG = re.compile(r"\s*<\w+>")
 
 
 class Expectations:
@@ -28,12 +32,22 @@ class Expectations:
         self.allows_parallel_calls = body.get("parallel_tool_calls") is not False
         self.is_prefilled = isinstance(messages, list) and any(map(is_assistant, messages[-1:]))
         """The reply continues the caller's own last message."""
+        self.has_documents = bool(self.tools) and isinstance(messages, list) and any(map(_has_document, messages))
+        """The model is given text that cannot be searched here, so any markup may be a quotation from it."""
         self.shown = Shown(lambda: _texts_of(body, rules), at_once=bool(body.get("stream")))
 
     def takes_no_arguments(self, name: str) -> bool:
         """Whether the function is declared, and without parameters."""
         schema = self.tools.get(name)
         return schema is not None and (not schema or schema.get("properties") == {})
+
+
+def _has_document(message: Any) -> bool:
+    """Whether a message brings in anything but text and the user's own pictures and sound."""
+    if not isinstance(message, dict) or not isinstance(parts := message.get("content"), list) or is_assistant(message):
+        return False
+    harmless = ("text", *(_USERS_MEDIA if message.get("role") in PROMPT_ROLES else ()))
+    return any(isinstance(part, dict) and part.get("type", "text") not in harmless for part in parts)
 
 
 def _forces_calls(tool_choice: Any) -> bool:
@@ -67,19 +81,25 @@ def _functions(tools: Any) -> dict[str, Json]:
 def _texts_of(body: Mapping[str, Any], rules: Rules) -> tuple[list[Any], list[Any]]:
     """The prompts, and all else that the model is given.
 
-    Of its own turns only the tags that are ordinary words count, since those are often the caller's format.
+    Its own turns show nothing, but for tags that are ordinary words and look like the caller's examples.
     """
     prompts, own = [], []
     others = [value for field, value in body.items() if field != "messages"]
-    thinks_in_tags = names.THINKS_IN_REASONING_TAGS in rules
     messages = body.get("messages")
     for message in messages if isinstance(messages, list) else ():
         if is_assistant(message):
-            text = text_of(message.get("content"))
-            own.append(after_block(text) if thinks_in_tags else text)
+            own.append(_without_own_thought(text_of(message.get("content")), rules))
             own += (str(name_and_arguments(call)[1]) for call in calls_of(message))
         elif isinstance(message, dict) and message.get("role") in PROMPT_ROLES:
             prompts.append(message)
         else:
             others.append(message)
     return prompts, [*others, *ordinary_tags_in("".join(own))]
+
+
+def _without_own_thought(text: str, rules: Rules) -> str:
+    """A block before a plain answer is the model thinking. Before a tagged one, or in `<reasoning>`, a format."""
+    answer = after_block(text)
+    if answer is text or names.THINKS_IN_REASONING_TAGS in rules:
+        return answer
+    return text if _OPENS_WITH_TAG.match(answer) or text.lstrip().startswith("<reasoning>") else answer

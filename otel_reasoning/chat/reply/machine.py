@@ -7,8 +7,8 @@ from typing import Any
 
 from ... import kinds
 from ...findings import Findings
-from ...jsontypes import Json, as_object
-from ...reasoning.failures import is_error
+from ...jsontypes import Json, as_object, without
+from ...reasoning.failures import is_error, says_anything
 from ...reasoning.saved import FinishedTurn
 from ..messages import REASONING_FIELDS
 from .choice import ChoiceRepair
@@ -55,6 +55,7 @@ class ReplyRepair:
         if chunk.get("error"):
             held = self._release(complete=False)
             self._read_envelope(chunk)
+            self._fail()
             return (*held, chunk)
         self._ends_in_error = not chunk.get("choices") and is_error(chunk)
         if not self._labels.is_chunk(chunk, has_usage=self.usage is not None):
@@ -87,6 +88,8 @@ class ReplyRepair:
             self._findings.report(kinds.UNKNOWN_CONTENT, None)
             return completion
         self.has_output = has_output(completion, "message")
+        if not self.has_output and is_error(without(completion, ("choices",))):
+            self._fail()
         repaired = self._repair(completion, streamed=False)
         if completion.get("object") != "chat.completion" and self._choices and self._report_envelope():
             repaired["object"] = "chat.completion"
@@ -171,7 +174,7 @@ class ReplyRepair:
             # Some servers repeat a running count on every chunk, which says nothing about the end.
             self._ended_with_usage = self.usage is None
             self.usage = usage
-        if error:
+        if error and (says_anything(error) or not reply.get("choices")):
             self._fail()
 
     def _fail(self) -> None:

@@ -194,6 +194,7 @@ class Texts:
             part["content"] = answer
         if thought:
             self._recorder.add_tagged(thought)
+            self.answer.leaks.follows_thought = True
         return thought
 
     def _deliver(self, part: Json, thought: str) -> None:
@@ -215,7 +216,7 @@ class Answer:
         self._unread: list[str] = []
         self._digest = AnswerDigest()
         self._has_words = False
-        self._leaks = Leaks(expected.shown, expected.declared)
+        self.leaks = Leaks(expected.shown, expected.declared)
 
     def add(self, text: str) -> None:
         self._unread.append(text)
@@ -228,7 +229,7 @@ class Answer:
 
     def leaks_markup(self) -> bool:
         self._read()
-        return self._leaks.found()
+        return self.leaks.found()
 
     def digest(self) -> bytes:
         self._read()
@@ -241,7 +242,7 @@ class Answer:
         self._unread.clear()
         self._digest.add(fresh)
         self._has_words = self._has_words or is_words(fresh)
-        self._leaks.add(fresh)
+        self.leaks.add(fresh)
 
 
 class Unpacked(NamedTuple):

@@ -24,7 +24,7 @@ from .expectations import Expectations
 
 MAX_LEADING_SPACE = 65_536
 """Characters of white space that are held while waiting for a think tag."""
-MAX_KEPT_TEXT = 524_288
+MAX_KEPT_TEXT = 16_777_216
 """Characters of content that are kept while there is no answer, in case they turn out to be the answer."""
 _KINDS = frozenset({kinds.EXTRACTED_THINK_TAGS, kinds.EXTRACTED_UNOPENED_THINK})
 _NOT_SPACE = re.compile(r"\S")
@@ -125,8 +125,11 @@ class ThinkTags:
         thought, answer = self._split(text, last)
         self._kept_length += len(text)
         self._has_answer = self._has_answer or is_words(answer)
-        if self._has_answer or self._kept_length > MAX_KEPT_TEXT or not self._is_tagged():
+        if self._has_answer or not self._is_tagged():
             self._kept = None
+        elif self._kept_length > MAX_KEPT_TEXT:
+            self._kept = None
+            self._findings.report(kinds.EXCEEDED_LIMIT, self._position)
         else:
             self._kept = self._kept or TextBuffer()
             self._kept.add(text)

@@ -116,16 +116,47 @@ def test_bedrocks_gpt_oss_is_known_to_think_in_such_tags(rig, saying, model, ans
 
 
 @pytest.mark.parametrize("wire_format", [CHAT, RESPONSES])
-def test_a_stream_keeps_nothing_of_the_prompt(wire_format):
+@pytest.mark.parametrize(("size", "most"), [(100, 0), (100_000, 16), (2_100_000, 0)])
+def test_open_streams_keep_a_bounded_number_of_prompts(wire_format, size, most):
     class Text(str):
         pass
 
-    prompt = Text("Use <think> tags.")
-    body = {wire_format.history_field: [user(prompt)], "stream": True}
-    alive, reply = weakref.ref(prompt), wire_format.reply(body, Rules(), Findings(frozenset()), 0)
-    del prompt, body
+    def opened():
+        prompt = Text("a" * size)
+        body = {wire_format.history_field: [user(prompt)], "stream": True}
+        return weakref.ref(prompt), wire_format.reply(body, Rules(), Findings(frozenset()), 0)
+
+    streams = [opened() for _ in range(most + 2)]
     gc.collect()
-    assert (alive(), reply.settled) == (None, False)
+    assert sum(alive() is not None for alive, _ in streams) <= most
+
+
+def test_a_large_prompt_counts_as_it_was_sent(rig):
+    rig.reply(wire.stream("<think>a</think>b"))
+    messages = [user("Use <think> tags. " + "a" * 100_000)]
+    chunks = rig.client().chat.completions.create(model="m", messages=messages, stream=True)
+    messages.clear()
+    assert added_up([each.to_dict() for each in chunks])["content"] == "<think>a</think>b"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "answer"),
+    [
+        ("<thinking>x</thinking>y", "b"),
+        ("<thinking>x</thinking>\n<answer>y</answer>", "<thinking>a</thinking>b"),
+    ],
+)
+def test_an_earlier_thought_is_no_example_unless_its_answer_is_tagged_too(rig, saying, earlier, answer):
+    assert texts(rig, saying("<thinking>a</thinking>b"), [user(), assistant(earlier), user()])[1] == answer
+
+
+def test_gemmas_channel_needs_no_label(rig, saying):
+    assert texts(rig, saying("<|channel>Hm.<channel|>Soon.")) == ("Hm.", "Soon.")
+
+
+def test_a_long_streamed_block_with_no_answer_is_delivered(rig):
+    pieces = ["<think>", *["tide " * 20_000] * 8]
+    assert texts(rig, wire.stream(*pieces))[1] == "".join(pieces)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
+from tests.chat.test_markup import M3
 from tests.chat.test_markup import MARKUP as FAMILIES
 from tests.support.wire import TOOLS, added_up, assistant, call, calling, completion, result, stream, text_part, user
 
@@ -196,3 +197,37 @@ def test_without_the_switch_nothing_is_held(rig):
 def test_ordinary_words_are_not_held_back(rig, client):
     reply = stream({"reasoning_content": "Not"}, {"reasoning_content": " that"}, "I want", " to", " wait")
     assert rig.ask(client, None, reply, tools=TOOLS) == reply
+
+
+PICTURE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+
+
+@pytest.mark.parametrize(
+    ("messages", "count"),
+    [
+        ([user([{"type": "file", "file": {"file_id": "f1"}}])], 0),
+        ([user([{"type": "document_url", "document_url": "data:text/plain;base64,AAAA"}])], 0),
+        ([user(), calling(), result(text=[PICTURE])], 0),
+        ([user([text_part("Where is this?"), PICTURE])], 1),
+    ],
+)
+def test_markup_may_be_quoted_from_a_document_that_cannot_be_searched(rig, client, saying, messages, count):
+    seen = added_up(rig.ask(client, messages, saying(MARKUP), tools=TOOLS))
+    assert (len(seen["tool_calls"]), seen["content"]) == (count, "" if count else MARKUP)
+    assert rig.anomalies == ({} if count else {"leaked_markup": 1})
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        (f"The page ends:\n> {MARKUP}", 0),
+        ('<tool_call>{"name": "tide", "arguments": {"port": "Brest", "port": "Cork"}}</tool_call>', 0),
+        (f" to=tide<|channel|>commentary<|message|>{{}}<|call|>{COMMENTARY}", 2),
+        (f" to=browser.open<|channel|>commentary<|message|>{{}}<|call|>{COMMENTARY}", 0),
+        ('<tool_call><invoke name="tide"><a><item>1</item></a></invoke></tool_call>'.replace("<", f"{M3}<"), 0),
+        ('<function_call> {"name": "tide", "arguments": {}}\n<function_call> {"name": "tide"}', 2),
+    ],
+)
+def test_a_reply_gives_all_of_its_calls_or_stays_whole(rig, client, saying, text, count):
+    seen = added_up(rig.ask(client, None, saying(text), tools=TOOLS))
+    assert (len(seen["tool_calls"]), seen["content"].strip()) == (count, "" if count else text.strip())

@@ -400,3 +400,54 @@ def test_blocks_that_stay_as_they_came_are_still_remembered(rig, streamed):
     rig.ask(client, None, reply, model="magistral-medium")
     rig.ask(client, [user(), assistant("Soon."), user()], completion(), model="magistral-medium")
     assert rig.sent[0][1]["content"] == [thinking("Hm."), text_part("Soon.")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Soon.</s>",
+        "Soon.<seed:eos>\n",
+        "Soon.[e~[",
+        "<unused12>Soon.",
+        "analysisHm.assistantfinalSoon.",
+        'tide(port="Brest")',
+        '[Calling tool: tide({"port": "Brest"})]',
+        'functions.tide:0{"port": "Brest"}',
+        "Well.\n<think>Hm.</think>Soon.",
+        "<think>Hm.</think><answer>Soon.</answer>",
+    ],
+)
+def test_markup_in_other_shapes_is_counted(rig, saying, text):
+    rig.ask(rig.client(), None, saying(text), tools=wire.TOOLS)
+    assert rig.anomalies == {"leaked_markup": 1}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Now 4, not <s>5</s>",
+        "<day><end_of_shift>17:00</end_of_shift></day>",
+        "<step><think>Plan.</think></step>",
+        "<answer>4</answer>",
+        "ChatML uses <|im_start|> to open a turn, and closes it with <|im_end|>.",
+        'Set {"eos_token": "<|endoftext|>"}, or try **[/INST]** or </s>',
+        "R1 opens with <think> and then writes</think>",
+        'I ran tide(port="Brest") for you.',
+    ],
+)
+def test_ordinary_text_and_talk_about_tokens_are_not(rig, saying, text):
+    assert added_up(rig.ask(rig.client(), None, saying(text), tools=wire.TOOLS))["content"] == text
+    assert rig.anomalies == {}
+
+
+@pytest.mark.parametrize(
+    ("reply", "anomalies"),
+    [
+        (completion(error={"code": 0, "message": ""}), {}),
+        (completion(assistant(""), base_resp={"status_code": 1027, "status_msg": "Blocked."}), {"error_in_success": 1}),
+        (completion(assistant(""), base_resp={"status_code": 0, "status_msg": ""}), {"empty_answer": 1}),
+    ],
+)
+def test_an_error_beside_the_choices_counts_if_it_says_something(rig, reply, anomalies):
+    rig.ask(rig.client(), None, reply)
+    assert rig.anomalies == anomalies
