@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
 from ..memory.base import Recalled
 from .attempts import Attempt, Failure
@@ -14,6 +15,12 @@ T = TypeVar("T")
 Translate = Callable[[Exception], Failure | None]
 """Says what an adapter's exception means; None if it is no failure of the request, and is simply raised."""
 _NOTHING = Recalled({})
+
+
+class Compute(Protocol):
+    """Does a step whose time grows with the request: on the event loop, or elsewhere."""
+
+    def __call__(self, work: Callable[[], T], /) -> Awaitable[T]: ...
 
 
 def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T:
@@ -41,13 +48,20 @@ def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T
         raise step.error
 
 
-async def send_async(call: Call, request: Callable[[Attempt], Awaitable[T]], translate: Translate) -> T:
+async def here(work: Callable[[], T]) -> T:
+    return work()
+
+
+async def send_async(
+    call: Call, request: Callable[[Attempt], Awaitable[T]], translate: Translate, compute: Compute = here
+) -> T:
     with call:
         more = _NOTHING
         with call.guard("the memory"):
-            if keys := call.recall(await call.memory.read_async(call.memory_keys())):
+            recalled = await call.memory.read_async(call.memory_keys())
+            if keys := await compute(partial(call.recall, recalled)):
                 more = await call.memory.read_async(keys, renew=False)
-        step: Attempt | Failure = call.start(more)
+        step: Attempt | Failure = await compute(partial(call.start, more))
         while isinstance(step, Attempt):
             try:
                 result = await request(step)
@@ -55,9 +69,9 @@ async def send_async(call: Call, request: Callable[[Attempt], Awaitable[T]], tra
                 if (failure := translate(error)) is None:
                     await save_async(call)
                     raise
-                step = call.refused(failure)
+                step = await compute(partial(call.refused, failure))
             else:
-                call.accepted()
+                await compute(call.accepted)
                 await save_async(call)
                 return result
         await save_async(call)

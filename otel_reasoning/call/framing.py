@@ -87,6 +87,10 @@ class StreamFraming:
         lines = self._reader.take_idle_lines()
         return self._deliver(Event(lines), is_last=False) if lines.startswith((b"\r", b"\n")) else [Event(lines)]
 
+    def heartbeat(self) -> bytes:
+        """A line that any client skips. Until an event has come, the body may yet be JSON, which has no comments."""
+        return _HEARTBEAT if self._has_data else b" \n"
+
     def event_with(self, value: Any, data: bytes, name: str | None = None) -> Event:
         """A new event for some JSON. It has the name that the format gives it, or else `name`."""
         return event_of(data, self._format.event_name(value) or name)

@@ -103,6 +103,10 @@ class Conversation:
         self.scope = scope
         self.recalled: dict[int, list[Any]] = {}
         """By a turn's position, what the provider may have sent with it, the likeliest first. None is for nothing."""
+        self.refusal_keys: Callable[[Scope], Iterable[str]] | None = None
+        """Set by a history that has some: gives the keys that would mark its parts as refused, in a fixed order."""
+        self.refused_earlier: set[str] = set()
+        """Those of them for which 0.2.0, which spelled the caller otherwise, has left such a mark."""
         # A password in the URL is part of the caller, not of the endpoint.
         endpoint = _USER_AND_PASSWORD.sub("", scope.endpoint, count=1) if "@" in scope.endpoint else scope.endpoint
         self._model = digest("keys 3", endpoint, scope.model)
@@ -120,6 +124,7 @@ class Conversation:
         self._places: dict[int, _Place] = {}
         self._missed: list[int] = []
         self._old_keys: dict[int, list[str]] = {}
+        self._old_marks: dict[str, str] = {}
         self._causes: dict[int, Cause] = {}
         self._claims: dict[str, Remembered] = {}
         self._doubtful: set[str] = set()
@@ -201,16 +206,21 @@ class Conversation:
             if place.reasoning:
                 self._note_foreign(place.reasoning, self.recalled.get(position, ()))
         if self._missed and self.scope.old_callers:
-            old = self.old_keys(*self.scope.old_callers())
+            version_1, version_2 = self.scope.old_callers()
+            old = self.old_keys(version_1, version_2)
+            if self.refusal_keys and version_2:
+                both = map(self.refusal_keys, (self.scope._replace(caller=version_2), self.scope))
+                self._old_marks = dict(zip(*both, strict=True))
             # Any entry of today's outranks an old one, also if it only says that the turn is refused or doubtful.
             self._old_keys = {at: old[at] for at in self._missed if at in old and has_none(self.keys_of(at))}
         traces = [key for position in self._missed[-_MAX_TRACED:] for key in self._trace_keys(self._places[position])]
-        return traces + [key for keys in self._old_keys.values() for key in keys]
+        return traces + [key for keys in self._old_keys.values() for key in keys] + list(self._old_marks)
 
     def recall_more(self, entries: Mapping[str, Entry]) -> None:
         """Takes the traces of the turns that were missed, and what earlier releases kept of them."""
         if not entries:
             return
+        self.refused_earlier = {key for old, key in self._old_marks.items() if old in entries}
         for position, keys in self._old_keys.items():
             if found := [entries[key] for key in keys if key in entries]:
                 self.recalled[position] = found
@@ -265,6 +275,7 @@ class Conversation:
         self.scope = self.scope._replace(fields={}, old_callers=None)
         self.recalled = {self._anchor: []} if self._anchor in self.recalled else {}
         self._places, self._missed, self._old_keys, self._causes = {}, [], {}, {}
+        self.refusal_keys, self._old_marks = None, {}
 
     def entries_for(self, finished: Iterable[Any]) -> tuple[dict[str, Entry], dict[str, Entry]]:
         """What to write for a reply's turns; and what to claim, which is to write unless the key is taken."""

@@ -8,6 +8,7 @@ import re
 import zlib
 from collections import deque
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any
 
 from aiohttp import web
@@ -52,9 +53,9 @@ class RequestBody:
             await self._read(is_json=not encoding)
             plain = await self._inflated() if encoding else self._pieces[0]
             might_be_too_many = self.hold.most_values > limits.MAX_REQUEST_VALUES
-            if might_be_too_many and await asyncio.to_thread(limits.has_too_many_values, plain):
+            if might_be_too_many and await self.hold.compute(partial(limits.has_too_many_values, plain)):
                 raise PastLimitError
-            value = from_json(plain)
+            value = await self.hold.compute(partial(from_json, plain))
         except MemoryError:
             raise PastLimitError from None
         if isinstance(history := as_object(value).get(history_field), list) and len(history) > limits.MAX_MESSAGES:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
+from time import monotonic
 from typing import Any
 
 from ..call import Call, Failure, driver
@@ -11,6 +13,8 @@ from ..sse import Event, is_done
 from ..wire_format import WireFormat
 from .bodies import from_json, to_json
 from .limits import MAX_EVENT_BYTES, MAX_EVENT_VALUES, Hold
+
+_SLOW_SECONDS = 0.25
 
 
 class ErrorEvent(Exception):
@@ -28,8 +32,11 @@ class EventRelay:
         """Whatever follows `[DONE]` or an error event passes untouched."""
         self._call, self._hold = call, hold
         self._framing = StreamFraming(call, wire_format, MAX_EVENT_BYTES)
+        self._holds_only_space = True
+        self._held_since = 0.0
 
     async def feed(self, piece: bytes) -> bytes:
+        was_empty = not self._framing.held_bytes
         output = await self._relay(self._framing.feed(piece))
         held = self._framing.held_bytes
         if held <= len(piece) and self._hold.size:
@@ -39,7 +46,17 @@ class EventRelay:
             self._hold.release()
         elif held and b"\n" in piece:
             output += await self._relay(self._framing.idle_lines())
-        return output
+        return self._with_heartbeat(output, piece, was_empty=was_empty) if held else output
+
+    def _with_heartbeat(self, output: bytes, piece: bytes, *, was_empty: bool) -> bytes:
+        """The upstream is alive though its bytes are held, and the caller must hear so, if they are blank or slow."""
+        if output or was_empty:
+            self._held_since = monotonic()
+            self._holds_only_space = not piece[-self._framing.held_bytes :].strip()
+        else:
+            self._holds_only_space &= piece.isspace()
+        is_due = self._holds_only_space or monotonic() - self._held_since > _SLOW_SECONDS
+        return output or (self._framing.heartbeat() if is_due else b"")
 
     async def finish(self) -> bytes:
         """The last bytes of a stream that ran to its end."""
@@ -67,7 +84,11 @@ class EventRelay:
                 # Not fed: with a chunk's fields added, some clients take it for one and report a success.
                 output.append(await self._error(event, event.data))
             else:
-                repaired = await driver.feed_async(self._call, value)
+                if self._hold.size:
+                    repaired = await self._hold.compute(partial(self._call.feed, value))
+                    await driver.save_async(self._call)
+                else:
+                    repaired = await driver.feed_async(self._call, value)
                 if len(repaired) == 1 and repaired[0] is value:
                     output.append(event.raw)
                 elif event.name == "error" and not any(each is value for each in repaired):

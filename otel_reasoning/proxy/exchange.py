@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import aiohttp
 from aiohttp import web
@@ -23,6 +25,7 @@ from .limits import Hold
 from .replies import Downstream, deliver_body, deliver_stream, pass_on, read_whole
 from .upstream import Upstream, UpstreamError, content_of
 
+T = TypeVar("T")
 # Mistral's SDKs, and Vercel's provider for Mistral, read reasoning only in `content`, and drop any other field.
 _READS_ONLY_CONTENT = re.compile(r"mistral-client-|\bmistralai\b|ai-sdk/mistral/")
 _EMPTIES_CONTENT = frozenset(
@@ -78,10 +81,13 @@ class Exchange:
 
     async def respond(self, upstream: Upstream, request_hold: Hold, reply_hold: Hold) -> web.StreamResponse:
         """Runs the call to its end, however that comes."""
+
+        def compute(work: Callable[[], T]) -> Awaitable[T]:
+            return (reply_hold if reply_hold.is_large else request_hold).compute(work)
+
         try:
-            reply = await driver.send_async(
-                self._call, lambda each: self._send(upstream, each, reply_hold), _failure_of
-            )
+            send = partial(self._send, upstream, request_hold, reply_hold)
+            reply = await driver.send_async(self._call, send, _failure_of, compute)
             # A long stream must not keep a large request alive.
             self._raw, self._body = b"", {}
             reply_hold.release()
@@ -98,13 +104,15 @@ class Exchange:
         finally:
             self._call.end()
 
-    async def _send(self, upstream: Upstream, attempt: Attempt, hold: Hold) -> aiohttp.ClientResponse:
+    async def _send(
+        self, upstream: Upstream, request_hold: Hold, hold: Hold, attempt: Attempt
+    ) -> aiohttp.ClientResponse:
         sent, data = self._headers, self._raw
         if attempt.key_suffix:
             sent = headers.with_new_idempotency_key(sent, attempt.key_suffix)
         if attempt.changes:
             with self._call.guard("writing a request"):
-                data = to_json(changed(self._body, attempt.changes))
+                data = await request_hold.compute(partial(to_json, changed(self._body, attempt.changes)))
                 sent = headers.mark_changed(sent.copy())
         reply = await upstream.send("POST", self._url, sent, data)
         if 200 <= reply.status < 300:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import AsyncIterator, Awaitable
+from functools import partial
 
 from aiohttp import web
 from yarl import URL
@@ -73,7 +74,9 @@ class Proxy:
         self, request: web.BaseRequest, url: URL, wire_format: WireFormat, body: RequestBody, reply_hold: Hold
     ) -> web.StreamResponse:
         try:
-            exchange = self._exchange(request, url, wire_format, *await body.read_json(wire_format.history_field))
+            exchange = await body.hold.compute(
+                partial(self._exchange, request, url, wire_format, *await body.read_json(wire_format.history_field))
+            )
         except PastLimitError as error:
             forget_frames(error)
             self._count_past_limit(request, url, wire_format, None)

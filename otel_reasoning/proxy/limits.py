@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import TypeVar
 
+T = TypeVar("T")
 MIB = 1024 * 1024
 MAX_REQUEST_BYTES = 128 * MIB
 MAX_REPLY_BYTES = 64 * MIB
@@ -22,6 +28,10 @@ HELD_FREELY = 128 * 1024
 """What each body may hold outside the budget, so that large calls cannot crowd out small ones."""
 
 _BYTES_PER_VALUE = 16
+_QUICK_BYTES = MIB
+_QUICK_VALUES = 20_000
+# Threads share one core, so each more would only slow the event loop.
+_WORKERS = ThreadPoolExecutor(2, "otel_reasoning proxy")
 # Python keeps a text that has an emoji at four bytes for every character.
 _ESCAPED_WIDE = re.compile(rb"\\u[dD][89abAB]")
 _UNREMARKABLE = bytes(byte for byte in range(0xF0) if byte not in b",[{")
@@ -69,6 +79,25 @@ class Hold:
         self._budget.held += growth
         self._share += growth
         return True
+
+    @property
+    def is_large(self) -> bool:
+        """Whether work on the body may take more than some milliseconds."""
+        return self.size > _QUICK_BYTES or self.most_values > _QUICK_VALUES
+
+    async def compute(self, work: Callable[[], T]) -> T:
+        """Does some work on the body: on another thread if it is large, so that other callers are served meanwhile."""
+        if not self.is_large:
+            return work()
+        job = _WORKERS.submit(copy_context().run, work)
+        done = asyncio.wrap_future(job)
+        try:
+            return await asyncio.shield(done)
+        except asyncio.CancelledError:
+            # The call must not end, nor its share be given back, while a thread is still at work on it.
+            if not job.cancel():
+                await asyncio.wait([done])
+            raise
 
     def release(self) -> None:
         self._budget.held -= self._share

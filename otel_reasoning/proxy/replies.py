@@ -148,7 +148,7 @@ async def deliver_body(
     if not isinstance(body, bytes):
         call.findings.report(EXCEEDED_LIMIT, None)
         return await pass_on(body, caller, call)
-    repaired = _repaired(call, wire_format, body)
+    repaired = await hold.compute(partial(_repaired, call, wire_format, body))
     await driver.save_async(call)
     if repaired is None:
         return await caller.end(body)
@@ -160,15 +160,15 @@ async def deliver_body(
 async def _after_heartbeats(call: Call, pieces: AsyncIterator[bytes], caller: Downstream) -> AsyncIterator[bytes]:
     """Some providers send blank lines or comments while the model thinks, so that the caller does not time out."""
     async for piece in pieces:
-        # A stream may yet be added up, and its label must then change.
-        if caller.is_labelled(_EVENT_STREAM):
-            yield piece
-            break
+        is_mending = _may_mend_framing(call) and (caller.is_labelled("json") or caller.is_labelled(_EVENT_STREAM))
         if not piece.isspace():
-            if not (idle_length(piece) == len(piece) and caller.is_labelled("json") and _may_mend_framing(call)):
+            if not (is_mending and idle_length(piece) == len(piece)):
                 yield piece
                 break
             call.findings.report(NORMALIZED_FRAMING, None)
+        # A stream will be added up, and the label cannot change later.
+        if is_mending and caller.is_labelled(_EVENT_STREAM):
+            caller.headers["content-type"] = "application/json"
         mark_changed(caller.headers)
         await caller.write(piece if piece.isspace() else b"\n")
     async for piece in pieces:

@@ -114,8 +114,10 @@ def test_the_span_continues_the_callers_trace_and_names_the_upstream(url, upstre
 
 
 @pytest.mark.parametrize("heartbeat", [b"\n", b": keep-alive\n\n"])
-def test_what_keeps_an_unstreamed_call_alive_is_heard_at_once(url, upstream, heartbeat):
-    upstream.replies = [Reply([heartbeat, gate := Gate(), json.dumps(wire.completion(BLOCKS)).encode()])]
+@pytest.mark.parametrize("label", ["application/json", "text/event-stream"])
+def test_what_keeps_an_unstreamed_call_alive_is_heard_at_once(url, upstream, heartbeat, label):
+    pieces = [heartbeat, gate := Gate(), json.dumps(wire.completion(BLOCKS)).encode()]
+    upstream.replies = [Reply(pieces, 200, (("Content-Type", label),))]
     with sending(url, chat()) as connection:
         response = connection.getresponse()
         assert response.read(1) == b"\n"

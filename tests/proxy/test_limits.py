@@ -2,13 +2,16 @@
 
 import gzip
 import json
+import threading
 
 import pytest
 
+from otel_reasoning.call import Call
 from tests.support import wire
+from tests.support.proxy import proxying
 from tests.support.rig import eventually
 
-from .peers import CUT, DONE, SSE, Gate, Reply, ask, chat, error_code, read_all, sending, streamed, whole
+from .peers import CUT, DONE, PATIENCE, SSE, Gate, Reply, ask, chat, error_code, read_all, sending, streamed, whole
 
 MIB = 1024 * 1024
 GZIP = ("Content-Encoding", "gzip")
@@ -65,6 +68,43 @@ def test_a_history_with_too_many_messages_goes_on_as_it_came(url, upstream, rig,
     ask(url, body := chat([wire.user()] * (length - len(wire.SPLIT_HISTORY)) + wire.SPLIT_HISTORY))
     assert (upstream.requests[0].body != body) == is_repaired
     assert is_repaired or counted(rig)
+
+
+@pytest.mark.parametrize("large", ["reply", "event"])
+def test_others_are_served_while_a_large_body_is_repaired(upstream, rig, large):
+    """`on_finding` runs in the midst of the repair, and holds it up until the other call is answered."""
+    began, gate = threading.Event(), Gate()
+    message = wire.assistant([wire.text_part("x" * 2 * MIB)])
+    reply = whole(wire.completion(message)) if large == "reply" else streamed(wire.chunk(message, "stop"), DONE)
+    upstream.replies = [reply, whole(wire.completion())]
+    with (
+        proxying(upstream.url, rig, on_finding=lambda _: began.set() or gate(None)) as url,
+        sending(url, chat(stream=large == "event")) as first,
+    ):
+        assert began.wait(PATIENCE)
+        assert ask(url, chat()).status == 200
+        gate.open()
+        assert b'"content":"xxx' in read_all(first.getresponse()).body
+
+
+def test_and_while_a_large_request_is(upstream, rig, monkeypatch):
+    began, gate, start = threading.Event(), Gate(), Call.start
+
+    def held_up(call, more):
+        if not began.is_set():
+            began.set()
+            gate(None)
+        return start(call, more)
+
+    monkeypatch.setattr(Call, "start", held_up)
+    with proxying(upstream.url, rig) as url:
+        with sending(url, history_with("x" * 2 * MIB)):
+            assert began.wait(PATIENCE)
+        assert ask(url, chat()).status == 200
+        assert len(rig.spans) <= 1  # The caller has left, but its call ends only once the thread has done.
+        gate.open()
+        eventually(lambda: len(rig.spans) == 2)
+    assert rig.anomalies == {}
 
 
 @pytest.mark.parametrize("shift", range(3))

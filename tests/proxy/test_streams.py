@@ -80,6 +80,26 @@ def test_each_heartbeat_is_heard_at_once_and_trips_no_sdk(url, upstream, opening
     assert wire.added_up([each.to_dict() for each in chunks])["content"] == "AB"
 
 
+@pytest.mark.parametrize("has_begun", [False, True])
+@pytest.mark.parametrize("heartbeat", [b" ", b"\t", b"\r", b": ping"])
+def test_so_is_one_with_no_line_end(url, upstream, monkeypatch, has_begun, heartbeat):
+    if not heartbeat.isspace():  # It might be the start of a line whose end is on its way.
+        monkeypatch.setattr("otel_reasoning.proxy.events._SLOW_SECONDS", -1)
+    first, *rest = wire.events(wire.stream("A", "B"))
+    gates = Gate(), Gate(), Gate()
+    start, rest = (first, rest) if has_begun else (heartbeat, [first, *rest])
+    upstream.replies = [streamed(start, gates[0], heartbeat, gates[1], heartbeat, gates[2], b"\n", *rest)]
+    with sending(url, STREAM) as connection:
+        response, heard = connection.getresponse(), b""
+        for gate in gates:
+            heard += response.read1()
+            gate.open()
+        assert text_of(heard + read_all(response).body) == "AB"
+    with openai.OpenAI(base_url=url, api_key="k") as client:
+        chunks = read(client, model="m", messages=[wire.user()], stream=True)
+    assert wire.added_up([each.to_dict() for each in chunks])["content"] == "AB"
+
+
 def test_a_heartbeat_ahead_of_a_body_that_is_labelled_json_is_heard(url, upstream):
     upstream.replies = [Reply([b"\n", gate := Gate(), json.dumps(wire.completion()).encode()])]
     with sending(url, STREAM) as connection:
