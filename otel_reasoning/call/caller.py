@@ -72,6 +72,8 @@ _SECRET = re.compile(
 _NO_SECRET = re.compile(
     r"idempoten|cache-?key|token-(ids|budget|count|limit|healing)|^(max|min|bos|eos|pad|stop|add)-.*token"
 )
+KEY_IN_PATH = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*[0-9])[A-Za-z0-9]{16,}")
+"""A part of a URL's path that is too long and mixed to be a name."""
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[^A-Za-z0-9]+")
 _LONGEST_NAME = 128
 

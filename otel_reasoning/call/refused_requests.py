@@ -6,16 +6,18 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable
+from base64 import b64decode
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ..jsontypes import Json
 from .attempts import Attempts, Failure
-from .caller import is_secret, telling
+from .caller import KEY_IN_PATH, is_secret, telling
 from .request import Request
 
 MAX_FILES = 100
@@ -24,6 +26,8 @@ _MAX_ERROR_LENGTH = 65_536
 _SHORTEST_SECRET = 8
 _LONGEST_ESCAPED = 8_192
 _REDACTED = "[redacted]"
+_PART_LENGTH = 12
+_PART = re.compile(rf"[\w+-]{{{_PART_LENGTH},}}", re.ASCII)
 
 
 class RefusalFolder:
@@ -80,13 +84,18 @@ def document_of(
     blank_error = _blanking(long | {word for word in keys if len(word) >= 4 and re.search(r"\d", word)})
     blank = _blanking(word for word in keys & long if not word.isalpha() or len(word) >= 2 * _SHORTEST_SECRET)
 
+    # A key may be one part of a value, under any name, and an error may quote only some of it.
+    everything = (*credentials.fixed, *doubtful, *(value for _, value in (*credentials.named, *sent)))
+    blank_parts = _blanking_parts((*everything, *KEY_IN_PATH.findall(url.path)))
+
     def error_of(each: Failure) -> Json:
-        return {"status": each.status, "body": blank_error(each.body)[:_MAX_ERROR_LENGTH]}
+        text = blank_parts(blank_error(each.body[: 2 * _MAX_ERROR_LENGTH]))
+        return {"status": each.status, "body": text[:_MAX_ERROR_LENGTH]}
 
     document = {
         "version": 1,
         "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        "endpoint": f"{url.scheme}://{url.netloc.rpartition('@')[2]}{blank(url.path)}",
+        "endpoint": f"{url.scheme}://{url.netloc.rpartition('@')[2]}{KEY_IN_PATH.sub(_REDACTED, blank(url.path))}",
         "api": request.format.api_type,
         "provider": provider,
         "trace_id": trace_id,
@@ -119,8 +128,29 @@ def _redacted(fields: Json, secrets: list[object]) -> Json:
 
 def _words(secrets: Iterable[object]) -> set[str]:
     """Gateways quote the request in their errors, with its key, though seldom with the word Bearer."""
-    texts = (secret.decode("latin-1") if isinstance(secret, bytes) else str(secret) for secret in secrets)
-    return {word for text in texts for word in re.split(r"[\s;=]+", text)}
+    return {word for secret in secrets for word in re.split(r"[\s;=]+", _text(secret))}
+
+
+def _text(secret: object) -> str:
+    """A value as text, followed by the user and the password if it is for Basic authentication."""
+    text = secret.decode("latin-1") if isinstance(secret, bytes) else str(secret)
+    if text[:6].lower() == "basic ":
+        with suppress(ValueError):
+            return f"{text} {b64decode(text[6:]).decode('latin-1').replace(':', ' ', 1)}"
+    return text
+
+
+def _blanking_parts(values: Iterable[object]) -> Callable[[str], str]:
+    """A function that takes out each word that shares 12 characters in a row with what may be a key in these values."""
+
+    def stretches(word: str) -> Iterator[str]:
+        return (word[start : start + _PART_LENGTH].lower() for start in range(len(word) - _PART_LENGTH + 1))
+
+    parts = {part for value in values for part in _PART.findall(_text(value)[:_MAX_ERROR_LENGTH])}
+    # Words such as "authorization" are all letters of one case.
+    keys = (part for part in parts if re.search(r"\d|[a-z][A-Z]", part))
+    known = {stretch for key in keys for stretch in stretches(key)}
+    return partial(_PART.sub, lambda word: word[0] if known.isdisjoint(stretches(word[0])) else _REDACTED)
 
 
 def _blanking(words: Iterable[str]) -> Callable[[str], str]:

@@ -121,6 +121,8 @@ async def _serve(proxy: Proxy, options: argparse.Namespace, lines: Lines) -> Non
         gc.freeze()
         # A long history is thousands of objects that die with their call, and need no collecting before that.
         gc.set_threshold(*_GC_THRESHOLDS)
+        # While a thread repairs a large body, the event loop waits this long for its turn after each system call.
+        sys.setswitchinterval(0.0005)
         lines.print(f"Base URL: {_base_url(options.host, port)}")
         lines.print(f"Upstream: {proxy.upstream.base_url} (mode {proxy.settings.mode})")
         await signals.get()

@@ -32,8 +32,8 @@ class EventRelay:
         """Whatever follows `[DONE]` or an error event passes untouched."""
         self._call, self._hold = call, hold
         self._framing = StreamFraming(call, wire_format, MAX_EVENT_BYTES)
-        self._holds_only_space = True
-        self._held_since = 0.0
+        self._holds_only_spaces = False
+        self._last_held_at = 0.0
 
     async def feed(self, piece: bytes) -> bytes:
         was_empty = not self._framing.held_bytes
@@ -49,13 +49,12 @@ class EventRelay:
         return self._with_heartbeat(output, piece, was_empty=was_empty) if held else output
 
     def _with_heartbeat(self, output: bytes, piece: bytes, *, was_empty: bool) -> bytes:
-        """The upstream is alive though its bytes are held, and the caller must hear so, if they are blank or slow."""
-        if output or was_empty:
-            self._held_since = monotonic()
-            self._holds_only_space = not piece[-self._framing.held_bytes :].strip()
-        else:
-            self._holds_only_space &= piece.isspace()
-        is_due = self._holds_only_space or monotonic() - self._held_since > _SLOW_SECONDS
+        """Bytes that are held may be heartbeats with no line end, if they are only spaces or come far apart."""
+        is_new, now = bool(output) or was_empty, monotonic()
+        is_blank = not piece[-self._framing.held_bytes :].strip(b" \t")
+        self._holds_only_spaces = is_blank and (is_new or self._holds_only_spaces)
+        is_due = self._holds_only_spaces or (not is_new and now - self._last_held_at > _SLOW_SECONDS)
+        self._last_held_at = now
         return output or (self._framing.heartbeat() if is_due else b"")
 
     async def finish(self) -> bytes:

@@ -7,13 +7,15 @@ import re
 import weakref
 from base64 import b64encode
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from ..call import Credentials, Request
+from ..call.caller import KEY_IN_PATH, is_secret
 from ..call.internal_errors import raise_if_interrupt
-from ..jsontypes import Json
+from ..jsontypes import Json, as_object
 
 _KEY_SOURCES = ("_api_key_provider", "_azure_ad_token_provider", "_workload_identity_auth", "_provider_runtime")
 """Where the SDK keeps what supplies a key. One that is missing here is still caught by `went_as_foreseen`."""
@@ -48,10 +50,13 @@ def credentials_of(client: Any, options: Any) -> Credentials:
 
 
 def sent_beside(response: Any) -> list[tuple[Any, Any]]:
-    """The headers and query parameters of each request that led to a response, as they really went out."""
-    return [
-        pair for each in (*response.history, response) for pair in (*_headers(each.request), *_params(each.request))
-    ]
+    """All that may have held a key in the requests that led to a response, as they really went out."""
+    named: list[tuple[Any, Any]] = []
+    for sent in (each.request for each in (*response.history, response)):
+        named += [*_headers(sent), *_params(sent), *(("path", key) for key in KEY_IN_PATH.findall(sent.url.path))]
+        with suppress(ValueError, RuntimeError):
+            named += [field for field in as_object(json.loads(sent.content)).items() if is_secret(field[0])]
+    return named
 
 
 def went_as_foreseen(client: Any, request: Request, body: Json, response: Any) -> bool:

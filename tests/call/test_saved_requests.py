@@ -39,6 +39,48 @@ def test_a_refused_request_is_saved_for_its_owner_without_credentials(rig, way, 
     assert [stat.S_IMODE(each.stat().st_mode) for each in (path, path.parent)] == [0o600, 0o700]
 
 
+PART = "sk-Zx9Qw8Er7Ty6Ui5Op4As"
+
+
+def with_header(name, value):
+    return {"event_hooks": {"request": [lambda request: request.headers.update({name: value})]}}
+
+
+def into_path(request):
+    request.url = request.url.copy_with(path=f"/{PART}{request.url.path}")
+
+
+def into_body(request):
+    request._content = json.dumps({**json.loads(request.content), "api_key": PART}).encode()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "http"),
+    [
+        ({"api_key": f"id:{PART}"}, {}),
+        ({"base_url": f"http://127.0.0.1:9/{PART}/v1"}, {}),
+        ({"default_headers": {"x-portkey-config": json.dumps({"targets": [{"api_key": PART}]})}}, {}),
+        ({}, {"auth": ("me", PART)}),
+        ({}, with_header("Authorization", f'Signed id="a",token="{PART}"')),
+        ({}, with_header("X-Datadog-Api-Key", PART)),
+        ({}, with_header("Cookie", f"cf_authorization={PART}")),
+        ({}, {"event_hooks": {"request": [into_path]}}),
+        ({}, {"event_hooks": {"request": [into_body]}}),
+    ],
+)
+def test_a_key_is_blanked_wherever_it_went_and_however_much_of_it_is_quoted(rig, tmp_path, arguments, http):
+    bare = rig.bare(**arguments)
+    for name, value in http.items():
+        setattr(bare._client, name, value)
+    said = f"Unacceptable authorization: {PART}, {PART[:-4]}..., {PART.lower()}"
+    fail(rig, rig.wrap(bare, save_refused=tmp_path), [user()], refusal(said))
+    (path,) = tmp_path.iterdir()
+    assert (PART[3:12].lower() in path.read_text().lower(), "Unacceptable authorization" in path.read_text()) == (
+        False,
+        True,
+    )
+
+
 def test_a_tools_token_is_left_out_and_its_schema_is_kept(rig, tmp_path):
     schema = {"type": "object", "properties": {"password": {"type": "string"}}, "required": ["password"]}
     server = {"type": "mcp", "authorization": "mcp-secret", "headers": {"X-Api-Key": "other-secret"}}

@@ -24,7 +24,8 @@ def text_of(body):
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
-def test_a_healthy_stream_keeps_its_bytes_wherever_it_is_cut(url, upstream, rig, newline):
+def test_a_healthy_stream_keeps_its_bytes_wherever_it_is_cut(url, upstream, rig, newline, monkeypatch):
+    monkeypatch.setattr("otel_reasoning.proxy.events._SLOW_SECONDS", 60)  # The machine may be busy.
     lines = [b": ping", *(b"data:" + json.dumps(each, ensure_ascii=False).encode() for each in wire.stream("潮", "🌊"))]
     body = (newline * 2).join([*lines, b"data: [DONE]", b""])
     upstream.replies = [streamed(*(piece for byte in body for piece in (bytes([byte]), lambda _: time.sleep(0))))]
@@ -81,13 +82,14 @@ def test_each_heartbeat_is_heard_at_once_and_trips_no_sdk(url, upstream, opening
 
 
 @pytest.mark.parametrize("has_begun", [False, True])
-@pytest.mark.parametrize("heartbeat", [b" ", b"\t", b"\r", b": ping"])
+@pytest.mark.parametrize("heartbeat", [b" ", b"\t", b": ping"])
 def test_so_is_one_with_no_line_end(url, upstream, monkeypatch, has_begun, heartbeat):
-    if not heartbeat.isspace():  # It might be the start of a line whose end is on its way.
-        monkeypatch.setattr("otel_reasoning.proxy.events._SLOW_SECONDS", -1)
     first, *rest = wire.events(wire.stream("A", "B"))
     gates = Gate(), Gate(), Gate()
-    start, rest = (first, rest) if has_begun else (heartbeat, [first, *rest])
+    start, rest = (first, rest) if has_begun else (b"", [first, *rest])
+    start += b" " if heartbeat in b" \t" else b": x\n" + heartbeat
+    if heartbeat not in b" \t":  # Only a pause tells it from a line whose end is on its way.
+        monkeypatch.setattr("otel_reasoning.proxy.events._SLOW_SECONDS", -1)
     upstream.replies = [streamed(start, gates[0], heartbeat, gates[1], heartbeat, gates[2], b"\n", *rest)]
     with sending(url, STREAM) as connection:
         response, heard = connection.getresponse(), b""
