@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import openai
+from openai.types.chat import ChatCompletionMessage
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
@@ -136,6 +137,13 @@ def tool_loop(messages, kind=Work):
     return kind(messages=traffic.history(messages), tools=traffic.TOOLS)
 
 
+def with_objects(messages):
+    """That loop as most programs keep it: with the replies' own message objects."""
+    history = traffic.history(messages)
+    turns = [ChatCompletionMessage.construct(**turn) if turn["role"] == "assistant" else turn for turn in history]
+    return Work(messages=turns, tools=traffic.TOOLS)
+
+
 class Workload(NamedTuple):
     """One row of the CPU table."""
 
@@ -160,6 +168,7 @@ WORKLOADS = {
     "200 messages, learned rules": Workload(lambda: tool_loop(200, BehindGateway), 0.65, repeats=5),
     "200 messages, new client": Workload(lambda: tool_loop(200, OnNewClient), 0.75, repeats=5),
     "200 messages, copied client": Workload(lambda: tool_loop(200, OnCopy), 0.75, repeats=5),
+    "200 messages, SDK objects": Workload(lambda: with_objects(200), None, repeats=5),
     "200 text turns": Workload(lambda: Work(messages=traffic.text_turns(200), tools=traffic.TOOLS), 0.65, repeats=5),
     "thirty 1 MB images": Workload(lambda: Work(messages=traffic.images(30), tools=traffic.TOOLS), 1.3),
     "200 long argument lists": Workload(

@@ -9,15 +9,19 @@ from __future__ import annotations
 import sys
 import typing
 from collections.abc import Callable, Coroutine
+from functools import cache
 from itertools import chain
 from typing import Any
 
-from ..models import SCALARS
+from openai import BaseModel
+
+from ..call.internal_errors import raise_if_interrupt
+from ..models import IS_PYDANTIC_2, SCALARS
 from .internals import is_sdk_function, passes
 from .patches import Arguments, patch_in
 
 _STEPS_OF_CREATE = ("maybe_transform", "async_maybe_transform", "make_request_options")
-_PROBE = [
+_PROBE: list[dict[str, Any]] = [
     {"content": [{"type": "text", "text": " é\n", "unknown": None}], "role": "user", "name": None},
     {"role": "assistant", "content": {"not": "a list"}, "tool_calls": [{"function": {"arguments": ""}}]},
     {"type": "function", "function": {"parameters": {"default": None}}, "parameters": {"a": [1.0]}, "strict": None},
@@ -29,7 +33,7 @@ class _HandedOver(list[Any]):
 
 
 class _NotPlainError(Exception):
-    """A value holds something other than dicts, lists and scalars."""
+    """A list holds something that is left to the SDK."""
 
 
 def handed_over(create: Any, history_field: str, arguments: Arguments) -> Arguments:
@@ -42,7 +46,7 @@ def handed_over(create: Any, history_field: str, arguments: Arguments) -> Argume
         items = arguments.get(name)
         if type(items) is list and name not in theirs and passes(name, create.__func__, _is_sent_as_is, create, name):
             try:
-                ours[name] = _HandedOver(_plain_items(items))
+                ours[name] = _HandedOver(_transformed(items, create, name))
             except (_NotPlainError, RecursionError):
                 continue
     return {**arguments, **{name: [] for name in ours}, "extra_body": {**theirs, **ours}} if ours else arguments
@@ -85,7 +89,7 @@ def _goes_straight_to_our_request(create: Any) -> bool:
 
 def _is_sent_as_is(create: Any, name: str) -> bool:
     """The self-check. A probe cannot find a renamed field that it does not know of, so the types are read too."""
-    declared = typing.get_type_hints(create.__func__, include_extras=True)[name]
+    declared, transform = _declared(create.__func__, name), sys.modules[create.__module__].maybe_transform
     pending, seen = [declared], {}
     while pending:
         if id(hint := pending.pop()) in seen:
@@ -95,25 +99,48 @@ def _is_sent_as_is(create: Any, name: str) -> bool:
             return False
         is_typed_dict = isinstance(hint, type) and hasattr(hint, "__total__")
         pending += typing.get_type_hints(hint, include_extras=True).values() if is_typed_dict else typing.get_args(hint)
-    return repr(sys.modules[create.__module__].maybe_transform(_PROBE, declared)) == repr(_PROBE)
+    model = BaseModel.construct(**_PROBE[0])
+    return repr(transform([*_PROBE, model], declared)) == repr([*_PROBE, transform(model, object)])
 
 
-def _plain_items(items: list[Any]) -> Any:
-    """A copy, as the transform makes: the caller may edit its history while a retry waits."""
+@cache
+def _declared(create: Any, name: str) -> Any:
+    return typing.get_type_hints(create, include_extras=True)[name]
+
+
+def _transformed(items: list[Any], create: Any, name: str) -> Any:
+    """What the transform would make, which is a copy: the caller may edit its history while a retry waits."""
     # Text turns are dicts of scalars. That is quick to tell, since these loops run in C.
     values = chain.from_iterable(map(dict.values, items))
     if {dict}.issuperset(map(type, items)) and SCALARS.issuperset(map(type, values)):
         return map(dict.copy, items)
-    return _plain_copy(items)
+    with_models: set[int] = set()
+    copies = [_copy(item, position, with_models) for position, item in enumerate(items)]
+    transform, declared = sys.modules[create.__module__].maybe_transform, _declared(create.__func__, name)
+    for position in sorted(with_models):
+        # pydantic 2 dumps a whole item as plain JSON. Whether a model inside one is dumped depends on its place.
+        item = items[position]
+        is_whole = IS_PYDANTIC_2 and isinstance(item, BaseModel)
+        try:
+            copies[position] = transform(item, object) if is_whole else transform([item], declared)[0]
+        except Exception as error:  # The SDK will raise it again, as it does bare.
+            raise_if_interrupt(error)
+            raise _NotPlainError from error
+    return copies
 
 
-def _plain_copy(value: Any) -> Any:
+def _copy(value: Any, position: int, with_models: set[int]) -> Any:
+    """Copies plain JSON, and notes the item's position if it holds one of the SDK's models."""
     if type(value) is dict:
         copy = value.copy()
         for key, item in value.items():
             if type(item) not in SCALARS:
-                copy[key] = _plain_copy(item)
+                copy[key] = _copy(item, position, with_models)
         return copy
     if type(value) is list:
-        return [item if type(item) in SCALARS else _plain_copy(item) for item in value]
-    raise _NotPlainError
+        return [item if type(item) in SCALARS else _copy(item, position, with_models) for item in value]
+    # Some releases leave a model's excluded fields out only for sync clients.
+    if not isinstance(value, BaseModel) or hasattr(value, "__api_exclude__"):
+        raise _NotPlainError
+    with_models.add(position)
+    return value

@@ -13,7 +13,7 @@ import wrapt
 from openai import _base_client
 from openai._utils import PropertyInfo, _transform
 from openai.resources.chat.completions import Completions
-from openai.types.chat import ChatCompletionUserMessageParam
+from openai.types.chat import ChatCompletionMessage, ChatCompletionMessageToolCall, ChatCompletionUserMessageParam
 
 from otel_reasoning.models import IS_PYDANTIC_2
 from otel_reasoning.sdk import internals
@@ -31,7 +31,7 @@ def unchecked(monkeypatch):
     monkeypatch.setattr(internals, "_verdicts", {})
 
 
-def taken(rig, client):
+def taken(rig, client, request=REQUEST):
     """The shortcuts that a client takes on its next calls, told by the work that the SDK is spared."""
     left, way = set(), "async" if isinstance(client, openai.AsyncOpenAI) else "sync"
 
@@ -39,7 +39,7 @@ def taken(rig, client):
         name, arguments = frame.f_code.co_name, frame.f_locals
         if event != "call" or not frame.f_globals["__name__"].startswith("openai."):
             return
-        if name.endswith("transform_typeddict") and "role" in arguments["data"]:
+        if name.endswith("transform_typeddict") and arguments["data"].get("role") == "user":
             left.add("parameters")
         elif name == "_process_response_data":
             left.add("chunks" if "delta" in arguments["data"]["choices"][0] else "completions")
@@ -49,8 +49,8 @@ def taken(rig, client):
         rig.reply(wire.completion(), wire.stream("Done."))
         sys.setprofile(profiler)
         try:
-            read(caller, **REQUEST)
-            read(caller, **REQUEST, stream=True)
+            read(caller, **request)
+            read(caller, **request, stream=True)
         finally:
             sys.setprofile(None)
     return {"parameters", "completions", "chunks"} - left
@@ -60,6 +60,12 @@ def test_all_pass_on_the_installed_release_and_send_nothing(rig, way):
     assert taken(rig, rig.bare(way=way)) == set()
     assert taken(rig, rig.client(way=way)) == ALL
     assert (len(rig.spans), rig.anomalies) == (6, {})
+
+
+def test_the_sdks_own_objects_in_a_history_cost_no_shortcut(rig, way):
+    call = ChatCompletionMessageToolCall.construct(**wire.call())
+    turns = [ChatCompletionMessage(role="assistant", content="a"), wire.user(), wire.calling(call), wire.result()]
+    assert taken(rig, rig.client(way=way), {"model": "m", "messages": [wire.user(), *turns]}) == ALL
 
 
 def test_the_variable_turns_all_off_for_copies_too(rig, monkeypatch):
@@ -154,7 +160,7 @@ def test_threads_may_all_come_first(rig):
 def test_a_fault_in_a_shortcut_is_counted_and_the_sdk_does_the_work(rig, way, monkeypatch):
     client = rig.client(way=way)
     taken(rig, client)
-    monkeypatch.setattr("otel_reasoning.sdk.handover._plain_items", None)
+    monkeypatch.setattr("otel_reasoning.sdk.handover._transformed", None)
     rig.ask(client, wire.SPLIT_HISTORY)
     assert (rig.sent, rig.anomalies) == ([wire.MERGED_HISTORY], {"internal_error": 1})
 

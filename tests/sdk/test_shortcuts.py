@@ -5,10 +5,11 @@ from http import HTTPStatus
 from types import MappingProxyType
 
 import openai
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from openai.types.chat import ChatCompletionMessage
+from openai.types.chat import ChatCompletionMessage, ChatCompletionMessageToolCall
 
 from otel_reasoning.sdk.validation import anatomy
 from tests.support import strategies, wire
@@ -78,7 +79,6 @@ def test_the_bytes_on_the_wire_are_the_sdks_own(messages, tools, parameters, way
 @pytest.mark.parametrize(
     "message",
     [
-        ChatCompletionMessage(role="assistant", content="a"),
         {"role": "assistant", "tool_calls": (wire.call(),)},
         {"role": "user", "content": "a", "name": openai.NOT_GIVEN},
         {"role": "user", "content": "a", 1: float("nan")},
@@ -86,6 +86,46 @@ def test_the_bytes_on_the_wire_are_the_sdks_own(messages, tools, parameters, way
 )
 def test_a_message_that_is_not_plain_json_is_left_to_the_sdk(message):
     assert_same_bytes({"model": "m", "messages": [wire.user(), message, wire.user("And?")]})
+
+
+class Excluding(ChatCompletionMessage):
+    __api_exclude__ = frozenset({"refusal"})
+
+
+class Theirs(pydantic.BaseModel):
+    role: str = pydantic.Field(alias="who")
+
+
+CALL = ChatCompletionMessageToolCall.construct(**wire.call())
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+@pytest.mark.parametrize(
+    "message",
+    [
+        ChatCompletionMessage.construct(**wire.calling(wire.call()), reasoning_content="a"),
+        ChatCompletionMessage.construct(role="assistant", content=[wire.text_part("a")]),
+        ChatCompletionMessage.construct(role="assistant", day=date(2026, 1, 1), parts=("a",), number=float("nan")),
+        ChatCompletionMessage.construct(role="assistant", name=openai.NOT_GIVEN),
+        Excluding(role="assistant", refusal="a"),
+        Theirs(who="user"),
+        {"role": "assistant", "tool_calls": [CALL, wire.call()]},
+        {"role": "assistant", "undeclared": [CALL]},
+        [CALL],
+    ],
+)
+def test_models_in_a_history_are_sent_as_the_sdk_sends_them(message, way):
+    assert_same_bytes({"model": "m", "messages": [wire.user(), message, wire.user("And?")]}, way)
+
+
+def test_a_model_that_cannot_be_dumped_is_the_callers_error_and_not_ours(rig, way):
+    history = [wire.user(), ChatCompletionMessage.construct(role="assistant", content="a", odd=object())]
+    errors = []
+    for client in (rig.bare(way=way), rig.client(way=way)):
+        with pytest.raises(Exception, match=r"(?i)serializ") as raised:
+            read(client, model="m", messages=history)
+        errors.append(repr(raised.value))
+    assert (errors[1], rig.anomalies) == (errors[0], {})
 
 
 class Unset(openai.NotGiven):
