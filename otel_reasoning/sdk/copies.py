@@ -20,19 +20,12 @@ def reduce_bare(patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
     return _without_patches(patch.below()(*args, **kwargs), _DEEPEST_STATE)
 
 
-def wrapping_copies(reduced: Any, wrap_copy: Callable[[Any], Any]) -> Any:
+def wrapping_copies(original: object, reduced: Any, wrap_copy: Callable[[Any], Any]) -> Any:
     """Changes the result of `__reduce_ex__` so that `copy` and `deepcopy` give their new object to `wrap_copy`."""
-    return (_Constructor(reduced[0], wrap_copy), *reduced[1:]) if isinstance(reduced, tuple) else reduced
-
-
-def drop_inherited(client: object) -> None:
-    """Removes the patches that a subclass's own way of copying has carried over from another client."""
-    attributes = vars(client)
-    for name, value in list(attributes.items()):
-        if (patch := patch_in(value)) and patch.owner is not client:
-            del attributes[name]
-            if patch.earlier is not None:
-                attributes[name] = patch.earlier
+    if not isinstance(reduced, tuple):
+        return reduced
+    state = reduced[2] if len(reduced) > 2 and type(reduced[2]) is dict else {}
+    return _Constructor(reduced[0], lambda copy: wrap_copy(_with_own_resources(copy, original, state))), *reduced[1:]
 
 
 def follow_own_copy_method(client_class: Any, after: Callable[[Any, Any], Any]) -> None:
@@ -59,6 +52,18 @@ class _Constructor:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial, (self._construct,)
+
+
+def _with_own_resources(copy: Any, original: object, state: dict[str, Any]) -> Any:
+    """Makes the original's resources anew, or they would send with its key. The copy is about to be given `state`."""
+    for name, value in list(state.items()):
+        is_view = name in ("with_raw_response", "with_streaming_response")
+        home = "openai._client" if is_view else "openai.resources."
+        if type(value).__module__.startswith(home) and (is_view or getattr(value, "_client", None) is original):
+            # A resource binds the `post` that it finds, which may be a mock.
+            vars(copy).update(state)
+            vars(copy)[name] = type(state.pop(name))(copy)
+    return copy
 
 
 def _without_patches(value: Any, depth: int) -> Any:

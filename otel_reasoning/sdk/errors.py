@@ -18,13 +18,7 @@ def failure_of(error: Exception) -> Failure | None:
     if isinstance(error, openai.APIConnectionError):
         return Failure(error)
     if isinstance(error, openai.APIStatusError):
-        return Failure(
-            error,
-            error.status_code,
-            _whole_body(error),
-            headers=error.response.headers,
-            sent=_sent(error),
-        )
+        return Failure(error, error.status_code, _whole_body(error), headers=error.response.headers, sent=_sent(error))
     # A plain APIError is what the SDK makes of an error event in a stream.
     return Failure(error, 200, json.dumps(error.body, default=str)) if type(error) is openai.APIError else None
 

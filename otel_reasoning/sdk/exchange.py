@@ -13,9 +13,6 @@ from .errors import failure_of, is_unencodable
 from .internals import is_azure
 from .results import Result
 
-_MAPPING = (dict, Mapping)
-_SEQUENCE = (list, tuple)
-
 
 def read_request(client: Any, options: Any, next_module: str) -> Request | None:
     """The engine's view of a request. None for anything but a POST of JSON to one of the wire formats."""
@@ -24,12 +21,12 @@ def read_request(client: Any, options: Any, next_module: str) -> Request | None:
     if wire_format is None or options.method.lower() != "post":
         return None
     data, extra = options.json_data, options.extra_json
-    if not isinstance(extra if data is None else data, _MAPPING):
+    if not isinstance(extra if data is None else data, Mapping):
         return None
     body = dict(data or {})
-    if isinstance(extra, _MAPPING):
+    if isinstance(extra, Mapping):
         body = {name: value for name, value in {**body, **extra}.items() if type(value).__name__ != "Omit"}
-    if isinstance(history := body.get(wire_format.history_field), _SEQUENCE):
+    if isinstance(history := body.get(wire_format.history_field), list | tuple):
         body[wire_format.history_field] = plain_messages(history)
     prefix = url[: -len(wire_format.path)]
     endpoint = prefix if "://" in prefix else str(client.base_url) + prefix.lstrip("/")

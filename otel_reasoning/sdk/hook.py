@@ -2,8 +2,8 @@
 
 The repairs hang on `request`, which every way to call goes through: `create`, `parse`, `stream`, raw responses, `post`.
 
-`create` is patched too, as soon as the SDK makes its resource. We do not make one ourselves: that would import it, and
-bind it to the `post` of that moment, so that a mock which is set later would be bypassed.
+`create` is patched too, as soon as the SDK makes its resource, which a `__dict__` of our own tells us. We do not make
+one ourselves: that would import it, and bind it to the `post` of that moment, so that a later mock would be bypassed.
 """
 
 from __future__ import annotations
@@ -16,10 +16,10 @@ from typing import Any
 from ..call import Call, Settings
 from ..call.log import logger
 from . import handover
-from .copies import HOOK_ATTRIBUTE, drop_inherited, follow_own_copy_method, reduce_bare, wrapping_copies
+from .copies import HOOK_ATTRIBUTE, follow_own_copy_method, reduce_bare, wrapping_copies
 from .exchange import Exchange, read_request
 from .internals import Client, is_async, missing_internals, real_client
-from .patches import Arguments, Patch, WatchedAttributes
+from .patches import Arguments, Patch, WatchedAttributes, patch_in
 from .results import before_parsing
 from .validation import validated_reply
 
@@ -69,9 +69,11 @@ def _install(client: Client, settings: Settings, with_shortcuts: bool) -> None:
         return
     if hook is not None:
         hook.remove()
-    drop_inherited(client)
-    hook = Hook(client, settings, with_shortcuts)
-    vars(client)[HOOK_ATTRIBUTE] = hook
+    # A subclass's own way of copying may have carried another client's patches over.
+    for patch in filter(None, map(patch_in, list(vars(client).values()))):
+        if patch.owner is not client:
+            patch.remove_from(client)
+    vars(client)[HOOK_ATTRIBUTE] = Hook(client, settings, with_shortcuts)
 
 
 def _hook_of(candidate: Client) -> Hook | None:
@@ -107,7 +109,7 @@ class Hook:
         self._is_removed, self._with_shortcuts = True, False
         vars(self.client).pop(HOOK_ATTRIBUTE, None)
         for patch in self._patches:
-            patch.remove()
+            patch.remove_from(patch.owner)
         for owner in self._watched:
             object.__setattr__(owner, "__dict__", dict(vars(owner)))
 
@@ -135,7 +137,7 @@ class Hook:
 
     def _follow(self, ways: dict[str, Any], name: str, resource: Any) -> None:
         try:
-            # A shallow copy of a client shares the original's resources, as it does bare.
+            # A subclass's own `__copy__` may share the original's resources.
             if name not in ways or getattr(resource, "_client", None) is not self.client:
                 return
             if isinstance(way := ways[name], dict):
@@ -200,7 +202,7 @@ class Hook:
         return self.wrap_copy(patch.below()(*args, **kwargs))
 
     def _reduce(self, patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:
-        return wrapping_copies(reduce_bare(patch, args, kwargs), self.wrap_copy)
+        return wrapping_copies(self.client, reduce_bare(patch, args, kwargs), self.wrap_copy)
 
 
 def _show_response(patch: Patch, args: tuple[Any, ...], kwargs: Arguments) -> Any:

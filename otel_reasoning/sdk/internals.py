@@ -27,9 +27,6 @@ REQUIRED = {
 }
 """The names in each class without which a client is left unwrapped."""
 
-OPTIONAL = "_client _cast_to _iterator __stream__ _decoder _post _build_request _strict_response_validation"
-"""Without one of these, less is done: a stream is not repaired, or a shortcut is not taken."""
-
 _verdicts: dict[Hashable, bool] = {}
 
 
@@ -44,13 +41,9 @@ def real_client(candidate: Any) -> Client | None:
 
 
 def is_client(candidate: object) -> bool:
-    return real_client(candidate) is not None or _is_mock_client(candidate)
-
-
-def _is_mock_client(candidate: object) -> bool:
-    """Whether this is a test's mock with a client as its spec. It makes no calls, so wrapping it does nothing."""
-    mock = sys.modules.get("unittest.mock")
-    return mock is not None and isinstance(candidate, mock.NonCallableMock) and isinstance(candidate, _CLIENTS)
+    """True also for a test's mock with a client as its spec. It makes no calls, so wrapping it does nothing."""
+    is_mock = isinstance(candidate, getattr(sys.modules.get("unittest.mock"), "NonCallableMock", ()))
+    return real_client(candidate) is not None or (is_mock and isinstance(candidate, _CLIENTS))
 
 
 def is_async(client: object) -> bool:

@@ -29,7 +29,9 @@ class Lifetime:
         """The thread or task that is reading now. A close from there is the SDK's own, and the reader goes on."""
         self._call, self._response, self._is_async = call, response, is_async
         self._loop = _running_loop() if is_async else None
-        self.current_reader = _identify_reader(self._loop) if is_async else threading.get_ident
+        # Under trio there is no such loop, and all tasks count as one.
+        current_task = partial(asyncio.current_task, self._loop) if self._loop else lambda: True
+        self.current_reader: Callable[[], object] = current_task if is_async else threading.get_ident
         self._context = contextvars.copy_context()
         self._replaced: dict[str, Any] = {}
         if is_async:
@@ -162,8 +164,3 @@ def _running_loop() -> asyncio.AbstractEventLoop | None:
         return asyncio.get_running_loop()
     except RuntimeError:
         return None
-
-
-def _identify_reader(loop: asyncio.AbstractEventLoop | None) -> Callable[[], object]:
-    """A function that says which task is running. Under trio there is no such loop, and all tasks count as one."""
-    return partial(asyncio.current_task, loop) if loop else lambda: True

@@ -22,9 +22,9 @@ class Patch:
     def __init__(self, owner: object, name: str, around: Around) -> None:
         self.owner, self.name = owner, name
         self.earlier = vars(owner).get(name)
-        """What the instance itself had there: somebody else's patch, or a method that the SDK has bound."""
-        is_the_sdks = type(self.earlier) is MethodType and is_sdk_function(self.earlier.__func__)
-        self._sdk_method = self.earlier if is_the_sdks else None
+        """Somebody else's patch on the instance. A copy or a pickle of one of ours leaves the plain method there."""
+        if type(self.earlier) is MethodType and self.earlier == MethodType(getattr(type(owner), name), owner):
+            self.earlier = None
         # Not `setattr`, which a subclass may have taken over.
         vars(owner)[name] = _Method(self, around)
 
@@ -32,27 +32,21 @@ class Patch:
         """The method that was replaced. It is looked up each time, or a later patch of the class would be bypassed."""
         if self.earlier is not None:
             return self.earlier
-        if method := self.sdk_method():
-            return method
-        found = _class_attribute(self.owner, self.name)
+        found = next(vars(base)[self.name] for base in type(self.owner).__mro__ if self.name in vars(base))
         return found.__get__(self.owner, type(self.owner)) if hasattr(type(found), "__get__") else found
 
     def sdk_method(self) -> MethodType | None:
         """The method below, if it is the SDK's own, and not a subclass's, an instrumentor's or a mock."""
-        if self.earlier is not None:
-            return self._sdk_method
         function = getattr(type(self.owner), self.name)
-        if self._sdk_method is None or function is not self._sdk_method.__func__:
-            self._sdk_method = MethodType(function, self.owner) if is_sdk_function(function) else None
-        return self._sdk_method
+        return MethodType(function, self.owner) if self.earlier is None and is_sdk_function(function) else None
 
     def wrapped_by(self) -> str:
         """The module of the instrumentor that has wrapped the method below with wrapt; empty if none has."""
         return str(getattr(getattr(self.below(), "_self_wrapper", None), "__module__", ""))
 
-    def remove(self) -> None:
+    def remove_from(self, holder: object) -> None:
         """Undoes the patch. If somebody has patched over it, it stays, and `around` must do nothing from now on."""
-        attributes = vars(self.owner)
+        attributes = vars(holder)
         if patch_in(attributes.get(self.name)) is self:
             del attributes[self.name]
             if self.earlier is not None:
@@ -80,17 +74,13 @@ class _Method(FunctionWrapper):  # type: ignore[type-arg]
         return getattr(self._self_patch.below(), name)
 
     def __reduce_ex__(self, protocol: object) -> Any:
-        method = self._self_patch.earlier
-        if type(method) is MethodType:
-            return method.__reduce__()
         return getattr, (self._self_patch.owner, self._self_patch.name)
 
     def __copy__(self) -> _Method:
         return self
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        method = self._self_patch.earlier
-        return copy.deepcopy(method, memo) if type(method) is MethodType else self
+        return copy.deepcopy(self._self_patch.below(), memo)
 
 
 class WatchedAttributes(dict[str, Any]):
@@ -109,11 +99,3 @@ class WatchedAttributes(dict[str, Any]):
 def patch_in(attribute: object) -> Patch | None:
     """The patch that put this value on an instance, if one of ours did."""
     return attribute._self_patch if type(attribute) is _Method else None
-
-
-def _class_attribute(instance: object, name: str) -> Any:
-    """An attribute as its class stores it, without binding it."""
-    for base in type(instance).__mro__:
-        if name in base.__dict__:
-            return base.__dict__[name]
-    raise AttributeError(name)

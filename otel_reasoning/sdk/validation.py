@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import typing
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import openai
@@ -20,7 +20,6 @@ from .patches import patch_in
 Build = Callable[[Any], Any]
 """Makes a model of a reply's JSON. A validator returns None where it declines."""
 
-_MISSES_IN_A_ROW = 4
 _DELTAS = (
     "response.output_text.delta",
     "response.reasoning_summary_text.delta",
@@ -40,33 +39,19 @@ def chunk_builder(client: Any, cast_to: Any, response: Any) -> Build:
     """A function that makes the SDK's model of each of one stream's events."""
     # Our patch is there only if the shortcuts are on, and is on top only if nobody else wants to see the events.
     patch = patch_in(vars(client).get("_process_response_data"))
-    process = patch.sdk_method() if patch else None
-    validate = _checked_validator(process, cast_to) if process and cast_to is ChatCompletionChunk else None
-    deltas: dict[str, Build | None] = {}
-    misses = 0
+    if not (process := patch.sdk_method() if patch else None):
+        return lambda data: client._process_response_data(data=data, cast_to=cast_to, response=response)
+    validate_chunk = _checked_validator(process, cast_to) if cast_to is ChatCompletionChunk else None
+    delta_validator = cache(partial(_checked_validator, process, cast_to))
 
-    def build_slowly(data: Any) -> Any:
-        return (process or client._process_response_data)(data=data, cast_to=cast_to, response=response)
+    def build(data: Any) -> Any:
+        validate = validate_chunk
+        if cast_to is not ChatCompletionChunk and type(data) is dict and data.get("type") in _DELTAS:
+            validate = delta_validator(data["type"])
+        model = validate(data) if validate else None
+        return process(data=data, cast_to=cast_to, response=response) if model is None else model
 
-    def build_chunk(data: Any) -> Any:
-        nonlocal misses
-        # A provider whose every chunk is odd should not pay for two attempts at each.
-        if validate and misses < _MISSES_IN_A_ROW:
-            if (chunk := validate(data)) is not None:
-                misses = 0
-                return chunk
-            misses += 1
-        return build_slowly(data)
-
-    def build_event(data: Any) -> Any:
-        if type(data) is dict and (kind := data.get("type")) in _DELTAS:
-            if kind not in deltas:
-                deltas[kind] = _checked_validator(process, cast_to, kind)
-            if (validate_delta := deltas[kind]) and (event := validate_delta(data)) is not None:
-                return event
-        return build_slowly(data)
-
-    return build_chunk if process is None or cast_to is ChatCompletionChunk else build_event
+    return build
 
 
 def _checked_validator(process: Any, cast_to: Any, kind: str | None = None) -> Build | None:

@@ -133,35 +133,59 @@ def test_its_bound_create_pickles_too(rig, make):
         *((kind, copier) for kind in (*PICKLABLE, ByHand) for copier in (copy.copy, copy.deepcopy)),
     ],
 )
-def test_a_copy_is_wrapped_and_sends_the_key_that_a_bare_copy_sends(rig, make, kind, copier):
+def test_a_copy_is_wrapped_and_sends_its_own_key(rig, make, kind, copier):
     original = make(kind, rig.wrap)
     twin, bare_twin = copier(original), copier(make(kind, lambda client: client))
     twin.api_key = bare_twin.api_key = "another"
-    key = key_and_history(rig, bare_twin)[0]
+    # These two decide for themselves what a copy shares.
+    key = key_and_history(rig, bare_twin)[0] if kind in (ByHand, ByNestedAttributes) else "Bearer another"
     assert [key_and_history(rig, twin) for _ in range(2)] == [(key, MERGED_HISTORY)] * 2
     unwrap(twin)
     assert (key_and_history(rig, original), rig.anomalies) == (("Bearer key", MERGED_HISTORY), {})
 
 
 @pytest.mark.parametrize("used", [False, True])
-def test_a_shallow_copy_treats_all_resources_as_a_bare_one_does(rig, used):
-    def use(client):
-        client.chat.completions.create(model="m", messages=SPLIT_HISTORY)
-        client.models.retrieve("m")
-        if hasattr(client, "responses"):
-            client.responses.create(model="m", input="When?")
-
-    def keys(original):
-        if used:
-            use(original)
-        twin = copy.copy(original)
-        twin.api_key = "another"
+def test_every_resource_of_a_shallow_copy_sends_the_copys_key(rig, used):
+    def keys(client):
         rig.requests.clear()
-        use(twin)
-        return {request.headers["authorization"] for request in rig.requests}
+        for view in (client, client.with_raw_response):
+            view.chat.completions.create(model="m", messages=SPLIT_HISTORY)
+            view.models.retrieve("m")
+            if hasattr(client, "responses"):
+                view.responses.create(model="m", input="When?")
+        with client.with_streaming_response.models.retrieve("m"):
+            return {request.headers["authorization"] for request in rig.requests}
 
-    theirs = keys(rig.bare())
-    assert (keys(rig.client()), len(theirs)) == (theirs, 1)
+    original = rig.client()
+    if used:
+        keys(original)
+    twin = copy.copy(original)
+    twin.api_key = "another"
+    assert (keys(twin), keys(original)) == ({"Bearer another"}, {"Bearer key"})
+
+
+def test_a_shallow_copy_keeps_what_the_caller_put_on_the_client(rig):
+    client, other = rig.client(), rig.bare(api_key="other")
+    client.post, client.embeddings, client.models = mock.Mock(return_value="mocked"), mock.Mock(), other.models
+    assert client.chat.completions
+    twin = copy.copy(client)
+    assert (twin.embeddings, twin.models) == (client.embeddings, other.models)
+    assert (twin.chat.completions.create(model="m", messages=[]), rig.requests) == ("mocked", [])
+
+
+def test_a_deep_copy_of_create_belongs_to_the_copied_client(rig, make):
+    client = make(ByReduce, rig.wrap)
+    twin, create = copy.deepcopy((client, client.chat.completions.create))
+    twin.api_key = "another"
+    create(model="m", messages=SPLIT_HISTORY)
+    assert (rig.requests[-1].headers["authorization"], rig.sent[-1]) == ("Bearer another", MERGED_HISTORY)
+
+
+@pytest.mark.parametrize("copier", [copy.copy, copy.deepcopy])
+def test_a_later_mock_on_the_class_reaches_a_copy_that_was_made_by_hand(rig, copier):
+    twin = copier(rig.wrap(rig.bare(sdk=ByHand)))
+    with mock.patch.object(ByHand, "request", return_value="mocked"):
+        assert twin.post("/models", cast_to=object) == "mocked"
 
 
 @pytest.mark.parametrize("attempt", [pickle.dumps, copy.deepcopy])

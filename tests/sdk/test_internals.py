@@ -1,4 +1,4 @@
-"""`internals` lists the SDK's private names that the adapter uses: all of them, and no others."""
+"""The SDK's private names that the adapter uses are listed, here or in `internals`: all of them, and no others."""
 
 import ast
 import re
@@ -10,7 +10,9 @@ from otel_reasoning.sdk import hook, internals
 from tests.support import wire
 from tests.support.processes import ROOT
 
-LISTED = {*" ".join(internals.REQUIRED.values()).split(), *internals.OPTIONAL.split()}
+OPTIONAL = "_client _cast_to _iterator __stream__ _decoder _post _build_request _strict_response_validation"
+"""Without one of these, less is done: a stream is not repaired, or a shortcut is not taken."""
+LISTED = {*" ".join(internals.REQUIRED.values()).split(), *OPTIONAL.split()}
 PRIVATE = re.compile(r"_[a-z][a-z_0-9]*|__stream__")
 NOT_THE_SDKS = {"_otel_reasoning_hook", "_self_patch", "_self_wrapper", "_replace", "_asdict", "_local"}
 
@@ -46,7 +48,7 @@ def test_the_installed_release_has_them_all(rig):
     rig.reply(wire.stream("Soon."))
     with client.chat.completions.create(model="m", messages=[], stream=True) as stream:
         held = {*dir(client), *dir(client.chat.completions), *dir(stream)}
-    assert (internals.missing_internals(), set(internals.OPTIONAL.split()) - held) == ([], set())
+    assert (internals.missing_internals(), set(OPTIONAL.split()) - held) == ([], set())
 
 
 @pytest.mark.parametrize("holder", [*internals.REQUIRED, "openai._gone.Gone"])
