@@ -37,6 +37,12 @@ def test_a_trimmed_history_gets_a_first_user_turn_after_its_system_message(rig):
     assert [message["role"] for message in rig.sent[-1]] == ["system", "user", "assistant", "user"]
 
 
+def test_a_first_call_gets_a_user_turn_and_nothing_is_joined(rig):
+    error = refusal("Please ensure that function call turn comes immediately after a user turn.")
+    rig.ask(rig.client(), history := [calling(), result(), user("One."), user("Two.")], error, completion())
+    assert rig.sent[-1][1:] == history
+
+
 def test_a_404_is_a_refusal_only_if_it_names_a_fault(rig):
     history = [SYSTEM, SYSTEM, user()]
     with pytest.raises(openai.NotFoundError):

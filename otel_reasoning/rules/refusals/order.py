@@ -45,6 +45,17 @@ PATTERNS = (
     ),
     RefusalPattern(
         "repeated_role",
+        source="google-gemini/gemini-cli#26486",
+        wordings=(r"function call turn comes immediately after a user turn",),
+        cures=(
+            (names.DEMANDS_USER_FIRST,),
+            (_ALTERNATE, names.DEMANDS_PAIRED_CALLS, names.DEMANDS_USER_FIRST),
+            (_ALTERNATE, names.DEMANDS_ONE_SYSTEM_MESSAGE, names.DEMANDS_PAIRED_CALLS, names.DEMANDS_USER_FIRST),
+        ),
+        advice="The host takes calls only after a user's message or a result.",
+    ),
+    RefusalPattern(
+        "repeated_role",
         source="modelcontextprotocol/quickstart-resources#20; xerrors/Yuxi#126; suitenumerique/conversations#197",
         wordings=(
             r"(?:roles?|messages?|turns?|requests|conversation).{0,60}(?:must|should|to) (?:be )?alternat",
@@ -52,7 +63,7 @@ PATTERNS = (
             r"(?:successive|consecutive|adjacent) (?:user|assistant)",
             r"(?:successive|consecutive) messages.{0,30}same role",
             r"unexpected role (user|assistant) after role \1|2 or more assistant messages|only supports u/a/u",
-            r"function call turn comes immediately after a user turn|(?:user|assistant).{0,30}交替",
+            r"(?:user|assistant).{0,30}交替",
             r"alternating (?:user|roles)|(?:user|assistant).{0,40}(?:alternately|in a row)",
             r"(?:odd|even) index in the messages",
         ),
