@@ -27,7 +27,7 @@ from typing import Any, NamedTuple
 from ..findings import Cause, RepairedHistory, finding_of
 from ..jsontypes import Json, without
 from ..kinds import PADDED_REASONING, RESTORED_REASONING, Kind
-from ..reasoning.text import digest_of_answer
+from ..reasoning.text import digest_of_answer, utf8
 from .base import Entry, Origin, Remembered
 from .digests import cached_by_text, canonical_json, digest, digest_of_arguments, digest_of_json, is_among, texts_in
 
@@ -152,11 +152,11 @@ class Conversation:
         rest: bytes = b"",
         reasoning: Sequence[Any] = (),
         split_from: Sequence[int] = (),
-    ) -> None:
+    ) -> str:
         """Appends a turn. The `text` beside its calls and the `rest` of it join the prompt, but do not identify it.
 
         `reasoning` has the pieces of JSON in which the caller sent that. `split_from` has the positions of the text
-        turns just before it, which a framework may have split off.
+        turns just before it, which a framework may have split off. Returns what `so_far` gave before the turn.
         """
         self._places[position] = place = self._place(turn)
         place.reasoning = reasoning
@@ -170,6 +170,11 @@ class Conversation:
         if turn.ids and turn.names:
             self._anchor, self._since_anchor = position, sha256()
         self.add(f"turn {''.join(turn.said)};".encode() + rest)
+        return place.after[0]
+
+    def so_far(self) -> str:
+        """A digest of the messages that have been added, but for the instructions at their start."""
+        return self._messages.hexdigest()[:32]
 
     def identify(self, finished: Any) -> tuple[Turn, Any]:
         """One of a reply's `take_turns`, as its `Turn` and what to keep of it, which is None if it has no reasoning."""
@@ -336,9 +341,10 @@ class Conversation:
         return found
 
     def _note_foreign(self, sent: Sequence[Any], found: Sequence[Any]) -> None:
-        kept = [piece for each in found if each is not None for piece in self.pieces_of(each)]
-        if foreign := [piece for piece in sent if not is_among(piece, kept)]:
-            self._foreign = _FOREIGN + digest_of_json([self._foreign, *texts_in(foreign)])[:32]
+        if kept := [piece for each in found if each is not None for piece in self.pieces_of(each)]:
+            sent = [piece for piece in sent if not is_among(piece, kept)]
+        if sent and (texts := texts_in(sent)):
+            self._foreign = _FOREIGN + sha256(utf8("\0".join([self._foreign, *texts]))).hexdigest()[:32]
 
     def _shares_enough(self, origin: Origin, place: _Place) -> bool:
         """Whether a turn with the same id is this one. Edited calls may be redacted, so they need the same prompt."""
@@ -355,7 +361,7 @@ class Conversation:
         return self._caller is not None and origin.caller == self._caller
 
     def _place(self, turn: Turn) -> _Place:
-        after, (said, *more) = self._messages.hexdigest()[:32], turn.said
+        after, (said, *more) = self.so_far(), turn.said
         if more:
             said = digest(*turn.said)
         if not self._own_prefixes:
@@ -397,7 +403,7 @@ class Conversation:
         return self._fields[0] + self._opening
 
     def _now(self) -> str:
-        return self._messages.hexdigest()[:32] if self._has_messages else self._setting
+        return self.so_far() if self._has_messages else self._setting
 
     def _mark(self, stage: str) -> str:
         return f"mark:{self._model}{self.scope.caller}{stage}"

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import concurrent.futures
 import math
+import os
+import queue
+import threading
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, wait
 from time import monotonic
-from typing import TYPE_CHECKING, TypeVar
-
-from .workers import Workers
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     import asyncio
 
 T = TypeVar("T")
 PAUSE_SECONDS = 1.0
+_Jobs = queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]]
+_IDLE_SECONDS = 30
 
 
 class Deadline:
@@ -27,13 +30,13 @@ class Deadline:
 
     def __init__(self, seconds: float, threads: int) -> None:
         self._seconds = seconds
-        self._workers = Workers(threads)
+        self._workers = _Workers(threads)
         self._paused_until = self._answered_at = -math.inf
 
     def run(self, work: Callable[[], T]) -> T:
         self._check_not_paused()
         future = self._workers.submit(work)
-        concurrent.futures.wait([future], self._seconds)
+        wait([future], self._seconds)
         return self._result(future)
 
     async def run_in_thread(self, work: Callable[[], T]) -> T:
@@ -59,14 +62,14 @@ class Deadline:
         future.add_done_callback(lambda done: done.cancelled() or done.exception())
         await asyncio.wait([future], timeout=self._seconds)
 
-    def _result(self, future: asyncio.Future[T] | concurrent.futures.Future[T]) -> T:
+    def _result(self, future: asyncio.Future[T] | Future[T]) -> T:
         now = monotonic()
         if future.done():
             self._answered_at = now
             return future.result()
         # A task is always cancelled, since it may wait for ever and nothing else limits their number.
         is_silent = now - self._answered_at >= self._seconds
-        if is_silent or not isinstance(future, concurrent.futures.Future):
+        if is_silent or not isinstance(future, Future):
             future.cancel()
         if is_silent:
             self._paused_until = now + PAUSE_SECONDS
@@ -75,3 +78,53 @@ class Deadline:
     def _check_not_paused(self) -> None:
         if monotonic() < self._paused_until:
             raise TimeoutError("The memory is being left alone after a timeout")
+
+
+class _Workers:
+    """A pool of up to `most` threads, which start when needed and again after a fork.
+
+    Unlike ThreadPoolExecutor's they are daemons: a hung server must not stop the process exiting.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._reset()
+
+    def submit(self, work: Callable[[], T]) -> Future[T]:
+        if self._process != os.getpid():
+            self._reset()
+        future: Future[T] = Future()
+        with self._lock:
+            self._jobs.put((future, work))
+            self._unfinished += 1
+            if self._threads < min(self._unfinished, self._most):
+                threading.Thread(target=self._serve, name="otel_reasoning memory", daemon=True).start()
+                self._threads += 1
+        return future
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                _run(*self._jobs.get(timeout=_IDLE_SECONDS))
+            except queue.Empty:
+                with self._lock:
+                    if self._jobs.empty():
+                        self._threads -= 1
+                        return
+            else:
+                with self._lock:
+                    self._unfinished -= 1
+
+    def _reset(self) -> None:
+        self._jobs: _Jobs = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._threads = self._unfinished = 0
+        self._process = os.getpid()
+
+
+def _run(future: Future[T], work: Callable[[], T]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)

@@ -85,11 +85,16 @@ def beside_text(parts: Iterable[Any]) -> list[Any] | None:
 
 def texts_in(value: Any) -> list[str]:
     """The strings in some JSON that are not blank, and no mere label such as a `type`."""
-    if isinstance(value, str):
-        return [value] if value and not value.isspace() else []
-    if isinstance(value, dict):
-        value = [inner for name, inner in value.items() if name not in _LABELS]
-    return [text for inner in value for text in texts_in(inner)] if isinstance(value, list | tuple) else []
+    texts, pending = [], [value]
+    for each in pending:
+        if isinstance(each, str):
+            if each and not each.isspace():
+                texts.append(each)
+        elif isinstance(each, dict):
+            pending += [each[name] for name in each if name not in _LABELS]
+        elif isinstance(each, list | tuple):
+            pending += each
+    return texts
 
 
 def is_among(piece: Any, others: Sequence[Any]) -> bool:
