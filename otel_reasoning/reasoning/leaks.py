@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 from weakref import WeakSet
@@ -52,8 +53,6 @@ _CALLS = (
     rf': {_NAME}\({{"',
 )
 _TOKEN_PATTERNS, _CALL_PATTERNS = ([re.compile(pattern) for pattern in group] for group in (_TOKENS, _CALLS))
-_SIGN = re.compile(r"[<\[◁({=:]|assistantfinal")
-"""All of those patterns need one of these."""
 _ONE_TOKEN = r"[^\s>\]▷]{3,60}[>\]▷]"
 _MENTION = re.compile(
     rf"""(?<=["'“*(]){_ONE_TOKEN}["'”*)]|(?<=[a-z,] ){_ONE_TOKEN}(?:[.,](?!\S)| (?:and|or) | [a-z]{{1,24}} [a-z])"""
@@ -135,7 +134,7 @@ class Leaks:
     def __init__(self, shown: Shown, tools: Collection[str]) -> None:
         self.follows_thought = False
         """A think block has been taken from before the answer, so an `<answer>` around it is the model's own too."""
-        self._shown, self._tools = shown, {name.lower() for name in tools}
+        self._shown, self._declared = shown, tools
         self._code: CodeSpans | None = None
         self._unread = "\n"
         self._seen = 0
@@ -145,6 +144,10 @@ class Leaks:
         """The answer has used markup that the request shows, so a call in it is the caller's to parse."""
         self._closings: dict[str, bool] = {}
         """Those that may follow, and whether they must."""
+
+    @cached_property
+    def _tools(self) -> set[str]:
+        return {name.lower() for name in self._declared}
 
     def add(self, piece: str) -> None:
         self._unread += _lowered(piece)
@@ -159,8 +162,8 @@ class Leaks:
     def _read(self, end: int, *, is_last: bool) -> None:
         """Judges the markup that begins before `end`."""
         text, at = self._unread, 0
-        patterns = _TOKEN_PATTERNS + _CALL_PATTERNS if self._tools else _TOKEN_PATTERNS
-        found = [match for pattern in patterns for match in pattern.finditer(text)] if _SIGN.search(text) else []
+        patterns = _TOKEN_PATTERNS + _CALL_PATTERNS if self._declared else _TOKEN_PATTERNS
+        found = [match for pattern in patterns for match in pattern.finditer(text)]
         if self._leaked or (is_last and not found):
             self._unread = ""
             return

@@ -98,6 +98,10 @@ class CallExtraction:
             self._findings.advice[kinds.LEAKED_MARKUP] = _ADVICE
         return has_calls and self.holds
 
+    def skip_unless_opened(self, *texts: object) -> None:
+        """Stands down if none of a whole message's texts has an opening, which spares reading their Markdown."""
+        self.active = any(_ALL_OPENINGS.pattern.search(text) for text in texts if isinstance(text, str))
+
     def feed(self, part: Json) -> None:
         """Takes what may be markup out of a delta or message."""
         if part.get("tool_calls") or part.get("function_call") or part.get("refusal"):

@@ -81,7 +81,10 @@ class Texts:
     def repair_message(self, message: Json, reason: str | None, *, needs_answer: bool) -> None:
         """`needs_answer` says that the model ended the turn itself, and that nothing but its text can answer."""
         thought = self._read_reasoning(message, streamed=False)
-        if self._tags.active and isinstance(content := message.get("content"), str):
+        content = message.get("content")
+        if self._extraction.active:
+            self._extraction.skip_unless_opened(content, thought, *map(message.get, TEXT_FIELDS))
+        if self._tags.active and isinstance(content, str) and self._tags.may_split(content):
             tagged, answer = self._tags.split_unstreamed(content, cut_short=reason == "length")
             thoughts = (tagged, *(text for field in TEXT_FIELDS if isinstance(text := message.get(field), str)))
             if needs_answer and self._tags.took_all() and not any(map(self._extraction.will_take, thoughts)):

@@ -109,13 +109,15 @@ class ThinkTags:
         while self._made:
             self._findings.report(self._made.pop(), self._position)
 
+    def may_split(self, text: str) -> bool:
+        """Whether a whole text could open with a tag, or inside a block."""
+        return self._may_be_unopened or not text[:1].isalnum()
+
     def split_unstreamed(self, text: str, *, cut_short: bool) -> tuple[str, str]:
         """With the whole text in view, it can be seen whether the text starts inside a block."""
         if self._may_be_unopened:
             tag = _TAGS_OF_UNOPENED.pattern.search(text)
             self._may_be_unopened = tag[0] not in _UNOPENED if tag else cut_short
-        elif text[:1].isalnum():
-            return "", text
         # The message holds this text anyway, so no limit applies.
         self._kept_length = -len(text)
         return self.feed(text, last=True)
