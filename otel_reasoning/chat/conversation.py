@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
+from ..findings import Cause
 from ..jsontypes import Json
 from ..memory.base import Entry
 from ..memory.conversation import Conversation, Scope, Turn, turn_of_calls, turn_of_text
@@ -96,7 +97,15 @@ class ChatConversation(Conversation):
         turn = _calls_turn(finished.calls) if finished.calls else Turn((finished.answer_digest.hex()[:32],))
         return turn, saved if saved.fields or saved.calls or saved.blocks or saved.tagged else None
 
-    def pieces_of(self, kept: SavedReasoning) -> Sequence[Any]:
+    def cause_of(self, position: int) -> Cause:
+        cause = super().cause_of(position)
+        # If the reasoning that came under this model's name will not do, a gateway has put another behind that name.
+        has_reasoning = isinstance(self.recalled.get(position, [None])[0], SavedReasoning)
+        return "other_model" if cause == "none_sent" and has_reasoning else cause
+
+    def pieces_of(self, kept: Any) -> Sequence[Any]:
+        if not isinstance(kept, SavedReasoning):  # An earlier release's mark of a refused turn.
+            return ()
         return (*kept.fields.values(), *kept.blocks, "".join(kept.tagged or ()))
 
     def entries_for(self, finished: Iterable[FinishedTurn]) -> tuple[dict[str, Entry], dict[str, Entry]]:

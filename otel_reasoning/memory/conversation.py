@@ -208,8 +208,8 @@ class Conversation:
                 self.recalled[position] = found
             else:
                 self._missed.append(position)
-            if place.reasoning:
-                self._note_foreign(place.reasoning, self.recalled.get(position, ()))
+            if place.reasoning and (texts := self._foreign_texts(place.reasoning, self.recalled.get(position, ()))):
+                self._foreign = _FOREIGN + sha256(utf8("\0".join([self._foreign, *texts]))).hexdigest()[:32]
         if self._missed and self.scope.old_callers:
             version_1, version_2 = self.scope.old_callers()
             old = self.old_keys(version_1, version_2)
@@ -255,7 +255,10 @@ class Conversation:
 
     def cause_of(self, position: int) -> Cause:
         """Why the memory had no reasoning to give the turn at this position."""
-        return "none_sent" if position in self.recalled else self._causes.get(position, "not_remembered")
+        if not (found := self.recalled.get(position)):
+            return self._causes.get(position, "not_remembered")
+        is_edited = found[0] is not None and self._foreign_texts(self.reasoning_at(position), found)
+        return "history_changed" if is_edited else "none_sent"
 
     def marks(self) -> list[str]:
         """Keys that stand for this conversation as it is, and then as it lately was. No other conversation has them."""
@@ -340,11 +343,10 @@ class Conversation:
                     found.append(entry.reasoning)
         return found
 
-    def _note_foreign(self, sent: Sequence[Any], found: Sequence[Any]) -> None:
+    def _foreign_texts(self, sent: Sequence[Any], found: Sequence[Any]) -> list[str]:
         if kept := [piece for each in found if each is not None for piece in self.pieces_of(each)]:
             sent = [piece for piece in sent if not is_among(piece, kept)]
-        if sent and (texts := texts_in(sent)):
-            self._foreign = _FOREIGN + sha256(utf8("\0".join([self._foreign, *texts]))).hexdigest()[:32]
+        return texts_in(sent) if sent else []
 
     def _shares_enough(self, origin: Origin, place: _Place) -> bool:
         """Whether a turn with the same id is this one. Edited calls may be redacted, so they need the same prompt."""

@@ -63,8 +63,8 @@ class ResponsesConversation(Conversation):
             outline = {"stored": self._is_stored, "ids": ids, "items": items}
         return _turn(finished)[0], outline
 
-    def pieces_of(self, kept: Json) -> Sequence[Any]:
-        return [item for item in kept["items"] if item["type"] == "reasoning"]
+    def pieces_of(self, kept: Any) -> Sequence[Any]:
+        return [item for item in as_object(kept).get("items", ()) if item["type"] == "reasoning"]
 
     def cause_of(self, position: int) -> Cause:
         return super().cause_of(next((span.start for span in self._spans if position in span), position))

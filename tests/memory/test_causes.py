@@ -4,7 +4,7 @@ import openai
 import pytest
 
 from otel_reasoning import LocalMemory, SQLiteMemory
-from tests.support.wire import DEEPSEEK, RANDOM_ID, TOOLS, assistant, call, calling, completion, result, user
+from tests.support.wire import DEEPSEEK, RANDOM_ID, TOOLS, assistant, call, calling, completion, encrypted, result, user
 
 TURNS = {
     "random id": [calling(call(RANDOM_ID)), result(RANDOM_ID)],
@@ -65,6 +65,12 @@ def test_history_changed(rig, turn, change):
 def test_history_changed_with_a_random_id(rig):
     causes(rig, [user()], thought(turn := TURNS["random id"]))
     assert causes(rig, [user("Edited."), *edited(turn)]) == [("padded_reasoning", "history_changed")]
+
+
+def test_history_changed_when_the_caller_sends_other_reasoning(rig, turn):
+    causes(rig, [user()], thought(turn))
+    found = causes(rig, [user(), {**turn[0], "reasoning_details": [encrypted("mine")]}, turn[1]])
+    assert ("padded_reasoning", "history_changed") in found
 
 
 @pytest.mark.parametrize("turn", ["counted id", "text"])
