@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
         except MemoryError:
             report.error("too large for the memory that is left; JSON Lines is read a line at a time")
     report.close()
-    return 2 if report.errors else int(bool(report.counts))
+    return 2 if report.errors else int(bool(report.counts) or report.has_fault)
 
 
 def _check(source: Source, checker: Checker, fix: str | None) -> None:

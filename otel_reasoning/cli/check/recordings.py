@@ -23,6 +23,8 @@ from ...wire_format import WireFormat
 from ..terminal import BadInputError
 
 HISTORY_FIELDS = tuple(each.history_field for each in FORMATS)
+FIXED = "fixed"
+"""Marks errors that were met before `--fix` cured the request beside them."""
 NOTHING_RECORDED = (
     f"no request with a history is recorded here. A span has one only with {names.CAPTURE_VARIABLE}=SPAN_ONLY, "
     "and a HAR file only if it was saved with content"
@@ -53,6 +55,7 @@ class Origin(NamedTuple):
     refusals: tuple[Failure, ...] = ()  # The errors that the request met, with its cures, in order.
     cause: Cause | None = None  # Why reasoning was missing, which only the memory knew.
     holder: Json | None = None  # The file's own request, whose parameters `--fix` changes in place.
+    errors_holder: Json | None = None  # The file's own object that has the refusals.
     is_recorded: bool = False  # The messages were taken out of a text or converted, so they cannot be put back.
     positions: Sequence[int] = range(sys.maxsize)  # Each message's, in the file's conversation.
     lines: dict[int, int] | None = None  # By position, where each message has a line of its own.
@@ -79,13 +82,16 @@ def origin_in(holder: Json, origin: Origin) -> Origin:
     url, cause = holder.get("endpoint") or holder.get("url"), value_at(holder, "blocked_by", "cause")
     errors: Any = saved if isinstance(saved := holder.get("refusals"), list) and saved else [holder.get("error")]
     refusals = [
-        _failure(each.get("status"), each["body"]) for each in errors if isinstance(value_at(each, "body"), str)
+        _failure(each.get("status"), each["body"])
+        for each in errors
+        if isinstance(value_at(each, "body"), str) and holder.get(FIXED) is not True
     ]
     return origin._replace(
         api=holder.get("api", origin.api),
         url=url if isinstance(url, str) else origin.url,
         provider=_PROVIDERS.get(str(holder.get("provider")), origin.provider),
         refusals=tuple(refusals) or origin.refusals,
+        errors_holder=holder if refusals else origin.errors_holder,
         cause=cause if cause in get_args(Cause) else origin.cause,
     )
 

@@ -23,6 +23,7 @@ class Report:
         self.streams: list[Json] = []
         self._refusals: list[Json] = []
         self.lacks_provider = False
+        self.has_fault = False  # A refusal names one, which may be of no kind.
         self._warned_of: set[tuple[str, str]] = set()
         self._as_json = as_json
         self._last: tuple[str, Finding] | None = None
@@ -79,7 +80,7 @@ class Report:
         elif total:
             self.say("", f"{counted(total, 'finding')} ({self._lossy:,} lossy) in {checked or 'the input'}:")
             self.say(*(f"  {count:>5,} {kind}" for kind, count in self.counts.most_common()))
-        elif not self.errors:
+        elif not (self.errors or self.has_fault):
             self.say(f"No findings in {checked}.")
         if self.conversations and self.lacks_provider and not self.errors:
             self.say("Only the rules that hold everywhere were applied; --provider adds a provider's own.")

@@ -104,3 +104,35 @@ def test_the_fault_that_blocked_the_last_cure_is_named_with_its_cause(check, tmp
     [path] = (tmp_path / "refused").iterdir()
     [refusal] = json.loads(check(path.read_text(), "--json")[1])["refusals"]
     assert (refusal["fault"], refusal["cause"], refusal["route"]) == ("missing_thinking", "other_model", None)
+
+
+UNPAIRED = "An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'."
+
+
+@pytest.mark.parametrize("error", [UNPAIRED, "Invalid request."])
+def test_what_a_fix_has_cured_is_clean_and_keeps_its_error(check, saved, tmp_path, error):
+    before = json.loads(saved([user(), calling(), user("Stop.")], error, mode="observe"))
+    after, output = fixed(check, tmp_path, before)
+    assert "would try this: demands_paired_calls" in output
+    status, output, _ = check(json.dumps(after))
+    assert (status, "refused" in output, after["error"]) == (0, False, before["error"])
+
+
+def test_a_cure_that_was_refused_too_is_not_advised(check, saved):
+    content = saved([user(), calling(), user("Stop.")], "Invalid request.")
+    [refusal] = json.loads(check(content, "--json")[1])["refusals"]
+    assert (refusal["route"], "also with the repairs above" in refusal["advice"]) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("error", "advice"),
+    [
+        ("Invalid 'temperature': decimal above maximum value. Expected a value <= 2.", "the parameter temperature"),
+        ("Unsupported parameter: 'temperature' is not supported with this model.", "temperature is left out"),
+        ("This model's maximum context length is 8192 tokens.", "Trim the conversation"),
+    ],
+)
+def test_a_fault_outside_the_history_is_named_and_not_blamed_on_it(check, error, advice):
+    request = {"model": "m", "messages": [user()], "temperature": 5}
+    status, output, _ = check(json.dumps({"request": request, "error": {"status": 400, "body": error}}))
+    assert (status, advice in output, "rejected_history" in output, "No findings" in output) == (1, True, False, False)
