@@ -18,8 +18,8 @@ SHARED_MEMORY = LocalMemory()
 """The default. The whole process shares it, since many services build a client for each request."""
 
 _FORMS = "local, none, sqlite:///relative/path, sqlite:////absolute/path, " + ", ".join(f"{s}://..." for s in SCHEMES)
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
-_BYTES = {"": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+_SECONDS: dict[str, float] = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+_BYTES: dict[str, float] = {"": 1, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _UNITS = {"lifetime": _SECONDS, "timeout": _SECONDS, "max_bytes": _BYTES}
 _opened: dict[object, Memory] = {}
 
@@ -89,6 +89,11 @@ def _options(query: str, *names: str) -> tuple[dict[str, Any], list[str]]:
 def _amount(name: str, text: str) -> float:
     units, found = _UNITS[name], re.fullmatch(r"(\d{1,15}(?:\.\d*)?|\.\d+)([a-z]*)", text.lower(), re.ASCII)
     if found is None or found[2] not in units:
-        example = "seconds, as in 90 or 3d; the units are s, m, h and d" if units is _SECONDS else "bytes, as in 512MiB"
+        example = (
+            "seconds, as in 90 or 3d; the units are ms, s, m, h and d" if units is _SECONDS else "bytes, as in 512MiB"
+        )
         raise ValueError(f"{name}= takes a number of {example}")
-    return float(found[1]) * units[found[2]]
+    amount = float(found[1]) * units[found[2]]
+    if name == "timeout" and amount > _SECONDS["d"]:
+        raise ValueError("timeout= takes at most a day")
+    return amount

@@ -78,3 +78,10 @@ def test_a_bad_option_fails_at_the_start_and_makes_no_file(rig, tmp_path, monkey
     with pytest.raises(ValueError, match=r"memory: .*lifetime") as raised:
         rig.client(memory=f"{address}?{query}")
     assert ("sesame" in str(raised.value), list(tmp_path.iterdir())) == (False, [])
+
+
+def test_a_timeout_may_be_in_milliseconds_and_not_longer_than_a_thread_can_wait(tmp_path):
+    url = f"sqlite:///{tmp_path}/turns.db?timeout="
+    assert memory_at(url + "500ms") is memory_at(url + "0.5")
+    with pytest.raises(ValueError, match="at most a day"):
+        memory_at(url + "99999999999999d")
