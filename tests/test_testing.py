@@ -1,10 +1,13 @@
 """`otel_reasoning.testing`, as a user's test suite uses it."""
 
 import asyncio
+import datetime
 import json
 import re
 import urllib.error
 import urllib.request
+import uuid
+import warnings
 
 import openai
 import pydantic
@@ -131,3 +134,34 @@ def test_the_example_fails_while_its_loop_drops_reasoning_and_passes_once_mended
     failed = python(*arguments, env={"DROP_REASONING": "1"}, status=1).stdout
     assert re.search(r"restored_reasoning at position 1, from \S+test_agent_loop.py:\d+ in run_agent", failed)
     assert "1 failed" in failed
+
+
+def test_a_block_that_saw_no_wrapped_call_says_so(rig):
+    for client in (rig.bare(), rig.client(mode="off")):
+        with pytest.warns(UserWarning, match="checked nothing") as caught, no_findings():
+            rig.ask(client, wire.SPLIT_HISTORY)
+        assert [each.filename for each in caught if each.category is UserWarning] == [__file__]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "no_findings")
+        with no_findings():
+            rig.ask(rig.client())
+
+
+class Booking(pydantic.BaseModel):
+    day: datetime.date
+    at: datetime.datetime
+    ticket: uuid.UUID
+    place: tuple[float, str]
+    country: str = pydantic.Field(min_length=2, max_length=2)
+    note: str = pydantic.Field(min_length=20)
+    share: float = pydantic.Field(gt=0, lt=1)
+    depth: int = pydantic.Field(lt=0)
+    seats: int = pydantic.Field(gt=10, multiple_of=4)
+
+
+@pytest.mark.skipif(pydantic.VERSION < "2", reason="pydantic 1 writes tuples in an older dialect")
+def test_arguments_fit_formats_lengths_and_bounds():
+    with stand_in("deepseek") as url, client_at(url) as client:
+        tools = [openai.pydantic_function_tool(Booking)]
+        reply = client.chat.completions.create(model="m", messages=[user()], tools=tools)
+    assert Booking(**json.loads(reply.choices[0].message.tool_calls[0].function.arguments)).seats == 12

@@ -18,6 +18,7 @@ steps, and throws their results away.
 
 from __future__ import annotations
 
+import json
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -41,7 +42,7 @@ from .learning import Learning
 from .log import CallLog
 from .refused_requests import document_of
 from .request import Request, locate
-from .settings import Settings, listeners
+from .settings import Settings, listeners, saw_a_call
 
 _LEARNED_ONLY = LocalMemory(max_bytes=8 * 1024 * 1024)
 """Holds what refusals have taught, for the clients that keep no reasoning."""
@@ -100,11 +101,13 @@ class Call:
         self._known_rules = rules
         self._cures: tuple[Cure, ...] = ()
         self._extra_requests = 0
-        self._error_attributes: Mapping[str, Any] = {}
+        self._error_attributes: Mapping[str, Any] | None = None
         self._state = _SENDING
         self._process, self._unended = os.getpid(), threading.Lock()
 
     def __enter__(self) -> None:
+        if listeners:
+            saw_a_call.update(listeners.copy())
         with self.guard("telemetry"):
             self._telemetry.start(self._request.body, self._request.next_module)
         self._telemetry.make_current()
@@ -190,7 +193,7 @@ class Call:
         return attempt
 
     def _fail(self, failure: Failure) -> None:
-        self._describe(failure)
+        self._describe(failure.status, failure.headers, failure.body)
         attempts, saving, is_rejected = self._attempts, self.settings.refused_requests is not None, False
         with self.guard("reading an error"):
             if attempts is not None:
@@ -202,9 +205,14 @@ class Call:
                 trace_id = self._telemetry.trace_id()
                 self.refused_request = document_of(self._request, failure, attempts, self._provider.name, trace_id)
 
-    def _describe(self, failure: Failure) -> None:
+    def _describe(self, status: int | None, headers: Mapping[str, str], error: str) -> None:
         with self.guard("telemetry"):
-            self._error_attributes = failure_attributes(failure.status, failure.headers, failure.body)
+            sent = self._request.private_text() if self.holds_request else None
+            self._error_attributes = failure_attributes(status, headers, error, sent)
+
+    def _describe_failed_reply(self) -> None:
+        if self._error_attributes is None and self._reply.envelope.get("status") == "failed":
+            self._describe(None, {}, json.dumps({"code": self._reply.envelope.get("error_code")}, default=repr))
 
     # The reply
 
@@ -234,7 +242,7 @@ class Call:
     def finish(self, failure: Failure | None = None) -> Sequence[Any]:
         """Ends a stream that has run to its end, or has failed. Returns the events that were held back."""
         if failure is not None:
-            self._describe(failure)
+            self._describe(failure.status, failure.headers, failure.body)
         if self._state is not _PASSING:
             self._state = _PASSING
             with self.guard("a reply repair"):
@@ -297,9 +305,10 @@ class Call:
                 self._log.ended(self.findings)
 
     def _summary(self, error: BaseException | None) -> Summary:
+        self._describe_failed_reply()
         reply, failed_with = self._reply, error_type(error) if isinstance(error, Exception) else None
         ending = (reply.envelope, reply.usage, reply.finish_reasons(), failed_with)
-        errors = (self._error_attributes, tuple(self.internal_errors.places.values()))
+        errors = (self._error_attributes or {}, tuple(self.internal_errors.places.values()))
         return Summary(self.findings, *ending, self._extra_requests, self._cures, *errors)
 
     def _reply_under(self, rules: Rules) -> Reply:
@@ -316,6 +325,7 @@ class Call:
 
     def _release_request(self) -> None:
         """Drops the request, since a stream can live long and must not keep a large one alive."""
+        self._describe_failed_reply()
         self.holds_request, self._attempts = False, None
         self._request = Request(self._request.format, {}, "", Credentials)
         self._conversation.release()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Hashable
+from contextlib import suppress
 from time import monotonic
 
 from ..findings import Cause, Findings
@@ -15,10 +16,13 @@ MINUTE = 60.0
 _DAY = 24 * 60 * MINUTE
 _WHAT_TO_DO: dict[Cause, str] = {
     "none_sent": "The provider gave that turn no reasoning, so none was lost. If it should have, switch thinking on.",
-    "other_model": "Another model wrote that turn. Switch models between the user's turns, and not inside a tool loop.",
+    "other_model": (
+        "Another model wrote that turn, perhaps before a gateway's fallback. Switch models between the user's turns, "
+        "and not inside a tool loop."
+    ),
     "history_changed": (
         "The prompt, the tools or the call were edited after that turn. Keep each turn's reasoning in your history, "
-        "or keep what comes before it the same; a clock in the system prompt is enough to change it."
+        "or keep what comes before it the same; a clock in the system prompt can be enough to change it."
     ),
     "unknown_caller": "It could not be told who is asking. Send `user` with each request.",
     "not_remembered": (
@@ -29,6 +33,37 @@ _WHAT_TO_DO: dict[Cause, str] = {
 _MAX_TOPICS = 1024
 _MAX_POSITIONS = 5
 _quiet_until: dict[Hashable, float] = {}
+_is_asked_for = False
+
+
+def ask_for(level: str) -> None:
+    """Has the lines of this level and above printed, whatever the application's own logging takes."""
+    global _is_asked_for
+    _is_asked_for = True
+    logger.setLevel(level.upper())
+
+
+def _say(level: int, text: str) -> None:
+    """Logs a line, or prints it if it would be lost. A handler of ours would double the lines of a later one."""
+    if level < logger.getEffectiveLevel() or level <= logger.manager.disable:
+        return
+    is_lost = (
+        not _is_handled(level) if _is_asked_for and logger.level else not (logger.hasHandlers() or logger.disabled)
+    )
+    if not is_lost:
+        logger.log(level, "%s", text)
+    elif sys.stderr is not None:
+        with suppress(OSError, ValueError):  # As logging does, when the stream is closed.
+            sys.stderr.write(f"otel_reasoning: {text}\n")
+
+
+def _is_handled(level: int) -> bool:
+    each = None if logger.disabled else logger
+    while each is not None:
+        if any(level >= handler.level and not isinstance(handler, logging.NullHandler) for handler in each.handlers):
+            return True
+        each = each.parent if each.propagate else None
+    return False
 
 
 def warn(text: str, *, topic: Hashable = None, every: float = MINUTE) -> None:
@@ -42,7 +77,7 @@ def warn(text: str, *, topic: Hashable = None, every: float = MINUTE) -> None:
     # Callers choose model names, so there may be no end of topics.
     if len(_quiet_until) < _MAX_TOPICS:
         _quiet_until[topic] = now + every
-        logger.warning("%s", text)
+        _say(logging.WARNING, text)
 
 
 class CallLog:
@@ -63,13 +98,10 @@ class CallLog:
         for (name, _), causes in findings.causes.items():
             for cause in causes:
                 self.warn(f"{name}: cause {cause}{origin}. {_WHAT_TO_DO[cause]}", topic=cause, every=_DAY)
-        if logger.isEnabledFor(logging.INFO):
+        if logger.getEffectiveLevel() <= logging.INFO:
             listed = " ".join(f"{name}={count}{_details(findings, name)}" for name, count in findings.totals().items())
             line = f"{self.model} {listed}{origin} [host={self.host} trace_id={self._telemetry.trace_id() or 'none'}]"
-            if logger.hasHandlers():
-                logger.info("%s", line)
-            else:  # Python's last resort prints only warnings, and a handler of ours would double a later one's lines.
-                print(f"otel_reasoning: {line}", file=sys.stderr)
+            _say(logging.INFO, line)
 
 
 def _details(findings: Findings, kind: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from urllib.parse import urlsplit
 
 from ..jsontypes import Json
 from ..wire_format import WireFormat
-from .caller import Credentials, model_of
+from .caller import Credentials, is_secret, model_of, telling
 
 
 class Request(NamedTuple):
@@ -30,6 +31,12 @@ class Request(NamedTuple):
     @property
     def model(self) -> str:
         return model_of(self.body)
+
+    def private_text(self) -> str:
+        """All that an error must not bring into telemetry: the body, the URL and the keys."""
+        credentials = self.credentials()
+        keys = [value for name, value in telling(credentials.named) if is_secret(name)]
+        return json.dumps([self.body, self.endpoint, credentials.fixed, keys], default=repr, skipkeys=True)
 
 
 class Address(NamedTuple):

@@ -17,23 +17,29 @@ from ..memory.urls import SHARED_MEMORY, memory_at
 from ..rules.config import Config, Given, load_config, naming
 from ..telemetry import CallSite, Telemetry
 from .internal_errors import describe_internal_error, internal_error_in, raise_if_interrupt
-from .log import logger, warn
+from .log import ask_for, warn
 from .refused_requests import RefusalFolder
 
 Listener = Callable[[Finding, CallSite | None], object]
 listeners: dict[object, Listener] = {}
 """Those who hear every wrapped client of the process."""
+saw_a_call: set[object] = set()
+"""The keys of those during whom a call has begun."""
 
 
 @contextmanager
-def listening(hear: Listener) -> Iterator[None]:
-    """Has `hear` called with each finding of any client, and its call's site, at once and on the finder's thread."""
+def listening(hear: Listener) -> Iterator[Callable[[], bool]]:
+    """Has `hear` called with each finding of any client, and its call's site, at once and on the finder's thread.
+
+    Yields a function that says whether any call has begun since.
+    """
     key = object()
     listeners[key] = hear
     try:
-        yield
+        yield lambda: key in saw_a_call
     finally:
         del listeners[key]
+        saw_a_call.discard(key)
 
 
 @dataclass(frozen=True)
@@ -92,7 +98,7 @@ def checked_settings(
     # Off is the way out of any trouble, so it opens nothing.
     is_on = merged.mode != "off"
     if merged.log is not None:
-        logger.setLevel(merged.log.upper())
+        ask_for(merged.log)
     return Settings(
         merged,
         merged.mode,

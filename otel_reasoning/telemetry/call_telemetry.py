@@ -59,7 +59,7 @@ class CallTelemetry:
             self._span = trace.get_current_span(self._context)
             return
         if self._telemetry.gen_ai is None:
-            peer = peer_of(self._context, self.model, next_module)
+            peer = peer_of(self._context, self.model, next_module, is_stream=bool(body.get("stream")))
             self._gen_ai, self._histograms = peer is Peer.NOTHING, peer is not Peer.SPAN_AND_METRICS
         known = self._server
         if self._gen_ai:
@@ -200,7 +200,7 @@ class CallTelemetry:
         if summary.cures:
             found[names.CURES] = [printable(name) for cure in summary.cures for name in cure.rules or (cure.label,)]
         if failure := summary.failure():
-            found.update(summary.error_attributes if summary.error_type else {names.ERROR_CODE: failure})
+            found.update(summary.error_attributes)
             if ours:
                 # The error's own text can quote the prompt.
                 found[names.ERROR_TYPE] = failure

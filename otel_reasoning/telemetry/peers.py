@@ -11,6 +11,9 @@ from ..conventions import names
 from .sites import INSTRUMENTOR, way_here
 
 _INFERENCE = ("chat", "text_completion", "generate_content")
+_OPENLLMETRY = "opentelemetry.instrumentation.openai."
+_ITS_RESPONSES = f"{_OPENLLMETRY}v1.responses_wrappers"
+_RAW_RESPONSE = "openai._legacy_response"
 _tracing_packages: set[str] = set()
 """The frameworks whose requests were seen under a span for the inference. A span that is not sampled shows nothing."""
 
@@ -20,7 +23,7 @@ class Peer(Enum):
 
     NOTHING = auto()
     SPAN = auto()
-    """OpenInference has conventions of its own, and no metrics."""
+    """OpenInference has no metrics, and OpenLLMetry none for Responses."""
     SPAN_AND_METRICS = auto()
 
 
@@ -33,7 +36,7 @@ def is_marked(current: context.Context) -> bool:
     return key is not None and context.get_value(key, current) is not None
 
 
-def peer_of(current: context.Context, model: str, next_module: str) -> Peer:
+def peer_of(current: context.Context, model: str, next_module: str, *, is_stream: bool) -> Peer:
     """Goes by the current span, and by the instrumentors that the call has come through or goes through next."""
     span = trace.get_current_span(current)
     modules: list[str] = []
@@ -43,6 +46,9 @@ def peer_of(current: context.Context, model: str, next_module: str) -> Peer:
     if shown is Peer.SPAN_AND_METRICS or may_hide_one or "opentelemetry.instrumentation.instrumentor" in sys.modules:
         modules, package = way_here()
     instrumentors = list(filter(INSTRUMENTOR.match, (*modules, next_module)))
+    is_openllmetry = _are_all(instrumentors, _OPENLLMETRY)
+    if is_openllmetry and is_stream and _RAW_RESPONSE in modules:
+        return Peer.NOTHING  # It does not look inside a raw response for the stream.
     if shown is Peer.SPAN_AND_METRICS:
         if package and not instrumentors:
             _tracing_packages.add(package)
@@ -51,7 +57,12 @@ def peer_of(current: context.Context, model: str, next_module: str) -> Peer:
         return Peer.SPAN_AND_METRICS
     if not instrumentors:
         return shown
-    return Peer.SPAN if all(name.startswith("openinference.") for name in instrumentors) else Peer.SPAN_AND_METRICS
+    lacks_metrics = _are_all(instrumentors, "openinference.") or (is_openllmetry and _ITS_RESPONSES in instrumentors)
+    return Peer.SPAN if lacks_metrics else Peer.SPAN_AND_METRICS
+
+
+def _are_all(modules: list[str], prefix: str) -> bool:
+    return bool(modules) and all(module.startswith(prefix) for module in modules)
 
 
 def _shown_by(span: trace.Span, model: str) -> Peer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -13,6 +14,9 @@ from .provider import stand_in
 
 __all__ = ["no_findings", "stand_in"]
 _MAX_LISTED = 50
+_NO_CALL = (
+    "no_findings saw no call, so it checked nothing. Is the client wrapped, in this process, and is the mode not off?"
+)
 
 
 class no_findings:
@@ -28,11 +32,14 @@ class no_findings:
 
     def __enter__(self) -> None:
         self._found = []
-        self._listening.enter_context(listening(self._hear))
+        self._saw_a_call = self._listening.enter_context(listening(self._hear))
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         __tracebackhide__ = True  # pytest then points at the test's own line.
+        saw_a_call = self._saw_a_call()
         self._listening.close()
+        if not (saw_a_call or self._found or error):
+            warnings.warn(_NO_CALL, stacklevel=2)
         if self._found and error is None:
             counts = list(Counter(self._found).items())
             lines = [f"  {line}{f' ({count} times)' if count > 1 else ''}" for line, count in counts[:_MAX_LISTED]]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from math import inf, isfinite
 from typing import Any, NamedTuple
 
 from ..chat.accumulate import add_up
@@ -21,8 +22,20 @@ from ..rules.providers import provider_named
 from ..wire_format import openai_error
 from .refusals import complaints
 
-_EXAMPLES = {"string": "example", "integer": 1, "number": 1, "boolean": True, "null": None}
+_FORMATS = {
+    "date": "2026-01-01",
+    "date-time": "2026-01-01T06:10:00Z",
+    "time": "06:10:00Z",
+    "duration": "PT1H",
+    "email": "example@example.com",
+    "hostname": "example.com",
+    "uri": "https://example.com/",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    **dict.fromkeys(("uuid", "uuid4"), "00000000-0000-4000-8000-000000000000"),
+}
 _MAX_DEPTH = 16
+_CHAT_ALONE = "The stand-in serves chat completions alone."
 
 
 class Reply(NamedTuple):
@@ -51,7 +64,7 @@ def serving(rules_for: Callable[[Json], Rules], reply_to: Callable[[Json, Rules]
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"] or 0))
             if not self.path.partition("?")[0].endswith("/chat/completions"):
-                return self._fail(404, "The stand-in serves chat completions alone.")
+                return self._fail(404, _CHAT_ALONE)
             try:
                 rules = rules_for(request := json.loads(body))
                 if complaint := next(complaints(request["messages"], rules), None):
@@ -65,6 +78,9 @@ def serving(rules_for: Callable[[Json], Rules], reply_to: Callable[[Json, Rules]
                 return self._send(200, "application/json", json.dumps(add_up(chunks)))
             events = [*map(json.dumps, chunks), "[DONE]"]
             return self._send(200, "text/event-stream", "".join(f"data: {event}\n\n" for event in events))
+
+        def do_GET(self) -> None:
+            self._fail(404, _CHAT_ALONE)
 
         def log_message(self, format: str, *args: object) -> None:
             """Logs nothing, since that would bury a test's own output."""
@@ -141,7 +157,7 @@ def _thinking(provider: str, rules: Rules, thought: str) -> list[Json]:
 
 
 def _example(schema: Any, root: Json, depth: int = 0) -> Any:
-    """The smallest value that fits the usual keywords of a JSON schema."""
+    """A small value that fits the usual keywords of a JSON schema, though not a `pattern`."""
     schema = as_object(schema)
     if depth > _MAX_DEPTH:
         return None
@@ -154,11 +170,29 @@ def _example(schema: Any, root: Json, depth: int = 0) -> Any:
     kind = schema.get("type", "object")
     kind = kind[0] if isinstance(kind, list) else kind
     if kind == "array":
-        return [_example(schema.get("items"), root, depth + 1)] * schema.get("minItems", 0)
+        first = [_example(each, root, depth + 1) for each in schema.get("prefixItems") or ()]
+        count = schema.get("minItems", 0) - len(first)
+        return first + ([_example(schema.get("items"), root, depth + 1)] * count if count > 0 else [])
     if kind == "object":
         properties = as_object(schema.get("properties"))
         return {name: _example(properties.get(name), root, depth + 1) for name in schema.get("required") or ()}
-    return schema.get("default", schema.get("minimum", _EXAMPLES.get(kind)))
+    if "default" in schema:
+        return schema["default"]
+    if kind == "string":
+        text = _FORMATS.get(str(schema.get("format")), "example")
+        return text.ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
+    return _number(schema) if kind in ("integer", "number") else True if kind == "boolean" else None
+
+
+def _number(schema: Json) -> float:
+    """One, or else a number at or between the schema's bounds."""
+    low, high = schema.get("minimum", -inf), schema.get("maximum", inf)
+    above, below = schema.get("exclusiveMinimum", -inf), schema.get("exclusiveMaximum", inf)
+    step, bounds = schema.get("multipleOf", 1), [each for each in (low, high, above, below) if isfinite(each)]
+    near = [(int(bound // step) + offset) * step for bound in bounds for offset in (0, 1, -1)]
+    fitting = (each for each in (step, *near) if low <= each <= high and above < each < below)
+    number: float = next(fitting, (max(low, above) + min(high, below)) / 2)
+    return number
 
 
 def _halves(text: str) -> tuple[str, str]:

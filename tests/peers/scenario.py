@@ -1,9 +1,11 @@
 """Run as a program, since instrumentors patch classes: PEER ORDER API [unsampled]. Prints what everybody saw."""
 
+import asyncio
 import importlib
 import json
 import sys
 
+import openai
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 from tests.responses import wire as items
@@ -35,7 +37,24 @@ def responses(rig, client, reply):
     return last.get("response", last)["output"][0]["content"][0]["text"], items.sent(rig)
 
 
-APIS = {"chat": (chat, REPLIES, wire.GATEWAY), "responses": (responses, RESPONSES, items.OPENAI)}
+def raw(rig, client, reply):
+    is_async, is_stream = isinstance(client, openai.AsyncOpenAI), isinstance(reply, list)
+
+    async def read():
+        create = client.chat.completions.with_raw_response.create
+        response = create(model="m", messages=[wire.user()], stream=is_stream)
+        parsed = (await response if is_async else response).parse()
+        return len([each async for each in parsed] if is_async and is_stream else list(parsed))
+
+    rig.reply(reply)
+    return asyncio.run(read()), rig.sent
+
+
+APIS = {
+    "raw": (raw, REPLIES, wire.GATEWAY),
+    "chat": (chat, REPLIES, wire.GATEWAY),
+    "responses": (responses, RESPONSES, items.OPENAI),
+}
 
 
 def instrument(peer, **providers):

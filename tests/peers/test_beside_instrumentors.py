@@ -67,8 +67,14 @@ def test_on_the_responses_api_one_span_has_the_tokens(peer, order):
     for call in observed(peer, order, "responses")["calls"].values():
         counted = [span[name] for span in call["spans"] for name in TOKEN_ATTRIBUTES if name in span]
         assert counted == [items.USAGE["input_tokens"]]
-        # OpenLLMetry has no metrics for this API.
-        assert call["tokens"] == (0 if peer == "openllmetry" else items.USAGE["total_tokens"])
+        assert call["tokens"] == items.USAGE["total_tokens"]
+
+
+@pytest.mark.parametrize("peer", PEERS)
+def test_a_raw_responses_tokens_count_once(peer):
+    for name, call in observed(peer, "theirs first", "raw")["calls"].items():
+        assert sum(span.get(name, 0) for span in call["spans"] for name in TOKEN_ATTRIBUTES) == USAGE["prompt_tokens"]
+        assert call["tokens"] == in_the_histogram(peer, name)
 
 
 @pytest.mark.parametrize("peer", PEERS)

@@ -178,7 +178,17 @@ client.chat.completions.create(model="m", messages=wire.SPLIT_HISTORY)
 
 
 @pytest.mark.parametrize(
-    ("level", "setup", "lines"), [("", "", 0), ("INFO", "", 1), ("info", "logging.basicConfig()", 1)]
+    ("level", "setup", "lines"),
+    [
+        ("", "", 0),
+        ("INFO", "", 1),
+        ("info", "logging.basicConfig()", 1),
+        ("info", "logging.basicConfig(); logging.root.handlers[0].setLevel('WARNING')", 1),
+        ("info", "logging.root.addHandler(logging.NullHandler())", 1),
+        ("info", "import logging.config; logging.config.dictConfig(dict(version=1))", 1),
+        ("info", "logging.disable()", 0),
+        ("", "logging.basicConfig(level='INFO'); logging.root.handlers[0].setLevel('WARNING')", 0),
+    ],
 )
 def test_the_log_variable_prints_one_line_for_a_call_with_findings(level, setup, lines):
     printed = python("-c", PROGRAM.format(setup=setup), env={"OTEL_REASONING_LOG": level}).stderr.splitlines()
@@ -253,3 +263,42 @@ def test_in_the_proxy_a_call_is_from_its_user_agent(rig):
     with peers.scripted_upstream() as upstream, proxying(upstream.url, rig) as url:
         peers.ask(url, peers.chat(SPLIT_HISTORY), [("User-Agent", "an-editor/1.2")])
         assert site_of(eventually(lambda: rig.spans)[0]) == (None, None, "an-editor/1.2")
+
+
+KEY = "sk-Zq81mmpl0044"
+
+
+@pytest.mark.parametrize("quote", ["swordfish", "Hunter2x", "refused.Hunter2x", KEY, f"bad_{KEY}"])
+@pytest.mark.parametrize("field", ["code", "type", "status", "request_id"])
+@pytest.mark.parametrize("when", ["status", "first event", "late event"])
+def test_no_field_of_an_error_brings_a_word_of_the_request_onto_the_span(rig, when, field, quote):
+    body = {"error": {"message": "No.", field: quote}, field: quote}
+    reply = (
+        {"status": 400, "body": body}
+        if when == "status"
+        else [*[wire.chunk({"content": "So"})] * ("late" in when), body]
+    )
+    with pytest.raises(openai.APIError):
+        rig.ask(rig.wrap(rig.bare(api_key=KEY)), [user("It is swordfish,\nHunter2x")], reply)
+    assert quote not in rig.spans[0].to_json()
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    ("code", "label"), [("swordfish", "_OTHER"), ("server_error", "server_error"), ("Tide.Out", "Tide.Out")]
+)
+def test_a_failed_responses_code_is_a_label_unless_it_quotes_the_prompt(rig, streamed, code, label):
+    failed = {"id": "resp_1", "object": "response", "status": "failed", "output": [], "error": {"code": code}}
+    rig.reply([{"type": "response.failed", "response": failed}] if streamed else failed)
+    if not hasattr(client := rig.client(), "responses"):
+        pytest.skip("This SDK has no Responses API")
+    reply = client.responses.create(model="m", input="Is swordfish a server_error?", stream=streamed)
+    list(reply)
+    assert rig.counts("otel_reasoning.calls", "error.type") == {label: 1}
+    assert "swordfish" not in rig.spans[0].to_json()
+
+
+def test_a_warning_that_no_handler_takes_names_the_library():
+    program = PROGRAM.format(setup="rig.ask(client, [wire.user(), wire.calling(), wire.result()])")
+    (line,) = python("-c", program).stderr.splitlines()
+    assert line.startswith("otel_reasoning: padded_reasoning: cause not_remembered")
