@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 import typing
 from collections.abc import Callable, Coroutine
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
@@ -139,8 +139,13 @@ def _copy(value: Any, position: int, with_models: set[int]) -> Any:
         return copy
     if type(value) is list:
         return [item if type(item) in SCALARS else _copy(item, position, with_models) for item in value]
-    # Some releases leave a model's excluded fields out only for sync clients.
-    if not isinstance(value, BaseModel) or hasattr(value, "__api_exclude__"):
+    if not _is_sdk_model(value.__class__):
         raise _NotPlainError
     with_models.add(position)
     return value
+
+
+@lru_cache
+def _is_sdk_model(kind: type) -> bool:
+    """False for one with excluded fields too, which some releases leave out only for sync clients."""
+    return issubclass(kind, BaseModel) and not hasattr(kind, "__api_exclude__")
