@@ -15,16 +15,13 @@ from ..jsontypes import Json
 from ..kinds import Kind
 from ..memory.base import Entry
 from ..memory.digests import digest
-from ..rules import names
 from ..rules.names import Rules
 from ..wire_format import Diagnosis
 from . import shapes, thinking, tool_calls
-from .blocks import MARKER, fingerprint, signature_of
+from .blocks import MARKER, signature_of
 from .conversation import MessagesConversation, Record
 from .draft import Draft
 from .refusals import OF_THINKING, Keys, Refusal
-
-_OUTSIDE_THE_PREFIX = (names.DEMANDS_FOUR_MARKERS, names.DEMANDS_LONG_MARKERS_FIRST)
 
 
 class MessagesHistory:
@@ -36,33 +33,38 @@ class MessagesHistory:
         self._body, self._conversation = body, conversation
         self._keys = Keys(digest(scope.endpoint, scope.model, scope.caller), conversation.prefixes)
         self._records: dict[int, Record] = {}
+        self._lacks_thinking = False
+        """Some remembered turn has come back with other thinking than it had."""
         self._refused: frozenset[str] = frozenset()
         self._mended: list[tuple[RepairedHistory, Mapping[str, int]]] = []
         """The rules that changed each version, for when one is accepted."""
         self._refusals = 0
 
     def memory_keys(self) -> list[str]:
-        return [key for at, mark in self._conversation.thinking for key in self._keys.of(at, mark)]
+        keys, thinking_at = self._keys, self._conversation.reasoning_at
+        return [key for at in keys.prefixes for block in thinking_at(at) for key in keys.of(at, block)]
 
     def recall(self, entries: Mapping[str, Entry]) -> None:
         self._records = self._conversation.records()
+        thinking_at = self._conversation.reasoning_at
+        self._lacks_thinking = any(thinking_at(at) != record.thinking for at, record in self._records.items())
         self._refused = frozenset(key for key in entries if key.startswith(OF_THINKING))
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
         """Restoring comes first, so that nothing is removed that could be mended, and then what may empty a message."""
         keys, left_out = self._keys, self._refused | refused
         draft = Draft(self._body, self.written, self._since(rules, refused), off)
-        if self._records:
+        if self._records and (self._lacks_thinking or thinking.REPLACE in draft.since):
             thinking.restore(draft, self._records, is_demanded=keys.everywhere(thinking.REPLACE) in refused)
         if left_out:
-            thinking.leave_out(draft, lambda at, block: not left_out.isdisjoint(keys.of(at, fingerprint(block))))
+            thinking.leave_out(draft, lambda at, block: not left_out.isdisjoint(keys.of(at, block)))
         thinking.remove_unsigned(draft)
         shapes.drop_blank_text(draft)
         thinking.put_in_order(draft)
         shapes.drop_empty_messages(draft)
         shapes.let_user_begin(draft)
         tool_calls.decode_inputs(draft)
-        if draft.is_changed() or not self._conversation.is_paired:
+        if not self._conversation.is_paired:  # No other repair parts a call from its result.
             tool_calls.pair(draft, [at for at, record in self._records.items() if _is_sealed(record)])
         tool_calls.rewrite_ids(draft)
         thinking.pad(draft)
@@ -74,9 +76,8 @@ class MessagesHistory:
 
     def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
         self._refusals += 1
-        return Refusal(error, self._body, sent, self._records, self._keys).diagnosis(
-            lambda more: self._mended_by(self.repair(rules.plus(*more), frozenset(), self._keys.all_of(more))),
-            is_late=self._refusals > 2,
+        return Refusal(error, self._refusals, self._body, sent, self._records, self._keys).diagnosis(
+            lambda more: self._mended_by(self.repair(rules.plus(*more), frozenset(), self._keys.all_of(more)))
         )
 
     def accepted(self, sent: RepairedHistory) -> None:
@@ -98,7 +99,7 @@ class MessagesHistory:
         for rule, position in latest.mended.items() if latest else ():
             since[rule] = position if is_fixed else 0
         for rule in (*since, thinking.FILL, thinking.REPLACE):
-            is_free = rule in _OUTSIDE_THE_PREFIX or MARKER in rule
+            is_free = rule in shapes.MARKER_RULES or MARKER in rule  # No signature covers markers.
             if is_free or self._keys.everywhere(rule) in refused:
                 since[rule] = 0
         return since
@@ -106,4 +107,4 @@ class MessagesHistory:
 
 def _is_sealed(record: Record) -> bool:
     """Whether the turn was signed with all before it as the caller has it now."""
-    return not record.is_edited and any(map(signature_of, record.outline))
+    return not record.is_edited and any(map(signature_of, record.thinking))

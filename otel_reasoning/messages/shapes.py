@@ -8,16 +8,21 @@ from itertools import count
 from typing import Any
 
 from .. import kinds
-from ..jsontypes import ABSENT, Json, as_object, without
+from ..jsontypes import ABSENT, Json, as_object, changed, without
 from ..pairing import NO_QUESTION
 from ..rules import names
 from ..rules.names import Rules
-from .blocks import MARKER, blocks_of, is_blank, is_thinking, type_of
-from .draft import Draft, DraftMessage
+from .blocks import MARKER, blocks_of, is_blank, is_thinking, type_of, unmarked
+from .draft import Draft, DraftMessage, blocks_in
 
 MAX_MARKERS = 4
+MARKER_RULES = (names.DEMANDS_FOUR_MARKERS, names.DEMANDS_LONG_MARKERS_FIRST)
+NO_INNER_MARKERS = names.refuses_part_field(f"content.{MARKER}")
 NO_TEXT = "[Placeholder: this message was empty.]"
+NO_OUTPUT = "[Placeholder: the tool failed, and gave no output.]"
 _NO_BLANKS = names.REFUSES_EMPTY_TEXT_PARTS
+_HOLDERS = ("tool_result", "search_result")
+"""The caller's blocks that hold blocks."""
 _ESSENTIAL = {
     "text": ("type", "text"),
     "thinking": ("type", "thinking", "signature"),
@@ -36,43 +41,50 @@ def drop_blank_text(draft: Draft) -> None:
     """A blank block's cache marker moves back, so that the same prefix is cached."""
     if _NO_BLANKS not in draft.since or kinds.NORMALIZED_CONTENT in draft.off:
         return
-    system = draft.body.get("system")
-    if draft.since[_NO_BLANKS] == 0 and isinstance(system, list) and any(map(is_blank, system)):
+    system = blocks_of(draft.body, "system")
+    if draft.since[_NO_BLANKS] == 0 and any(map(is_blank, system)):
         draft.report(kinds.NORMALIZED_CONTENT, None, _NO_BLANKS)
-        draft.fields["system"] = _without_blanks(system)[0]
-    earlier: DraftMessage | None = None
+        draft.fields["system"] = _without_blanks(system)[0] or ABSENT
+    earlier: DraftMessage | None = None  # The latest that could take a marker, unless it was just given one.
     for message in draft.messages:
         if draft.applies(_NO_BLANKS, message):
             blocks, marker = _without_blanks(message.blocks)
             draft.edit(message, blocks, kinds.NORMALIZED_CONTENT, _NO_BLANKS)
-            if marker and earlier and _mark_last(marked := list(earlier.blocks), marker):
-                earlier.blocks, earlier.is_changed = marked, True
-        earlier = message if not all(map(is_thinking, message.blocks)) else earlier
+            if marker and earlier:
+                at = max(at for at, block in enumerate(earlier.blocks) if _takes_marker(block))
+                earlier.blocks = [*earlier.blocks[:at], _marked(earlier.blocks[at], marker), *earlier.blocks[at + 1 :]]
+                earlier.is_changed, earlier = True, None
+        earlier = message if any(map(_takes_marker, message.blocks)) else earlier
 
 
 def _without_blanks(blocks: list[Any]) -> tuple[list[Any], Any]:
-    """The other blocks, and a marker that none of them stands before."""
+    """The other blocks, and a marker that none of them stands before. A failed tool's result may not be empty."""
     kept: list[Any] = []
-    spare = None
+    last = spare = None
     for block in blocks:
         marker = block.get(MARKER) if is_blank(block) else None
-        if type_of(block) == "tool_result" and isinstance(block.get("content"), list):
-            content, marker = _without_blanks(block["content"])
-            kept.append({**block, "content": content})
-        elif not is_blank(block):
+        if type_of(block) == "tool_result":
+            content, marker = _without_blanks(blocks_of(block))
+            if block.get("is_error") and not (content or isinstance(block.get("content"), dict)):
+                block = {**block, "content": NO_OUTPUT}
+            elif isinstance(block.get("content"), list):
+                block = {**block, "content": content}
+        if not is_blank(block):
+            last = len(kept) if _takes_marker(block) else last
             kept.append(block)
-        if marker and not _mark_last(kept, marker):
+        if marker and last is not None:
+            kept[last] = _marked(kept[last], marker)
+        elif marker:
             spare = marker
     return kept, spare
 
 
-def _mark_last(blocks: list[Any], marker: Any) -> bool:
-    """Marks the last block that can take a marker, if it has none. False if there is no such block."""
-    for index in reversed(range(len(blocks))):
-        if type_of(blocks[index]) and not is_thinking(blocks[index]):
-            blocks[index] = {**blocks[index], MARKER: blocks[index].get(MARKER) or marker}
-            return True
-    return False
+def _takes_marker(block: Any) -> bool:
+    return bool(type_of(block)) and not is_thinking(block)
+
+
+def _marked(block: Json, marker: Any) -> Json:
+    return {**block, MARKER: block.get(MARKER) or marker}
 
 
 def drop_empty_messages(draft: Draft) -> None:
@@ -81,7 +93,7 @@ def drop_empty_messages(draft: Draft) -> None:
     A user's turn gets a placeholder instead: without it, two of the model's would join, or its last become a prefill.
     """
     rule, kept = names.REFUSES_BLANK_MESSAGES, []
-    if rule not in draft.since and not draft.is_changed():
+    if not (rule in draft.since or draft.is_changed()) or all(message.blocks for message in draft.messages):
         return
     for run in draft.runs():
         needs_text = run[0].role == "user" and not any(message.blocks for message in run)
@@ -109,7 +121,10 @@ def let_user_begin(draft: Draft) -> None:
 
 
 def remove_fields(draft: Draft) -> None:
-    """A block's rule names a field of every block, `TYPE.FIELD` one of a type, or `cache_control.FIELD` a marker's."""
+    """A block's rule names a field of every block, `TYPE.FIELD` one of a type, or `cache_control.FIELD` a marker's.
+
+    With `content.cache_control`, a marker within a tool's result moves to the result itself.
+    """
     rules = Rules(draft.since)
     for field in sorted(rules.refused_fields):
         for message in draft.under(rule := names.refuses_field(field)):
@@ -125,6 +140,9 @@ def _without_field(named: str, block: Json, role: str) -> Json:
     (holder, _, field), kind = named.rpartition("."), type_of(block)
     if holder == MARKER and field in as_object(block.get(MARKER)) and field != "type":
         return {**block, MARKER: without(block[MARKER], [field])}
+    if (holder, field, kind) == ("content", MARKER, "tool_result"):
+        inner = [each[MARKER] for each in blocks_of(block) if as_object(each).get(MARKER)]
+        return _marked({**block, "content": unmarked(block)["content"]}, inner[-1]) if inner else block
     if field not in block or holder not in ("", kind):
         return block
     is_optional = kind in _ESSENTIAL and field not in _ESSENTIAL[kind]
@@ -139,14 +157,7 @@ def _is_metadata(holder: Json, field: str) -> bool:
 def limit_markers(draft: Draft) -> None:
     """Keeps the first marker and the last ones: the start is what other conversations share, the end what grows."""
     if names.DEMANDS_FOUR_MARKERS in draft.since:
-        marked: list[Json] = []
-
-        def note(block: Json, role: str) -> Json:
-            marked.extend([block] if block.get(MARKER) else [])
-            return block
-
-        _edit_blocks(draft, note, kinds.ADJUSTED_CACHE_MARKER, names.DEMANDS_FOUR_MARKERS)
-        surplus, numbers = range(1, 1 + len(marked) - MAX_MARKERS), count()
+        surplus, numbers = range(1, 1 + len(markers_in(draft)) - MAX_MARKERS), count()
 
         def thin(block: Json, role: str) -> Json:
             return without(block, [MARKER]) if block.get(MARKER) and next(numbers) in surplus else block
@@ -164,24 +175,38 @@ def limit_markers(draft: Draft) -> None:
         _edit_blocks(draft, shorten, kinds.ADJUSTED_CACHE_MARKER, names.DEMANDS_LONG_MARKERS_FIRST)
 
 
+def all_blocks(draft: Draft) -> list[Json]:
+    """The system prompt's and the messages', and then those within them."""
+    blocks = blocks_of({**draft.body, **draft.fields}, "system") + blocks_in(draft.messages)
+    for block in blocks:  # It grows as it is read.
+        blocks += blocks_of(block) if type_of(block) in _HOLDERS else ()
+    return list(map(as_object, blocks))
+
+
+def markers_in(draft: Draft) -> list[Json]:
+    body = changed(draft.body, draft.fields)
+    holders = (body, *map(as_object, blocks_of(body, "tools")), *all_blocks(draft))
+    return [as_object(each[MARKER]) for each in holders if each.get(MARKER)]
+
+
 def _edit_blocks(draft: Draft, change: Callable[[Json, str], Json], kind: kinds.Kind, rule: str) -> None:
     """Changes all that may have a marker, in the host's order: tools, system, messages, and the request itself."""
 
-    def changed(block: Any, role: str) -> Any:
-        if type_of(block) == "tool_result" and isinstance(block.get("content"), list):
-            block = {**block, "content": [changed(each, role) for each in block["content"]]}
-        return change(block, role) if isinstance(block, dict) else block
+    def edited(blocks: list[Any], role: str) -> list[Any]:
+        new = []
+        for block in blocks:
+            if type_of(block) in _HOLDERS and isinstance(block.get("content"), list):
+                block = {**block, "content": edited(block["content"], role)}
+            new.append(change(block, role) if isinstance(block, dict) else block)
+        return new
 
+    body = changed(draft.body, draft.fields)
     for field in ("tools", "system") if draft.since[rule] == 0 else ():
-        blocks = blocks_of({**draft.body, **draft.fields}, field)
-        if (new := [changed(each, "system") for each in blocks]) != blocks and draft.report(kind, None, rule):
+        blocks = blocks_of(body, field)
+        if (new := edited(blocks, "system")) != blocks and draft.report(kind, None, rule):
             draft.fields[field] = new
     for message in draft.under(rule):
-        draft.edit(message, [changed(each, message.role) for each in message.blocks], kind, rule)
-    marker = as_object(draft.fields.get(MARKER, draft.body.get(MARKER)))
-    if (
-        marker
-        and (last := change({MARKER: marker}, "").get(MARKER, ABSENT)) != marker
-        and draft.report(kind, None, rule)
-    ):
-        draft.fields[MARKER] = last
+        draft.edit(message, edited(message.blocks, message.role), kind, rule)
+    last = change(own := {MARKER: body.get(MARKER)}, "")
+    if own[MARKER] and last != own and draft.report(kind, None, rule):
+        draft.fields[MARKER] = last.get(MARKER, ABSENT)

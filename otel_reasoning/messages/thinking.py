@@ -11,14 +11,14 @@ from typing import Any
 from .. import kinds
 from ..jsontypes import Json, value_at
 from ..rules import names
-from .blocks import blocks_of, fingerprint, is_blank, is_thinking, signature_of, string_at, type_of
+from .blocks import THINKING, blocks_of, fingerprint, is_blank, is_thinking, signature_of, string_at, type_of
 from .conversation import Record
 from .draft import Draft, Run, blocks_in, has_block, open_loop, thinking_in
 
 FILL, REPLACE = names.WANTS_TEXT_TURNS, "replaces_edited_thinking"
 """The two ways to restore: where thinking is missing, and also where it was edited or moved. Each is kept as a rule."""
 PLACEHOLDER = "[Placeholder: the thinking of this turn was not recorded.]"
-_ORDER = frozenset({names.DEMANDS_THINKING_FIRST, names.REFUSES_TRAILING_THINKING})
+_ORDER = frozenset({names.DEMANDS_THINKING_FIRST, names.REFUSES_TRAILING_THINKING, names.REFUSES_EMPTY_TEXT_PARTS})
 _PADDING = frozenset({names.DEMANDS_THINKING_ON_CALLS, names.DEMANDS_THINKING_ON_TEXT})
 
 
@@ -31,7 +31,7 @@ def restore(draft: Draft, records: Mapping[int, Record], *, is_demanded: bool) -
     """
     loop = {turn[0].position: turn for turn in open_loop(draft.runs())}
     is_lacking = _is_on(draft) and any(
-        _is_behind(thinking_in(turn), records[at].thinking(), may_replace=False)
+        _is_behind(thinking_in(turn), records[at].thinking, may_replace=False)
         for at, turn in loop.items()
         if at in records and has_block(turn, "tool_use")
     )
@@ -45,11 +45,11 @@ def restore(draft: Draft, records: Mapping[int, Record], *, is_demanded: bool) -
         if record is None:
             awaited = "" if any(map(signature_of, own)) else awaited
             continue
-        fits = is_wanted and (awaited is None or awaited in map(fingerprint, record.thinking()))
+        fits = is_wanted and (awaited is None or awaited in map(fingerprint, record.thinking))
         is_due = fits or _padding_rule(draft, turn) or (is_demanded and turn[0].position in loop)
         is_void = record.is_edited and names.BINDS_THINKING_TO_PREFIX in draft.since
-        if is_due and not is_void and _is_behind(own, record.thinking(), may_replace=rule == REPLACE):
-            whole = _arranged(blocks_in(turn), record.outline)
+        if is_due and not is_void and _is_behind(own, record.thinking, may_replace=rule == REPLACE):
+            whole = _arranged(blocks_in(turn), record)
             draft.edit_turn(turn, whole, kinds.RESTORED_REASONING, rule if is_wanted else "")
         if awaited is None or thinking_in(turn):
             awaited = record.follows
@@ -57,8 +57,8 @@ def restore(draft: Draft, records: Mapping[int, Record], *, is_demanded: bool) -
 
 def _is_behind(own: list[Json], remembered: list[Json], *, may_replace: bool) -> bool:
     """Whether the caller's thinking is the remembered thinking with gaps. What contradicts the memory wins."""
-    if own == remembered:
-        return may_replace and bool(own)
+    if not own or own == remembered:
+        return bool(remembered) and (may_replace or not own)
     signed = {signature_of(block): _words(block) for block in remembered}
     texts = set(map(_words, remembered))
     has_gap = len(own) < len(remembered)
@@ -78,16 +78,19 @@ def _words(thinking: Json) -> str:
     return string_at(thinking, "thinking")
 
 
-def _arranged(own: list[Any], outline: list[Json]) -> list[Any]:
-    """The outline's thinking and the caller's other blocks, in the reply's order. An added block stays where it is."""
+def _arranged(own: list[Any], record: Record) -> list[Any]:
+    """The remembered thinking and the caller's other blocks, in the reply's order. An added block stays where it is."""
     places: defaultdict[tuple[str, str], deque[int]] = defaultdict(deque)
-    for place, block in enumerate(outline):
-        places[type_of(block), string_at(block, "id")].append(place)
-    placed = [(place, block) for place, block in enumerate(outline) if is_thinking(block)]
-    place = len(list(takewhile(is_thinking, outline))) - 1
+    placed, thinking, place = [], iter(record.thinking), -1
+    for at, (kind, block_id) in enumerate(record.outline):
+        if kind in THINKING:
+            placed.append((at, next(thinking)))
+            place = place if places else at
+        else:
+            places[kind, block_id].append(at)
     for block in own:
-        if not is_thinking(block):
-            if not is_blank(block) and (free := places[type_of(block), string_at(block, "id")]):
+        if (kind := type_of(block)) not in THINKING:
+            if not is_blank(block) and (free := places[kind, string_at(block, "id")]):
                 place = free.popleft()
             placed.append((place, block))
     return _without_trailing([block for _, block in sorted(placed, key=itemgetter(0))])
@@ -110,7 +113,7 @@ def remove_unsigned(draft: Draft) -> None:
 
 def put_in_order(draft: Draft) -> None:
     """A turn begins with its thinking, and ends with none, as one does that was cancelled or lost its text."""
-    for turn in draft.turns() if draft.is_changed() or not _ORDER.isdisjoint(draft.since) else ():
+    for turn in () if _ORDER.isdisjoint(draft.since) else draft.turns():
         blocks = blocks_in(turn)
         if draft.applies(names.DEMANDS_THINKING_FIRST, turn[0]) and thinking_in(turn):
             before = list(takewhile(lambda block: not is_thinking(block), blocks))

@@ -2,6 +2,7 @@
 
 These wordings are this API's own. Hosts that translate it answer in Chat Completions' words, which `rules/refusals`
 has. `owner/repo#n` is a GitHub thread that shows one of a row's wordings; the others are variations on those.
+Some gateways take a path for a host's name, and leave only its last step: `***.***.***.id`.
 """
 
 from __future__ import annotations
@@ -12,12 +13,20 @@ from ..rules import names
 from ..rules.error_text import NOT_TAKEN
 from ..rules.refusals import RefusalPattern, faults_in
 from .blocks import MARKER
+from .shapes import MARKER_RULES, NO_INNER_MARKERS
 
 MIN_BUDGET = 1024
 _BLANKS = ((names.REFUSES_EMPTY_TEXT_PARTS, names.REFUSES_BLANK_MESSAGES),)
 _PADDING = ((names.DEMANDS_THINKING_ON_CALLS,), (names.DEMANDS_THINKING_ON_CALLS, names.DEMANDS_THINKING_ON_TEXT))
 _SOUND_IDS = (names.DEMANDS_PLAIN_IDS, names.DEMANDS_UNIQUE_IDS)
-VISIBLE = (*_BLANKS[0], *_SOUND_IDS, names.DEMANDS_PAIRED_CALLS, names.DEMANDS_JSON_ARGUMENTS)
+VISIBLE = (
+    *_BLANKS[0],
+    *_SOUND_IDS,
+    *MARKER_RULES,
+    names.DEMANDS_PAIRED_CALLS,
+    names.DEMANDS_JSON_ARGUMENTS,
+    names.REFUSES_TRAILING_THINKING,
+)
 """The rules for the faults that can be seen in a request. They are tried together when few attempts are left."""
 _EXTRA = rf"(?:extra|additional) (?:inputs?|fields?|propert)|{NOT_TAKEN}|unknown (?:field|key|parameter)"
 
@@ -40,7 +49,7 @@ _TABLE = (
         "anthropics/claude-code#63284 and #2171",
         r"thinking\b.{0,80}(?:(?:can|must|may) ?not be (?:modified|changed|altered|edited)|must remain as)",
         r"thinking\b.{0,40}(?:was|were|been) (?:modified|altered)|blocks must match the parameters",
-        r"each thinking block must contain|thinking\.thinking\b.{0,12}required",
+        r"each thinking block must contain|(?:thinking|\*)\.thinking\b.{0,12}required",
         r"thinking is disabled.{0,80}cannot contain thinking",
     ),
     _row(
@@ -66,13 +75,15 @@ _TABLE = (
         "unsigned_reasoning",
         "lbjlaq/Antigravity-Manager#1650",
         r"\bsignature\b.{0,24}(?:required|is missing|valid string|empty)|missing (?:required )?field:? signature",
+        r"\*\.str: input should be a valid string",
         r"thinking.{0,40}(?:missing|requires?|without|must (?:have|include)) (?:an? |the |its )?signature",
     ),
     _row(
         "refused_signature",
-        "anthropics/claude-code#56708",
-        r"^(?=.*(?:thinking|messages\.\d)).*?signature.{0,80}(?:invalid|not valid|verif|expired|mismatch|not match)",
-        r"thinking.{0,24}签名",
+        "anthropics/claude-code#56708; znlsl/Antigravity2Api#14",
+        r"^(?=.*(?:thinking|messages\.\d))(?!.*request signature)"
+        r".*?signature.{0,80}(?:invalid|not valid|verif|expired|mismatch|not match)",
+        r"thinking.{0,24}签名|thinking ?块.{0,8}(?:无效|错误)",
     ),
     _row(
         "missing_reasoning",
@@ -99,6 +110,12 @@ _TABLE = (
         r"cache_control (?:cannot|can not|may not|is not).{0,24} (?:for|on|in) (?:redacted_)?thinking",
         r"thinking blocks? (?:can|may|must) ?not (?:have|carry|contain|be cached)\b.{0,12}cache_control",
         cures=(tuple(names.refuses_part_field(f"{kind}.{MARKER}") for kind in ("thinking", "redacted_thinking")),),
+    ),
+    _row(
+        "marker_in_result",
+        "caozhiyuan/copilot-api#241",
+        r"cache_control.{0,40}(?:within|inside|in) (?:a )?tool_result\W{1,3}content",
+        cures=((NO_INNER_MARKERS,),),
     ),
     _row(
         "thinking_type",
@@ -128,8 +145,14 @@ _TABLE = (
         r"tool_result\b.{0,80}(?:without|corresponding|matching|preceding|not contain).{0,24}tool_use",
         r"each tool_use must have a single result",
     ),
-    _row("arguments", "MiniMax's", r"tool_?use\.input\b.{0,60}(?:dict|object|required|map)"),
-    _row("content", "A validator's", r"messages\.\d{1,9}\.content\W{1,4}(?:list|string) should have at least 1"),
+    _row("arguments", "MiniMax's", r"(?:tool_?use|\*)\.input\b.{0,60}(?:dict|object|required|map)"),
+    _row("id_characters", "A validator's, masked", r"\*\.(?:tool_use_)?id\b.{0,24}match pattern"),
+    _row(
+        "content",
+        "aws-samples/sample-multi-agent-orchestration-chat-on-agentcore#15",
+        r"\.content\W{1,4}(?:list|string) should have at least 1",
+        r"cannot be empty (?:if is_error|when status value is error)",
+    ),
 )
 _SHARED: dict[str, tuple[tuple[str, ...], ...]] = {
     "refused_signature": (),
@@ -156,7 +179,8 @@ ADVICE = {
     "prefill": "The model takes no prefill. End the history with a user's message.",
 }
 REFUSED_FIELD = re.compile(
-    rf"\b((?:messages|system|tools)\.\d{{1,9}}(?:\.\w{{1,64}}){{1,8}}|{MARKER}(?:\.\w{{1,64}}){{0,2}})"
+    rf"(?<![\w*])((?:(?:messages|system|tools)\.\d{{1,9}}|\*{{1,3}})(?:\.[\w*]{{1,64}}){{1,9}}"
+    rf"|{MARKER}(?:\.\w{{1,64}}){{0,2}})"
     rf"\W{{1,4}}(?:msg: |is )?(?:{_EXTRA})"
     rf"|(?:unknown|unrecognized|unsupported) (?:field|key|parameter):? ([\w.]{{1,200}})"
 )

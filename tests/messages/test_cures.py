@@ -5,13 +5,13 @@ import json
 import pytest
 from anthropic import BadRequestError
 
-from otel_reasoning.messages.shapes import NO_TEXT
+from otel_reasoning.messages.shapes import NO_OUTPUT, NO_TEXT
 from otel_reasoning.messages.thinking import PLACEHOLDER
 from otel_reasoning.pairing import NO_QUESTION, NO_RESULT, STAND_IN_NAME
 from tests.proxy.peers import ask, whole
 
 from .agent import ADAPTIVE, ENABLED, create
-from .host import BOUND, TOOLS, assistant, call, error, message_of, result, text, thinking, user
+from .host import BOUND, TOOLS, assistant, call, error, message_of, result, text, thinking, thinking_in, user
 
 SHORT, LONG = {"type": "ephemeral"}, {"type": "ephemeral", "ttl": "1h"}
 REDACTED = {"type": "redacted_thinking", "data": "c2VjcmV0"}
@@ -41,6 +41,7 @@ CURES = {
         [*between(SIX), *between(SIX)[1:], *loop(thinking("Own.", "b3du"), call())[1:]],
         "Corrupted thought signature.",
         "thinking block signature verification failed",
+        "thinking 块格式无效",
     ),
     "unsigned thinking": (
         [*between(thinking(signature=""), SIX), *between(thinking(), SIX)[1:]],
@@ -48,6 +49,7 @@ CURES = {
         "messages.1.content.0: Invalid `signature` in `thinking` block",
         "messages.1.content.0.thinking.signature: Field required",
         "Failed to deserialize the JSON body: missing field `signature`",
+        "***.***.***.***.***.***.str: Input should be a valid string",
     ),
     "changed prefix": (
         [*between(thinking(), SIX, thinking("Two.", "dHdv"), SIX), *between(REDACTED, SIX)[1:]],
@@ -109,6 +111,7 @@ CURES = {
         loop(call(input='{"port": "Brest"}')),
         loop(call()),
         "messages.1.content.0.tool_use.input: Input should be a valid dictionary",
+        "***.***.***.***.***.input: Input should be a valid dictionary",
     ),
     "blank text, with markers and within a result": (
         [user(), assistant(call(), text(" ", cache_control=SHORT)), user(result(content=[text(""), SIX]))],
@@ -136,18 +139,44 @@ CURES = {
         loop(call(providerOptions={"a": 1})),
         loop(call()),
         "messages.1.content.0.tool_use.providerOptions: Extra inputs are not permitted",
+        "***.***.***.***.***.providerOptions: Extra inputs are not permitted",
         "unknown field `providerOptions`",
     ),
     "a field of a message": (
         [user(), {**assistant(SIX), "id": "msg_1"}, user()],
         between(SIX),
         "messages.1.id: Extra inputs are not permitted",
+        "***.***.id: Extra inputs are not permitted",
     ),
     "a marker on thinking": (
         between({**thinking(), "cache_control": SHORT}, text("So.", cache_control=SHORT)),
         between(thinking(), text("So.", cache_control=SHORT)),
         "messages.1.content.0.thinking.cache_control: Extra inputs are not permitted",
         "cache_control cannot be set for thinking blocks",
+        "***.***.***.***.***.cache_control: Extra inputs are not permitted",
+    ),
+    "a marker within a result": (
+        [user(), assistant(call()), user(result(content=[text("So.", cache_control=LONG), SIX]))],
+        [user(), assistant(call()), user(result(content=[text("So."), SIX], cache_control=LONG))],
+        "messages.2.content.0.tool_result.content.0.cache_control: cache_control may not be specified within "
+        "`tool_result.content`. Instead, place it directly on `tool_result`",
+    ),
+    "a failed tool with no output": (
+        [user(), assistant(call()), user(result(content=[text("")], is_error=True))],
+        [user(), assistant(call()), user(result(content=NO_OUTPUT, is_error=True))],
+        "messages.2.content.0.tool_result: content cannot be empty if `is_error` is true",
+        "The content field at messages.2.content.0.toolResult cannot be empty when status value is error.",
+        "messages: text content blocks must be non-empty",
+    ),
+    "a marker in a message that is all blank": (
+        [user(), assistant(SIX, thinking(), SIX), user(text("", cache_control=SHORT)), user(SIX)],
+        [user(), assistant(SIX, thinking(), {**SIX, "cache_control": SHORT}), user(SIX)],
+        "messages.2.content.0.text: cache_control cannot be set for empty text blocks",
+    ),
+    "edited thinking before an open loop": (
+        [*between(thinking(""), SIX), *loop(thinking("Own.", "b3du"), call())[1:]],
+        [*between(SIX), *loop(thinking("Own.", "b3du"), call())[1:]],
+        "messages.1.content.0.thinking: each thinking block must contain thinking",
     ),
 }
 
@@ -200,6 +229,12 @@ def marked(*markers):
             {"tools": [{**TOOLS[0], "cache_control": SHORT}], "system": marked(SHORT)},
         ),
         ("system: text content blocks must be non-empty", {"system": [SIX, text("")]}, {"system": [SIX]}),
+        ("system: text content blocks must contain non-whitespace text", {"system": " "}, {"system": None}),
+        (
+            "***.***.***.***.scope: Extra inputs are not permitted",
+            {"system": marked({**SHORT, "scope": "global"})},
+            {"system": marked(SHORT)},
+        ),
         ("`temperature` is deprecated for this model.", {"temperature": 0.2}, {"temperature": None}),
         (
             "`temperature` may only be set to 1 when thinking is enabled.",
@@ -286,6 +321,8 @@ def test_a_refused_field_of_the_body_is_cured_once(upstream, connect, wording, w
             between(call("a:1", type="server_tool_use"), SIX),
             {},
         ),
+        ("***.***.***.defer_loading: Extra inputs are not permitted", [user()], {"tools": [{"defer_loading": True}]}),
+        ("The request signature does not match. Model: claude-thinking", between(thinking(), SIX), {}),
         ("API 调用参数有误", loop(thinking(), call()), {"thinking": ENABLED}),
         ("prompt is too long: 250000 tokens > 200000 maximum", between(thinking(), text("")), {}),
     ],
@@ -301,6 +338,39 @@ def test_many_foreign_signatures_take_two_refusals(host, connect):
     turns = [each for number in range(9) for each in between(thinking(signature=f"foreign {number}"), SIX)[1:]]
     create(connect(host), [user(), *turns])
     assert len(host.refusals) == 2
+
+
+@pytest.mark.parametrize("wording", ["messages.{}.content.0: Invalid `signature`", "thinking cannot be modified"])
+def test_a_host_that_blames_its_last_bad_block_is_satisfied(host, connect, wording):
+    def last_complaint(body):
+        places = [at for at, message in enumerate(body["messages"]) if thinking_in([message])]
+        return places and f"{wording.format(places[-1])} in `thinking` block"
+
+    host.rule = last_complaint
+    turns = [each for number in range(9) for each in between(thinking(signature=f"foreign {number}"), SIX)[1:]]
+    create(connect(host), [user(), *turns])
+    assert host.sent[-1]["messages"] == [user(), *[assistant(SIX), user()] * 9]
+
+
+def test_a_signature_that_was_refused_beside_trimmed_text_is_sent_beside_its_own(upstream, connect):
+    upstream.replies = [error("messages.1.content.0: Invalid `signature` in `thinking` block"), DONE]
+    client = connect(upstream)
+    create(client, between(thinking("Hm."), SIX))
+    create(client, between(thinking("Hm.\n"), SIX))
+    assert upstream.requests[-1].json["messages"] == between(thinking("Hm.\n"), SIX)
+
+
+def test_markers_within_a_search_result_are_counted(upstream, connect):
+    upstream.replies = [error("A maximum of 4 blocks with cache_control may be provided. Found 5."), DONE]
+    create(connect(upstream), [user({"type": "search_result", "content": marked(*[SHORT] * 5)})])
+    (sent,) = upstream.requests[-1].json["messages"][0]["content"]
+    assert sent["content"] == marked(SHORT, None, SHORT, SHORT, SHORT)
+
+
+def test_a_masked_path_names_a_bad_id(upstream, connect):
+    upstream.replies = [error("***.***.***.***.***.id: String should match pattern '^[a-zA-Z0-9_-]+$'"), DONE]
+    create(connect(upstream), [user(), assistant(call("a:0")), user(result("a:0"))])
+    assert b"a:0" not in upstream.requests[-1].body
 
 
 def test_calls_with_no_id_keep_a_result_each(upstream, connect):
@@ -334,7 +404,11 @@ def test_a_history_too_deep_to_read_is_sent_as_it_is(upstream, connect):
 
 
 def test_more_faults_than_requests_are_cured_together(host, connect):
+    host.rule = lambda body: (
+        len(host.sent) > 3 and str(body).count("cache_control") > 4 and "A maximum of 4 blocks with cache_control"
+    )
     turns = [assistant(thinking(), text(""), call("a:0", input="{}")), user(result("a:0")), assistant(call("b"))]
+    turns.insert(0, user(*marked(*[SHORT] * 5)))
     create(connect(host), [user(), *turns, user(SIX), assistant(call("b")), user(result("b")), assistant(SIX), user()])
     assert 1 < len(host.sent) <= 5
 

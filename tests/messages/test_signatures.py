@@ -180,8 +180,8 @@ def test_a_side_call_with_another_system_prompt_costs_the_conversation_nothing(h
 
 
 def test_thinking_from_after_a_change_is_kept_when_the_old_is_refused_again(host, connect):
-    agent = Agent(connect(host)).ask()
-    agent.fields["system"] = "Be kind."
+    agent = Agent(connect(host, memory=None)).ask()
+    agent.client, agent.fields["system"] = connect(host), "Be kind."
     agent.ask()
     agent.client = agent.client.with_options(api_key="rotated")
     agent.ask()
@@ -218,6 +218,30 @@ def test_a_stranger_with_another_prompt_gets_no_thinking(host, connect, other):
     agent.fields.update(metadata={"user_id": "stranger"}, **other)
     agent.step()
     assert thinking_in(host.sent[-1]["messages"]) == []
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        lambda secret: [user(), assistant(thinking(secret, secret), text("So.")), user()],
+        lambda secret: [user(), {**assistant(text("So.")), "reasoning_content": secret}, user()],
+        lambda secret: [user(), assistant(text("So.", citations=[{"cited_text": secret}])), user()],
+        lambda secret: [user(text("So.", citations=[{"cited_text": secret}]))],
+        lambda secret: [user(), assistant(call(arguments=secret)), user(result())],
+        lambda secret: [user(), assistant(call()), user(result(content=[text("So.", note=secret)]))],
+        lambda secret: [user({"type": "document", "source": {"type": "text", "data": secret}})],
+    ],
+    ids=["thinking", "message's field", "answer's citation", "citation", "call's field", "result's field", "document"],
+)
+@pytest.mark.parametrize("secret", ["mine", "theirs"])
+def test_all_that_a_host_may_read_is_part_of_the_prompt(host, connect, opening, secret):
+    host.tolerates = {"signature", "prefix"}
+    agent = Agent(connect(host), opening("mine"), thinking=ADAPTIVE)
+    agent.step()
+    turn, answer = agent.history[-2:]
+    other = agent.client.with_options(api_key="other")
+    Agent(other, [*opening(secret), stripped(turn), answer], thinking=ADAPTIVE).step()
+    assert host.sent[-1]["messages"][-2] == (turn if secret == "mine" else stripped(turn))
 
 
 @pytest.mark.parametrize("seed", range(12))
