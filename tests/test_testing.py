@@ -18,7 +18,7 @@ from otel_reasoning.rules.providers import PROVIDERS
 from otel_reasoning.testing import no_findings, stand_in
 from tests.support import wire
 from tests.support.processes import ROOT, python
-from tests.support.rig import chat_helpers
+from tests.support.rig import chat_helpers, dumped
 from tests.support.wire import TOOLS, assistant, call, calling, result, user
 
 DROPPED = [user(), calling(), result()]
@@ -70,7 +70,7 @@ def test_a_wrapped_loop_that_drops_reasoning_finishes_with_every_provider(provid
     with stand_in(provider) as url, client_at(url) as bare:
         client = wrap(bare, provider=provider, memory=LocalMemory(), on_finding=found.append)
         chunks = client.chat.completions.create(model=model, messages=history, tools=TOOLS, stream=True)
-        (made,) = wire.added_up([chunk.to_dict(warnings=False) for chunk in chunks])["tool_calls"]
+        (made,) = wire.added_up([dumped(chunk) for chunk in chunks])["tool_calls"]
         history += [calling(call(made["id"], made["arguments"], made["name"])), result(made["id"])]
         answer = client.chat.completions.create(model=model, messages=history, tools=TOOLS).choices[0].message.content
     assert answer == "The tool says: 06:10"
