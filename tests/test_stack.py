@@ -1,10 +1,12 @@
 """The stack's files agree with each other and with the code. servers/ runs what can run without Docker."""
 
+import inspect
 import re
 import sys
 
 import pytest
 
+from otel_reasoning import wrap
 from otel_reasoning.kinds import KINDS
 from tests.support.processes import ROOT, python
 from tests.support.stack import DASHBOARD, STACK, alerts, loaded, panels, services
@@ -29,9 +31,8 @@ def test_tags_are_pinned_ports_are_on_loopback_and_mounted_files_exist(name):
 
 
 def test_the_proxy_is_given_every_setting_that_applies_to_it():
-    settings = set(re.findall(r"OTEL_REASONING_[A-Z_]+", (ROOT / "docs/settings.md").read_text(encoding="utf-8")))
-    assert settings - set(services()["proxy"]["environment"]) <= {"OTEL_REASONING_SHORTCUTS"}
-    assert "OTEL_REASONING_SAVE_REFUSED" in settings
+    arguments = set(inspect.signature(wrap).parameters) - {"client", "on_finding", "tracer_provider", "meter_provider"}
+    assert {f"OTEL_REASONING_{name.upper()}" for name in (*arguments, "log")} <= set(services()["proxy"]["environment"])
 
 
 def test_each_file_that_a_service_is_told_to_read_is_mounted_there():
