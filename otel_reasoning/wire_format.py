@@ -132,7 +132,7 @@ class WireFormat:
     """A stream's last event is `[DONE]`."""
     error_body: Callable[[int, str, str], Json] = openai_error
     """The body of an error of the proxy's own, from its status, code and message."""
-    doubtful_statuses: tuple[int, ...] = (404, 500)
+    doubtful_statuses: tuple[int, ...] = (500,)
     """The statuses that are a refusal only if the error's body points at the history."""
     accepted: Callable[[Any, RepairedHistory], None] = lambda history, sent: None
     """Tells its `History` which version the host has taken."""

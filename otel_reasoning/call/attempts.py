@@ -153,6 +153,11 @@ class Attempts:
         position, cause = diagnosis.position, None
         if diagnosis.lacks_reasoning and position is not None and self._cause_of:
             cause = self._cause_of(position)
+            # Where nothing is restored, a refusal says nothing of what the provider sent.
+            if cause in ("none_sent", "other_model") and (
+                self.observing or kinds.RESTORED_REASONING in self.versions.off
+            ):
+                cause = None
         return Blocker(diagnosis.fault, position, cause, diagnosis.advice)
 
     # Choosing

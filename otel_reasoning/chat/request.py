@@ -30,6 +30,8 @@ class ChatHistory:
         self._body, self._known_rules = body, rules
         self._conversation = conversation
         self._signatures = signatures_by_key(conversation.scope, self.written)
+        if self._signatures:
+            conversation.refusal_keys = partial(signatures_by_key, messages=self.written)
         self._recalled: Mapping[int, SavedReasoning] = {}
         self._refused: frozenset[str] = frozenset()
 
@@ -38,7 +40,8 @@ class ChatHistory:
 
     def recall(self, entries: Mapping[str, Entry]) -> None:
         self._recalled = self._conversation.saved_reasoning()
-        self._refused = frozenset(key for key in self._signatures if entries.get(key) == REFUSED)
+        refused = frozenset(key for key in self._signatures if entries.get(key) == REFUSED)
+        self._refused = refused | self._conversation.refused_earlier
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
         if self._conversation.sends_blocks and names.TAKES_BLOCKS_BACK in rules:

@@ -52,6 +52,7 @@ RESPONSES = WireFormat(
     as_events=as_events,
     event_name=_event_name,
     status_events=("response.created", "response.queued", "response.in_progress"),
+    doubtful_statuses=(404, 500),  # A 404 can name an item that the server no longer has.
     parameters=Parameters(
         caps=("max_output_tokens",),
         efforts=("reasoning.effort", "reasoning_effort"),

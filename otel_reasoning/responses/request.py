@@ -30,11 +30,14 @@ class ResponsesHistory:
 
     def __init__(self, body: Json, conversation: ResponsesConversation, rules: Rules) -> None:
         items = body.get("input")
-        self.written: list[Any] = items if isinstance(items, list) else []
+        written = items if isinstance(items, list) else []
+        self.written: list[Any] = written
         self._body, self._conversation = body, conversation
         self._turns = turns_of(self.written)
         steps = [step for turn in self._turns for step in turn]
         self._refusal_keys = _refusal_keys(conversation.scope, self.written, steps)
+        if self._refusal_keys:
+            conversation.refusal_keys = lambda scope: _refusal_keys(scope, written, steps).values()
         self._saved: Mapping[int, Sequence[Json]] = {}
         self._refused: set[str] = set()
         self._refusals = 0
@@ -44,7 +47,7 @@ class ResponsesHistory:
 
     def recall(self, entries: Mapping[str, Entry]) -> None:
         self._saved = self._conversation.outlines()
-        self._refused = entries.keys() & self._refusal_keys.values()
+        self._refused = (entries.keys() & self._refusal_keys.values()) | self._conversation.refused_earlier
         # A step with no ids has no key, and may yet get reasoning that is refused. Its entry is then overwritten.
         for span in map(span_of, self._turns if self._saved else ()):
             if span.start in self._saved and (unnamed := [at for at in span if at not in self._refusal_keys]):

@@ -202,7 +202,8 @@ class _Reading:
         else:
             is_fixed = self._says((rf"NAME(?:(?!top_|temperature).){{0,80}}(?:{_ONE_VALUE})",), name)
             is_unknown = self._is_unknown(name) or (name.endswith("_penalty") and self._is_unknown("penalty"))
-            is_refused = (is_fixed or is_unknown) and not self._near(name, _RANGE)
+            may_go = self._says((r"NAME(?:(?!top_|temperature).){0,80}\bor (?:be )?unset",), name)
+            is_refused = may_go or ((is_fixed or is_unknown) and not self._near(name, _RANGE))
         return [Adjustment(name, "drop")] if is_refused else []
 
     def _is_unknown(self, name: str) -> bool:

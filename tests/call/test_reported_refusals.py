@@ -5,9 +5,9 @@ import json
 import openai
 import pytest
 
-from tests.support.wire import assistant, call, calling, completion, refusal, result, user
+from tests.support.wire import assistant, call, calling, completion, detail, refusal, result, user
 
-from .hosts import NO, bodies
+from .hosts import DEMANDS, NO, bodies
 
 SYSTEM = {"role": "system", "content": "Be brief."}
 BAD_NAME = refusal("Invalid 'messages[1].tool_calls[0].function.name': string does not match pattern.")
@@ -43,14 +43,6 @@ def test_a_first_call_gets_a_user_turn_and_nothing_is_joined(rig):
     assert rig.sent[-1][1:] == history
 
 
-def test_a_404_is_a_refusal_only_if_it_names_a_fault(rig):
-    history = [SYSTEM, SYSTEM, user()]
-    with pytest.raises(openai.NotFoundError):
-        rig.ask(rig.client(), history, refusal("Not found.", 404), completion())
-    rig.ask(rig.client(), history, refusal("System message must be at the beginning.", 404), completion())
-    assert [message["role"] for message in rig.sent[-1]] == ["system", "user"]
-
-
 def test_a_passing_400_does_not_get_everybodys_ids_rewritten(rig):
     def history(text):
         return [user(text), *[calling(call("functions.tide:0")), result("functions.tide:0")] * 2]
@@ -63,9 +55,24 @@ def test_a_passing_400_does_not_get_everybodys_ids_rewritten(rig):
     assert rig.sent == [tidied]
 
 
-def test_a_parameter_is_dropped_whatever_the_grammar(rig):
-    rig.ask(rig.client(), None, refusal("'temperature' is not support for vl model now"), completion(), temperature=0)
-    assert bodies(rig) == [{"temperature": 0}, {}]
+@pytest.mark.parametrize(
+    "error",
+    [
+        "'top_p' is not support for vl model now",
+        "`top_p` must be greater than or equal to 0.95 or unset when thinking is enabled",
+    ],
+)
+def test_a_parameter_is_dropped_if_the_host_asks_for_that(rig, error):
+    rig.ask(rig.client(), None, refusal(error), completion(), top_p=0.5, temperature=1)
+    assert bodies(rig) == [{"top_p": 0.5, "temperature": 1}, {"temperature": 1}]
+
+
+@pytest.mark.parametrize(("kept", "is_restored"), [("The card is", False), ("is 4111.", True)])
+def test_reasoning_that_the_caller_cut_short_does_not_come_back_in_another_field(rig, kept, is_restored):
+    whole = "The card is 4111."
+    rig.ask(client := rig.client(), None, completion(calling(reasoning=whole, reasoning_details=[detail(whole)])))
+    rig.ask(client, history := [user(), calling(reasoning=kept), result()], completion())
+    assert (whole in json.dumps(rig.sent), rig.sent != [history]) == (is_restored, is_restored)
 
 
 def respelled(rig, error, schema):
@@ -87,3 +94,12 @@ def test_a_property_that_says_it_is_required_stays_required(rig):
 def test_no_reference_is_left_without_its_definition(rig, keyword):
     schema = {"type": "object", keyword: {"$ref": "#/$defs/A"}, "$defs": {"A": {"minProperties": 1}}}
     assert respelled(rig, "$ref is not supported", schema) == {"type": "object", keyword: {"minProperties": 1}}
+
+
+@pytest.mark.parametrize("options", [{"mode": "observe"}, {"disable": ["restored_reasoning"]}])
+def test_the_provider_is_not_blamed_for_reasoning_that_we_held_back(rig, options):
+    rig.ask(client := rig.client(**options), None, completion(calling(reasoning_content="Hm.")))
+    with pytest.raises(openai.BadRequestError):
+        rig.ask(client, [user(), calling(), result()], DEMANDS)
+    assert rig.anomalies["rejected_history"] == 1
+    assert not rig.counts("otel_reasoning.anomalies", "otel_reasoning.cause").keys() & {"none_sent", "other_model"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import accumulate, chain
 from typing import Any
 
 from ... import kinds
@@ -77,18 +78,21 @@ def _contradicts(message: Json, turn: SavedReasoning) -> bool:
         return False
     ids = [{"id": call.get("id")} for call in calls_of(message)]  # An id can hold a signature.
     sent = {**turn.fields, "content": turn.blocks, "tool_calls": [*turn.calls, *ids]}
-    whole = "".join(_thoughts(sent)) + ("".join(turn.tagged.text.split()) if turn.tagged else "")
-    # A framework may put two copies of the reasoning together.
-    is_edited = bool(whole) and any(thought not in whole and thought.replace(whole, "") for thought in own)
-    return is_edited or not signatures <= signatures_of(sent)
+    pieces = [*chain(*_thoughts(sent)), "".join(turn.tagged.text.split()) if turn.tagged else ""]
+    whole, ends = "".join(pieces), list(accumulate(map(len, pieces)))
+    # A framework may put two copies of the reasoning together, or keep its last fragment. It never cuts off the end.
+    is_edited = bool(whole) and any(thought not in whole and thought.replace(whole, "") for thought in chain(*own))
+    is_cut = any(last in whole and not any(whole.endswith(last, 0, end) for end in ends) for *_, last in own)
+    return is_edited or is_cut or not signatures <= signatures_of(sent)
 
 
-def _thoughts(message: Json) -> list[str]:
-    """Each piece of a message's reasoning, without the white space that frameworks trim."""
-    pieces = [message.get(field) for field in (*TEXT_FIELDS, "reasoning_text")]
+def _thoughts(message: Json) -> list[list[str]]:
+    """The pieces of reasoning in each field that has any, without the white space that frameworks trim."""
+    fields = [[message.get(field)] for field in (*TEXT_FIELDS, "reasoning_text")]
     for items in (*map(message.get, LIST_FIELDS), blocks_of(message)):
-        pieces += map(_text, items) if isinstance(items, list) else ()
-    return [words for piece in pieces if isinstance(piece, str) and (words := "".join(piece.split()))]
+        fields.append(list(map(_text, items)) if isinstance(items, list) else [])
+    bare = (["".join(piece.split()) for piece in pieces if isinstance(piece, str)] for pieces in fields)
+    return [words for pieces in bare if (words := list(filter(None, pieces)))]
 
 
 def _convert_echo(draft: Draft, entry: DraftMessage, turn: SavedReasoning) -> None:
