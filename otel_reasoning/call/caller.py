@@ -60,10 +60,11 @@ _TELLS_CALLERS_APART = re.compile(
 )
 """Body fields that are counted with the caller. Any other is counted with the prompt, which is as safe."""
 _CLIENT_ADDRESS = re.compile(r"(\[[^]]*\]|\d+\.\d+\.\d+\.\d+):\d+")
+# Whole names, since the same products keep a login in cookies that start alike, such as `AWSELBAuthSessionCookie`.
 _ROUTING_COOKIE = re.compile(
-    r"_{1,2}cf|cf_|AWS[AE]LB|ARRAffinity|ApplicationGatewayAffinity|ASLBSA|GCI?LB|INGRESSCOOKIE|BIGipServer|NSC_"
-    r"|(SERVERID|SERVERCORSID|route|acw_tc|cdn_sec_tc|ak_bmsc|bm_s[vz]|_abck)$|HWWAFSES|incap_ses_|visid_incap_|nlbi_"
-    r"|aliyungf_tc"
+    r"__cf_bm|__cf(lb|ruid|seq|waitingroom)|_cfuvid|cf_clearance|AWS[AE]LB(TG)?(CORS)?|AWSALBAPP-\d+|GCI?LB|route"
+    r"|(ARRAffinity|ApplicationGatewayAffinity|ASLBSA)(SameSite|CORS)?|INGRESSCOOKIE|SERVER(CORS)?ID|HWWAFSES(ID|TIME)"
+    r"|acw_tc|aliyungf_tc|cdn_sec_tc|ak_bmsc|bm_s[vz]|_abck|(BIGipServer|incap_ses_|visid_incap_|nlbi_).*"
 )
 _SECRET = re.compile(
     r"auth(?!or(?!i[sz]))|key(?!word)|token(?!s|i[sz])|secret|credential|cookie|passw|passphrase|bearer|jwt"
@@ -137,11 +138,11 @@ def telling(named: Iterable[Named]) -> list[tuple[str, str]]:
     """Those of some headers and parameters that may say who is asking, as text, with each cookie on its own."""
     found: list[tuple[str, str]] = []
     for name, value in named:
-        if (name := _lasting_name(name)) and (value or value == 0):
+        if (name := _lasting_name(name)) and (value or value in (0, "", b"")):
             text = value.decode("latin-1") if isinstance(value, bytes) else f"{value}"
             if name == "cookie":
                 cookies = (cookie.strip() for cookie in text.split(";"))
-                found += [(name, each) for each in cookies if not _ROUTING_COOKIE.match(each.partition("=")[0])]
+                found += [(name, each) for each in cookies if not _ROUTING_COOKIE.fullmatch(each.partition("=")[0])]
             elif name == "baggage":
                 members = (member.strip() for member in text.split(","))
                 found += [(name, each) for each in members if _names_somebody(each.partition("=")[0])]

@@ -8,6 +8,7 @@ import weakref
 from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, unquote
@@ -16,6 +17,7 @@ from ..call import Credentials, Request
 from ..call.caller import KEY_IN_PATH, is_secret
 from ..call.internal_errors import raise_if_interrupt
 from ..jsontypes import Json, as_object
+from ..models import plain_messages
 
 _KEY_SOURCES = ("_api_key_provider", "_azure_ad_token_provider", "_workload_identity_auth", "_provider_runtime")
 """Where the SDK keeps what supplies a key. One that is missing here is still caught by `went_as_foreseen`."""
@@ -66,7 +68,7 @@ def went_as_foreseen(client: Any, request: Request, body: Json, response: Any) -
     first = (response.history or [response])[0].request
     expected, _, query = request.endpoint.partition("?")
     # What the endpoint's own URL holds is part of the caller already.
-    in_url: list[tuple[Any, Any]] = [*parse_qsl(query.rstrip("/"))] if query else []
+    in_url: list[tuple[Any, Any]] = [*parse_qsl(query.rstrip("/"), keep_blank_values=True)] if query else []
     if userinfo := first.url.userinfo:
         in_url.append(("authorization", b"Basic " + b64encode(unquote(userinfo).encode())))
     is_same, is_redirected, sent = True, False, []
@@ -103,9 +105,16 @@ def _is_from_jar(http: Any, name: str, value: str) -> bool:
 
 def _has_body(sent: Any, body: Json) -> bool:
     try:
-        return bool((went := json.loads(sent.content)) == body or went == json.loads(json.dumps(body, default=str)))
+        return bool(
+            (went := json.loads(sent.content)) == body or went == json.loads(json.dumps(body, default=_as_json))
+        )
     except (ValueError, TypeError, RuntimeError):
         return False
+
+
+def _as_json(value: Any) -> Any:
+    """Later SDKs write times and pydantic's models too."""
+    return value.isoformat() if isinstance(value, datetime) else plain_messages([value])[0]
 
 
 def _has_key_source(client: Any) -> bool:
@@ -130,7 +139,7 @@ def _named(client: Any, options: Any, *, with_key: bool) -> list[tuple[Any, Any]
     named = [*http.headers.raw, *http.params.multi_items(), *headers.items()]
     named += [*_query(client, client.default_query), *_items(options.headers), *_query(client, options.params)]
     if query := str(options.url).partition("?")[2]:
-        named += parse_qsl(query)
+        named += parse_qsl(query, keep_blank_values=True)
     for cookie in http.cookies.jar:
         # The jar may hold other hosts' cookies too. It adds ".local" to a host with no dot.
         if cookie.domain.removesuffix(".local").strip(".[]") in client.base_url.host:

@@ -1,6 +1,7 @@
 """One client serves many tenants, and the user's own code says which is asking. None of that code is read."""
 
 import uuid
+from datetime import datetime, timezone
 
 import openai
 import pytest
@@ -103,6 +104,13 @@ def test_the_prompt_and_a_random_id_are_enough(rig, arguments):
 def test_a_hook_that_only_logs_or_traces_costs_nothing(rig):
     think(rig, client_with(rig, **hooks(trace, print)))
     assert recall(rig, client_with(rig, **hooks(trace, print))) == "Hm."
+
+
+@pytest.mark.skipif(int(openai.__version__.split(".")[0]) < 3, reason="this SDK may not write such values")
+def test_nor_does_it_beside_values_that_the_sdk_turns_into_json(rig):
+    body = {"since": datetime(2026, 1, 1, tzinfo=timezone.utc), "usage_so_far": openai.BaseModel.construct(tokens=1)}
+    think(rig, client := client_with(rig, **hooks(trace)), extra_body=body)
+    assert recall(rig, client, extra_body=body) == "Hm."
 
 
 def client_behind(rig, first_reply, **http):
