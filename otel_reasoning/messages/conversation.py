@@ -12,6 +12,7 @@ produced it went out, and later requests send that part in the same way:
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -28,6 +29,9 @@ _OF_A_MESSAGE = frozenset({"role", "content", MARKER})
 _OF_TEXT = frozenset({"type", "text", "parsed_output", MARKER})
 _OF_A_CALL = frozenset({"type", "id", "name", "input", "caller", MARKER})
 _OF_A_RESULT = frozenset({"type", "tool_use_id", "content", MARKER})
+_BILLING = "x-anthropic-billing-header:"
+_NONCE = re.compile(r"\b(?:cc_version=[0-9a-f.]{1,24}|cch=[0-9a-f]{1,16})\b")
+"""Claude Code opens its system prompt with that line, and changes these each time (anthropics/claude-code#68900)."""
 
 
 class Record(NamedTuple):
@@ -57,7 +61,7 @@ class MessagesConversation(Conversation):
             fields["output_config"] = output
         super().__init__(scope._replace(fields=fields))
         tools = list(map(unmarked, blocks_of(body, "tools")))
-        instructions = _said("system", blocks_of(body, "system"), [], []) + canonical_json(tools).encode()
+        instructions = _said("system", _system_prompt(body), [], []) + canonical_json(tools).encode()
         self._instructions = sha256(instructions).hexdigest()[:32]
         self.add(self._instructions.encode(), is_instruction=True)
         self.prefixes: dict[int, str] = {}
@@ -149,6 +153,14 @@ class MessagesConversation(Conversation):
             reasoning=thinking,
         )
         return called
+
+
+def _system_prompt(body: Json) -> list[Any]:
+    blocks = blocks_of(body, "system")
+    if blocks and (text := string_at(blocks[0], "text")).startswith(_BILLING):
+        line, newline, rest = text.partition("\n")
+        return [{**blocks[0], "text": _NONCE.sub("", line) + newline + rest}, *blocks[1:]]
+    return blocks
 
 
 def _call(block: Json) -> tuple[Any, Any, Any]:

@@ -33,6 +33,7 @@ class Accumulator:
         """By the stream's index, the latest block that has it."""
         self._texts: dict[tuple[int, str], TextBuffer] = {}
         self._lengths: dict[tuple[int, str], int] = {}
+        self._citations: dict[int, list[Any]] = {}
 
     def add(self, event: Json) -> None:
         kind, index = event.get("type"), event.get("index")
@@ -60,6 +61,8 @@ class Accumulator:
     def blocks(self) -> list[Json]:
         """The blocks so far. A call's input that is not JSON is left as text."""
         blocks = list(map(dict, self._starts))
+        for place, citations in self._citations.items():
+            blocks[place]["citations"] = blocks_of(blocks[place], "citations") + citations
         for (place, field), buffer in self._texts.items():
             block, text = blocks[place], buffer.text()
             if field != "partial_json":
@@ -80,8 +83,7 @@ class Accumulator:
         if field:
             self.extend(index, field, string_at(delta, field))
         elif "citation" in delta and not self._longest:
-            block = self._starts[place]
-            block["citations"] = [*blocks_of(block, "citations"), delta["citation"]]
+            self._citations.setdefault(place, []).append(delta["citation"])
         elif not self._longest:  # An unknown delta, such as a compaction's, gives its block's fields.
             self._starts[place].update({name: value for name, value in delta.items() if name != "type"})
 

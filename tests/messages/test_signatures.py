@@ -211,6 +211,19 @@ def test_cache_markers_that_move_are_no_part_of_the_prompt(host, connect):
     assert (host.refusals, host.sent[-1]["messages"]) == ([], agent.history[:3])
 
 
+@pytest.mark.parametrize(("entrypoint", "is_restored"), [("cli", True), ("other", False)])
+def test_claude_codes_billing_nonce_is_no_part_of_the_prompt(host, connect, entrypoint, is_restored):
+    """The key changes too, so only the prompt and the id can match."""
+    line, host.binds = "x-anthropic-billing-header: cc_version=2.1.177.{0}; cc_entrypoint={1}; cch={0}e5;", False
+    agent = Agent(connect(host), [user()], replay=stripped, thinking=ADAPTIVE)
+    agent.fields["system"] = [text(line.format("01c", "cli")), text("Be brief.")]
+    agent.step()
+    agent.client = agent.client.with_options(api_key="rotated")
+    agent.fields["system"][0] = text(line.format("f51", entrypoint))
+    agent.step()
+    assert (host.sent[-1]["messages"] == agent.history[:3]) == is_restored
+
+
 @pytest.mark.parametrize("other", [{"system": "Be rude."}, {"tools": []}])
 def test_a_stranger_with_another_prompt_gets_no_thinking(host, connect, other):
     agent = Agent(connect(host), [user()], replay=stripped, thinking=ADAPTIVE)
