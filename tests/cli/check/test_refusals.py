@@ -136,3 +136,16 @@ def test_a_fault_outside_the_history_is_named_and_not_blamed_on_it(check, error,
     request = {"model": "m", "messages": [user()], "temperature": 5}
     status, output, _ = check(json.dumps({"request": request, "error": {"status": 400, "body": error}}))
     assert (status, advice in output, "rejected_history" in output, "No findings" in output) == (1, True, False, False)
+
+
+@pytest.mark.parametrize("keeps_reasoning", [False, True])
+def test_a_fallback_under_one_model_name_is_blamed_on_the_other_model(check, tmp_path, caplog, keeps_reasoning):
+    rig, turn = Rig(), calling(wire.call("functions.tide:0"))
+    client, whole = rig.client(save_refused=tmp_path / "refused"), {**turn, "reasoning_content": "Hm."}
+    rig.ask(client, [user()], wire.completion(whole, "tool_calls"))
+    error = "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `tool_use`."
+    with pytest.raises(openai.BadRequestError):
+        rig.ask(client, [user(), whole if keeps_reasoning else turn, result("functions.tide:0")], wire.refusal(error))
+    [path] = (tmp_path / "refused").iterdir()
+    assert "could not be restored: other_model" in check(path.read_text())[1]
+    assert "cause other_model" in caplog.text
