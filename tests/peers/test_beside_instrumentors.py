@@ -1,5 +1,6 @@
 import asyncio
 import json
+from importlib.metadata import version
 
 import pytest
 from opentelemetry import context
@@ -22,8 +23,9 @@ def observed(peer, order, api="chat", *flags):
 
 
 def in_the_histogram(peer, call_name):
-    """openai-v2 leaves a stream's tokens out of its metric."""
-    return 0 if peer == "v2" and "streamed" in call_name else USAGE["total_tokens"]
+    """On its older helper package, openai-v2 leaves the tokens of streams and raw responses out of its metric."""
+    is_old = peer == "v2" and version("opentelemetry-util-genai").startswith("0.")
+    return 0 if is_old and ("streamed" in call_name or "raw" in call_name) else USAGE["total_tokens"]
 
 
 @pytest.mark.parametrize("peer", PEERS)
@@ -74,7 +76,7 @@ def test_on_the_responses_api_one_span_has_the_tokens(peer, order):
 def test_a_raw_responses_tokens_count_once(peer):
     for name, call in observed(peer, "theirs first", "raw")["calls"].items():
         assert sum(span.get(name, 0) for span in call["spans"] for name in TOKEN_ATTRIBUTES) == USAGE["prompt_tokens"]
-        assert call["tokens"] == in_the_histogram(peer, name)
+        assert call["tokens"] == in_the_histogram(peer, f"raw {name}")
 
 
 @pytest.mark.parametrize("peer", PEERS)
