@@ -38,47 +38,10 @@ class ChatConversation(Conversation):
         if names.TAKES_BLOCKS_BACK in rules:
             self._blocks_key = sha256(record("scope", scope.endpoint, scope.model) + record("sends blocks")).hexdigest()
         self._body = body
-        text_turns: list[int] = []  # Since anyone else spoke. A call that follows owns them.
-        loose: list[Any] = []  # Reasoning in messages of its own. A turn that follows owns it.
-        for position, message in enumerate(messages if isinstance(messages := body.get("messages"), list) else ()):
-            if not isinstance(message, dict):
-                self.add(record("unknown", repr(message)))
-                text_turns = []
-                continue
-            role, content = message.get("role"), message.get("content")
-            known = _NOT_IN_A_TURN if role == "assistant" else _READ_APART
-            is_usual = (type(content) is str or content is None) and known.issuperset(message)
-            # A string and its text parts mean the same.
-            text, rest = (content or "", "") if is_usual else (text_of(content), _rest(message, content, known))
-            if role != "assistant":
-                if loose:
-                    self._add_loose(loose)
-                    loose = []
-                self.add(record(labels_of(message), text.strip(), rest), is_instruction=role in ("system", "developer"))
-                text_turns = []
-                continue
-            reasoning, loose, whole, text = loose, [], text, after_block(text)
-            if text is not whole:
-                reasoning.append(whole[: len(whole) - len(text)])
-            if not is_usual:
-                reasoning += blocks_of(message)
-            if not _PLAIN_TURN.issuperset(message):
-                reasoning += filter(None, map(message.get, _REASONING))
-            answer = turn_of_text(text) if text and not text.isspace() else None
-            if "tool_calls" in message and (calls := calls_of(message)):
-                turn = _calls_turn(calls)
-                self.add_turn(
-                    position, turn, text=answer, rest=rest.encode(), reasoning=reasoning, split_from=text_turns
-                )
-                text_turns = []
-            elif answer:
-                self.add_turn(position, answer, rest=rest.encode(), reasoning=reasoning)
-                text_turns.append(position)
-            else:  # A blank message is no turn.
-                loose = reasoning
-                if rest and _rest(message, content, known | {"name"}):
-                    self.add(record("rest", rest))
-        self._add_loose(loose)
+        self.rich_turns: list[Json] = []
+        """The assistant's messages that may hold more than words."""
+        if isinstance(messages := body.get("messages"), list):
+            self._walk(messages)
 
     def saved_reasoning(self) -> dict[int, SavedReasoning]:
         """What the provider sent with each turn, by its position. Any other entry marks a turn as refused."""
@@ -121,7 +84,47 @@ class ChatConversation(Conversation):
 
     def release(self) -> None:
         super().release()
-        self._body = {}
+        self._body, self.rich_turns = {}, []
+
+    def _walk(self, messages: list[Any]) -> None:
+        text_turns: list[int] = []  # Since anyone else spoke. A call that follows owns them.
+        loose: list[Any] = []  # Reasoning in messages of its own. A turn that follows owns it.
+        for position, message in enumerate(messages):
+            if not isinstance(message, dict):
+                self.add(record("unknown", repr(message)))
+                text_turns = []
+                continue
+            role, content = message.get("role"), message.get("content")
+            if role != "assistant":
+                if loose:
+                    self._add_loose(loose)
+                    loose = []
+                if type(content) is str and _READ_APART.issuperset(message):
+                    part = record(labels_of(message), content.strip())
+                else:  # A string and its text parts mean the same.
+                    part = record(labels_of(message), text_of(content).strip(), _rest(message, content, _READ_APART))
+                self.add(part, is_instruction=role in ("system", "developer"))
+                text_turns = []
+                continue
+            reasoning, loose = loose, []
+            if len(message) == 2 and type(content) is str and content[:1].isalnum():
+                text, calls, rest = content, None, b""
+            else:
+                self.rich_turns.append(message)
+                (text, rest), calls = _read_assistant(message, content, reasoning), calls_of(message)
+            answer = turn_of_text(text) if text and not text.isspace() else None
+            if calls:
+                turn = _calls_turn(calls)
+                self.add_turn(position, turn, text=answer, rest=rest, reasoning=reasoning, split_from=text_turns)
+                text_turns = []
+            elif answer:
+                self.add_turn(position, answer, rest=rest, reasoning=reasoning)
+                text_turns.append(position)
+            else:  # A blank message is no turn.
+                loose = reasoning
+                if rest and _rest(message, content, _NOT_IN_A_TURN | {"name"}):
+                    self.add(record("rest", rest.decode()))
+        self._add_loose(loose)
 
     def _add_loose(self, reasoning: list[Any]) -> None:
         """Reasoning that belongs to no turn is simply part of the prompt."""
@@ -132,6 +135,20 @@ class ChatConversation(Conversation):
 def labels_of(message: Json) -> str:
     """Who a message is from, and which call it answers."""
     return f"{message.get('role')}\0{message.get('name') or ''}\0{message.get('tool_call_id') or ''}"
+
+
+def _read_assistant(message: Json, content: Any, reasoning: list[Any]) -> tuple[str, bytes]:
+    """A message's answer, and a digest of its `_rest`. Its reasoning, in any form, is added to the list."""
+    whole, rest = content or "", b""
+    if type(whole) is not str or not _NOT_IN_A_TURN.issuperset(message):
+        whole, rest = text_of(content), _rest(message, content, _NOT_IN_A_TURN).encode()
+    if (text := whole and after_block(whole)) is not whole:
+        reasoning.append(whole[: len(whole) - len(text)])
+    if isinstance(content, list):
+        reasoning += blocks_of(message)
+    if not _PLAIN_TURN.issuperset(message):
+        reasoning += filter(None, map(message.get, _REASONING))
+    return text, rest
 
 
 def _calls_turn(calls: list[Json]) -> Turn:

@@ -29,9 +29,9 @@ class ChatHistory:
         self.written: list[Any] = messages if isinstance(messages, list) else []
         self._body, self._known_rules = body, rules
         self._conversation = conversation
-        self._signatures = signatures_by_key(conversation.scope, self.written)
+        self._signatures = signatures_by_key(conversation.scope, conversation.rich_turns)
         if self._signatures:
-            conversation.refusal_keys = partial(signatures_by_key, messages=self.written)
+            conversation.refusal_keys = partial(signatures_by_key, messages=conversation.rich_turns)
         self._recalled: Mapping[int, SavedReasoning] = {}
         self._refused: frozenset[str] = frozenset()
 

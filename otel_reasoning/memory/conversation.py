@@ -85,10 +85,10 @@ class _Place:
     """A digest of the messages before it. If a framework may have split the turn, there is one for either start."""
     own_keys: list[str]
     id_keys: list[str]
+    reasoning: Sequence[Any]
+    """The pieces of JSON in which the caller sent its reasoning."""
     anchor: int | None = None
     """The position of the earlier turn on whose random id a turn of text leans."""
-    reasoning: Sequence[Any] = ()
-    """The pieces of JSON in which the caller sent its reasoning."""
     foreign: str = ""
     """Stands for the foreign reasoning before it, if there is any."""
 
@@ -158,8 +158,7 @@ class Conversation:
         `reasoning` has the pieces of JSON in which the caller sent that. `split_from` has the positions of the text
         turns just before it, which a framework may have split off. Returns what `so_far` gave before the turn.
         """
-        self._places[position] = place = self._place(turn)
-        place.reasoning = reasoning
+        self._places[position] = place = self._place(turn, reasoning)
         if split_from:
             parts = [self._places.pop(each) for each in split_from]
             place.own_keys += [key.replace(place.after[0], parts[0].after[0]) for key in place.own_keys]
@@ -362,19 +361,22 @@ class Conversation:
     def _is_caller(self, origin: Origin) -> bool:
         return self._caller is not None and origin.caller == self._caller
 
-    def _place(self, turn: Turn) -> _Place:
-        after, (said, *more) = self.so_far(), turn.said
-        if more:
-            said = digest(*turn.said)
-        if not self._own_prefixes:
-            self._own_prefixes = [digest(self._model, self.scope.caller, self._opening, f) for f in self._fields]
-        own_keys = [] if self._caller is None else [f"{prefix}{after}{said}" for prefix in self._own_prefixes]
-        if turn.ids:
-            return _Place(turn, [after], own_keys, [f"id:{self._model}{each}" for each in turn.ids])
-        if turn.names or self._anchor is None:
-            return _Place(turn, [after], own_keys, [])
-        since = f"since:{self._model}{self._since_anchor.hexdigest()[:32]}{said}"
-        return _Place(turn, [after], own_keys, [since], self._anchor)
+    def _place(self, turn: Turn, reasoning: Sequence[Any] = ()) -> _Place:
+        after, said = self.so_far(), turn.said[0] if len(turn.said) == 1 else digest(*turn.said)
+        place = _Place(turn, [after], [], [], reasoning)
+        if self._caller is not None:
+            for prefix in self._own_prefixes or self._make_own_prefixes():
+                place.own_keys.append(f"{prefix}{after}{said}")
+        for each in turn.ids:
+            place.id_keys.append(f"id:{self._model}{each}")
+        if not (turn.ids or turn.names or self._anchor is None):
+            place.id_keys.append(f"since:{self._model}{self._since_anchor.hexdigest()[:32]}{said}")
+            place.anchor = self._anchor
+        return place
+
+    def _make_own_prefixes(self) -> list[str]:
+        self._own_prefixes = [digest(self._model, self.scope.caller, self._opening, each) for each in self._fields]
+        return self._own_prefixes
 
     def _cause_by_traces(self, place: _Place, entries: Mapping[str, Entry]) -> Cause:
         for key in self._trace_keys(place):

@@ -83,8 +83,14 @@ def _goes_straight_to_our_request(create: Any) -> bool:
     if not all(map(is_sdk_function, (getattr(post, "__func__", None), *map(module.get, _STEPS_OF_CREATE)))):
         return False
     options = post.__globals__.get("FinalRequestOptions")
-    steps = [value for name, value in module["maybe_transform"].__globals__.items() if "transform" in name]
+    transforms = module["maybe_transform"].__globals__
+    steps = map(transforms.get, _steps_of_transform(transforms["__name__"]))
     return all(map(is_sdk_function, (getattr(getattr(options, "construct", None), "__func__", None), *steps)))
+
+
+@cache
+def _steps_of_transform(module: str) -> list[str]:
+    return [name for name in vars(sys.modules[module]) if "transform" in name]
 
 
 def _is_sent_as_is(create: Any, name: str) -> bool:

@@ -52,10 +52,16 @@ class Draft:
         self.assistants: list[DraftMessage] = []
         self.with_parts: list[DraftMessage] = []
         """The assistant messages whose content is a list."""
+        self.followed: list[int] = []
+        """The index of each assistant message that has another after it."""
         self._silent: list[int] = []
+        previous = None
         for index, entry in enumerate(entries):
             if entry.is_assistant:
                 self.assistants.append(entry)
+                if previous == index - 1:
+                    self.followed.append(index - 1)
+                previous = index
                 content = entry.message.get("content")
                 if isinstance(content, list):
                     self.with_parts.append(entry)

@@ -78,12 +78,10 @@ def merge_text_into_calls(draft: Draft) -> None:
     if not draft.rules.demands_reasoning or kinds.MERGED_SPLIT_TURN in draft.off:
         return
     movable: set[int] = set()
-    for index in range(len(draft.entries) - 2, -1, -1):
+    for index in reversed(draft.followed):
         entry, after = draft.entries[index], draft.entries[index + 1]
         if (
-            entry.is_assistant
-            and after.is_assistant
-            and _is_text_turn(entry.message)
+            _is_text_turn(entry.message)
             and _same_speaker(entry, after)
             and (index + 1 in movable or (calls_of(after.message) and is_mergeable(after.message)))
         ):

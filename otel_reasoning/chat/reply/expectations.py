@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...jsontypes import Json
@@ -32,9 +32,16 @@ class Expectations:
         self.allows_parallel_calls = body.get("parallel_tool_calls") is not False
         self.is_prefilled = isinstance(messages, list) and any(map(is_assistant, messages[-1:]))
         """The reply continues the caller's own last message."""
-        self.has_documents = bool(self.tools) and isinstance(messages, list) and any(map(_has_document, messages))
-        """The model is given text that cannot be searched here, so any markup may be a quotation from it."""
-        self.shown = Shown(lambda: _texts_of(body, rules), at_once=bool(body.get("stream")))
+        is_stream = bool(body.get("stream"))
+        given = messages if self.tools and isinstance(messages, list) else []
+        # As in `Shown`, the search waits for some markup, unless a stream would keep the history alive for it.
+        self._documents: Iterable[bool] = [any(map(_has_document, given))] if is_stream else map(_has_document, given)
+        self.shown = Shown(lambda: _texts_of(body, rules), at_once=is_stream)
+
+    def has_documents(self) -> bool:
+        """Whether the model is given text that cannot be searched here, so any markup may be a quotation from it."""
+        self._documents = [any(self._documents)]
+        return self._documents[0]
 
     def takes_no_arguments(self, name: str) -> bool:
         """Whether the function is declared, and without parameters."""

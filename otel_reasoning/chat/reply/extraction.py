@@ -139,7 +139,7 @@ class CallExtraction:
     def _read(self, markup: str) -> list[MarkupCall] | None:
         calls = read_calls(markup, self._expected.tools, self._expected.model)
         is_allowed = calls and (len(calls) == 1 or self._expected.allows_parallel_calls)
-        is_allowed = is_allowed and not self._expected.has_documents
+        is_allowed = is_allowed and not self._expected.has_documents()
         return calls if calls and is_allowed and not self._is_quoted(markup, calls) else None
 
     def _is_quoted(self, markup: str, calls: list[MarkupCall]) -> bool:
