@@ -12,7 +12,8 @@ from tests.support.wire import added_up, assistant, user
 
 from .programs import free_port, get, installed, running
 
-THINK_THEN_ANSWER = r"""root ::= "<think>\n" words{25,50} ".\n</think>\n\n" [A-Z] words{8,30} "."
+# The tags are spelled apart, since one that a request shows is left in the reply.
+THINK_THEN_ANSWER = r"""root ::= [<] [t] "hink>\n" words{25,50} ".\n" [<] [/] [t] "hink>\n\n" [A-Z] words{8,30} "."
 words ::= [a-zA-Z ]"""
 SPLIT = [
     user("Name a port."),

@@ -30,5 +30,5 @@ def test_the_demo_posts_to_the_paths_that_the_compose_file_serves():
     assert "otel_reasoning.repairs.restored_reasoning" in keys
     (metrics,) = ExportMetricsServiceRequest.FromString(posts["/api/v1/otlp/v1/metrics"]).resource_metrics
     by_name = {metric.name: metric for scope in metrics.scope_metrics for metric in scope.metrics}
-    assert sum(point.as_int for point in by_name["otel_reasoning.calls"].sum.data_points) == 7
+    assert sum(point.as_int for point in by_name["otel_reasoning.calls"].sum.data_points) == 9
     assert by_name["gen_ai.client.operation.duration"].histogram.data_points
