@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from hashlib import sha256
 from typing import Any
 
-from ..findings import RepairedHistory
+from ..findings import Cause, Finding, RepairedHistory
 from ..jsontypes import Json
-from ..kinds import MISSING_REASONING, Kind, switched_off
+from ..kinds import MISSING_REASONING, REMOVED_ITEM_ID, Kind, switched_off
 from ..memory.base import Entry
 from ..memory.conversation import Scope, looks_random
 from ..memory.digests import record
@@ -66,6 +67,7 @@ class ResponsesHistory:
         findings = self._conversation.explained(history, off, MISSING_REASONING).findings
         # A turn that came with no reasoning has lost none.
         findings[:] = [finding for finding in findings if finding.cause != "none_sent"]
+        self._explain_removed_ids(findings, positions)
         return self._conversation.explained(history, off)
 
     def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:
@@ -82,6 +84,17 @@ class ResponsesHistory:
 
     def release(self) -> None:
         self.written, self._body, self._turns, self._saved, self._refusal_keys = [], {}, [], {}, {}
+
+    def _explain_removed_ids(self, findings: list[Finding], refused: set[int]) -> None:
+        """Gives a cause to each id that was refused in a turn whose reasoning is missing."""
+        spans = map(span_of, self._turns if refused else ())
+        bare = (span for span in spans if not self._conversation.reasoning_at(span.start))
+        causes: dict[int | None, Cause] = {
+            at: self._conversation.cause_of(span.start) for span in bare for at in span if at in refused
+        }
+        for index, finding in enumerate(findings if causes else ()):
+            if finding.kind == REMOVED_ITEM_ID.name and causes.get(finding.position, "none_sent") != "none_sent":
+                findings[index] = replace(finding, cause=causes[finding.position])
 
 
 def _refusal_keys(scope: Scope, items: Sequence[Json], steps: Sequence[Step]) -> dict[int | str, str]:

@@ -188,3 +188,17 @@ def test_on_xai_reasoning_that_cannot_come_back_is_counted_with_its_cause(rig, f
         ask(rig, client, [user()], response(*first))
     ask(rig, client, [user(), call(), result()], model=model)
     assert [(each.kind, each.position, each.cause) for each in found] == [("missing_reasoning", 1, c) for c in causes]
+
+
+@pytest.mark.parametrize(
+    ("first", "model", "cause"),
+    [(None, "m", "not_remembered"), ([SEALED, call()], "other", "other_model"), ([call()], "m", None)],
+)
+def test_an_id_that_is_refused_for_lack_of_its_reasoning_is_removed_with_the_cause(rig, first, model, cause):
+    found = []
+    client = rig.client(OPENAI, on_finding=found.append)
+    if first:
+        ask(rig, client, [user()], response(*first))
+    refusal = wire.refusal(f"Item '{call()['id']}' was provided without its required 'reasoning' item: 'rs_1'.")
+    ask(rig, client, [user(), call(), result()], refusal, response(message()), model=model)
+    assert [(each.position, each.cause) for each in found if each.kind == "removed_item_id"] == [(1, cause)]
