@@ -7,9 +7,11 @@ What is kept is an outline of the response's output: its reasoning items whole, 
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from hashlib import sha256
+from operator import attrgetter
 from typing import Any
 
 from ..findings import Cause
@@ -34,7 +36,8 @@ class ResponsesConversation(Conversation):
         self._body, self._is_stored = body, body.get("store") is not False
         items = body.get("input")
         self._items = items = items if isinstance(items, list) else [{"role": "user", "content": items}]
-        self._spans = [span_of(turn) for turn in turns_of(items)]
+        self.turns = turns_of(items)
+        self._spans = list(map(span_of, self.turns))
         end = 0
         for span in self._spans:
             self._add_from_caller(items[end : span.start])
@@ -67,7 +70,8 @@ class ResponsesConversation(Conversation):
         return [item for item in as_object(kept).get("items", ()) if item["type"] == "reasoning"]
 
     def cause_of(self, position: int) -> Cause:
-        return super().cause_of(next((span.start for span in self._spans if position in span), position))
+        at = bisect_right(self._spans, position, key=attrgetter("start")) - 1
+        return super().cause_of(self._spans[at].start if at >= 0 and position in self._spans[at] else position)
 
     def old_keys(self, version_1: str | None, version_2: str | None) -> dict[int, list[str]]:
         """Nothing here may change: it must give the keys that 0.2.0 gave."""
@@ -83,7 +87,7 @@ class ResponsesConversation(Conversation):
 
     def release(self) -> None:
         super().release()
-        self._body, self._items, self._spans = {}, [], []
+        self._body, self._items, self.turns, self._spans = {}, [], [], []
 
     def _add_from_caller(self, items: Sequence[Any]) -> None:
         for item in items:

@@ -20,7 +20,7 @@ from .conversation import ResponsesConversation
 from .history import repair_input
 from .history.draft import LESSONS, Draft
 from .history.refusals import diagnose, rules_shown_by
-from .items import Step, blob_of, id_of, span_of, text_of, turns_of
+from .items import Step, blob_of, id_of, span_of, text_of
 
 _BLOB_END = 64
 """The characters that tell two blobs of one item apart. Hashing each whole, on every call, is slow."""
@@ -34,7 +34,7 @@ class ResponsesHistory:
         written = items if isinstance(items, list) else []
         self.written: list[Any] = written
         self._body, self._conversation = body, conversation
-        self._turns = turns_of(self.written)
+        self._turns = conversation.turns
         steps = [step for turn in self._turns for step in turn]
         self._refusal_keys = _refusal_keys(conversation.scope, self.written, steps)
         if self._refusal_keys:
