@@ -84,7 +84,7 @@ class Call:
         body, (host, port, path) = request.body, locate(request.endpoint)
         model = request.model
         provider, rules = settings.config.route(host, path, body, PROVIDERS["azure"] if request.is_azure else UNKNOWN)
-        scope = scope_of(request.endpoint, request.format.history_field, request.credentials(), body, settings.memory)
+        scope = scope_of(request.endpoint, request.format.history_field, request.credentials, body, settings.memory)
         telemetry = CallTelemetry(settings.telemetry, request.format, provider, model, host, port, request.user_agent)
         self._telemetry, self._log = telemetry, CallLog(telemetry)
         # A bound method makes a cycle, and then only the collector frees the call.
@@ -327,7 +327,7 @@ class Call:
         """Drops the request, since a stream can live long and must not keep a large one alive."""
         self._describe_failed_reply()
         self.holds_request, self._attempts = False, None
-        self._request = Request(self._request.format, {}, "", Credentials)
+        self._request = Request(self._request.format, {}, "", Credentials())
         self._conversation.release()
         self._history.release()
 

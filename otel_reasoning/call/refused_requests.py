@@ -68,7 +68,7 @@ def document_of(
     request: Request, failure: Failure, attempts: Attempts | None, provider: str, trace_id: str | None
 ) -> bytes:
     """The file for one refusal: the caller's body and the provider's errors, with no credentials."""
-    credentials, url = request.credentials(), urlsplit(request.endpoint)
+    credentials, url = request.credentials, urlsplit(request.endpoint)
     refusals = attempts.refusals if attempts else []
     sent = [pair for each in (failure, *(refusal.failure for refusal in refusals)) for pair in each.sent]
     query = parse_qsl(url.query.rstrip("/"))  # Older SDKs put the endpoint's last slash after it.

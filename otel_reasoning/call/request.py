@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -20,7 +19,7 @@ class Request(NamedTuple):
     body: Json
     endpoint: str
     """The URL up to the format's own path, with its last slash."""
-    credentials: Callable[[], Credentials]
+    credentials: Credentials
     is_azure: bool = False
     """The client is an Azure one, whatever its host."""
     user_agent: str | None = None
@@ -34,9 +33,8 @@ class Request(NamedTuple):
 
     def private_text(self) -> str:
         """All that an error must not bring into telemetry: the body, the URL and the keys."""
-        credentials = self.credentials()
-        keys = [value for name, value in telling(credentials.named) if is_secret(name)]
-        return json.dumps([self.body, self.endpoint, credentials.fixed, keys], default=repr, skipkeys=True)
+        keys = [value for name, value in telling(self.credentials.named) if is_secret(name)]
+        return json.dumps([self.body, self.endpoint, self.credentials.fixed, keys], default=repr, skipkeys=True)
 
 
 class Address(NamedTuple):

@@ -50,7 +50,7 @@ def call_for(settings: Settings, sent: headers.Headers, url: URL, wire_format: W
     # A call's span starts under whatever context is current when the call is made.
     token = context.attach(propagate.extract(sent))
     try:
-        return Call(settings, Request(wire_format, body, endpoint, lambda: Credentials(named), user_agent=agent))
+        return Call(settings, Request(wire_format, body, endpoint, Credentials(named), user_agent=agent))
     finally:
         context.detach(token)
 

@@ -63,7 +63,7 @@ def sent_beside(response: Any) -> list[tuple[Any, Any]]:
 
 def went_as_foreseen(client: Any, request: Request, body: Json, response: Any) -> bool:
     """Whether a hook, an `auth`, a transport or a subclass left the request as we saw it. If not, it is noted."""
-    if not (foreseen := request.credentials()).is_complete:
+    if not (foreseen := request.credentials).is_complete:
         return False
     first = (response.history or [response])[0].request
     expected, _, query = request.endpoint.partition("?")

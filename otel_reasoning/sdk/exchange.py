@@ -31,7 +31,7 @@ def read_request(client: Any, options: Any, next_module: str) -> Request | None:
     prefix = url[: -len(wire_format.path)]
     endpoint = prefix if "://" in prefix else str(client.base_url) + prefix.lstrip("/")
     foreseen = credentials_of(client, options)
-    return Request(wire_format, body, endpoint, lambda: foreseen, is_azure(client), next_module=next_module)
+    return Request(wire_format, body, endpoint, foreseen, is_azure(client), next_module=next_module)
 
 
 class Exchange:
