@@ -9,7 +9,7 @@ from typing import Any
 from ..findings import Cause
 from ..jsontypes import Json
 from ..memory.base import Entry
-from ..memory.conversation import Conversation, Scope, Turn, turn_of_calls, turn_of_text
+from ..memory.conversation import Conversation, Scope, Turn, turn_of_answer, turn_of_calls, turn_of_text
 from ..memory.digests import CACHE_MARKERS, beside_text, digest_of_json, record, texts_in
 from ..reasoning.blocks import is_thinking
 from ..reasoning.saved import FinishedTurn, SavedReasoning
@@ -57,7 +57,7 @@ class ChatConversation(Conversation):
 
     def identify(self, finished: FinishedTurn) -> tuple[Turn, SavedReasoning | None]:
         saved = finished.turn
-        turn = _calls_turn(finished.calls) if finished.calls else Turn((finished.answer_digest.hex()[:32],))
+        turn = _calls_turn(finished.calls) if finished.calls else turn_of_answer(finished.answer_digest)
         return turn, saved if saved.fields or saved.calls or saved.blocks or saved.tagged else None
 
     def cause_of(self, position: int) -> Cause:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from .. import kinds
 from ..findings import RepairedHistory
+from ..jsontypes import Json
 from ..reasoning.saved import SavedReasoning
 from ..reasoning.text import utf8
 from ..rules import names
@@ -18,9 +18,9 @@ from .messages import calls_of, is_assistant
 _LABEL = "refused_signature"
 
 
-def signatures_by_key(scope: Scope, messages: list[Any]) -> dict[str, str]:
+def signatures_by_key(scope: Scope, turns: list[Json]) -> dict[str, str]:
     """The signatures that the caller wrote, each under the memory key that would mark it as refused."""
-    signed = maybe_signed(messages)
+    signed = maybe_signed(turns)
     if not signed:
         return {}
     start = utf8(repr((_LABEL, scope.endpoint, scope.model, scope.caller)))

@@ -31,7 +31,7 @@ class ChatHistory:
         self._conversation = conversation
         self._signatures = signatures_by_key(conversation.scope, conversation.rich_turns)
         if self._signatures:
-            conversation.refusal_keys = partial(signatures_by_key, messages=conversation.rich_turns)
+            conversation.refusal_keys = partial(signatures_by_key, turns=conversation.rich_turns)
         self._recalled: Mapping[int, SavedReasoning] = {}
         self._refused: frozenset[str] = frozenset()
 

@@ -416,7 +416,12 @@ class Conversation:
 @cached_by_text
 def turn_of_text(answer: str) -> Turn:
     """The turn that gives this answer, and makes no call."""
-    return Turn((digest_of_answer(answer).hex()[:32],))
+    return turn_of_answer(digest_of_answer(answer))
+
+
+def turn_of_answer(answer_digest: bytes) -> Turn:
+    """The same for a reply, whose text has been hashed as it came."""
+    return Turn((answer_digest.hex()[:32],))
 
 
 def turn_of_calls(calls: Iterable[tuple[Any, Any, Any]]) -> Turn:

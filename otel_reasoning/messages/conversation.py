@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from ..findings import Cause
 from ..jsontypes import Json, as_object, without
-from ..memory.conversation import Conversation, Scope, Turn, turn_of_calls, turn_of_text
+from ..memory.conversation import Conversation, Scope, Turn, turn_of_answer, turn_of_calls, turn_of_text
 from ..memory.digests import canonical_json, digest_of_json, record
 from ..rules.names import Rules
 from .blocks import MARKER, THINKING, blocks_of, fingerprint, is_blank, is_thinking, string_at, type_of, unmarked
@@ -93,7 +93,7 @@ class MessagesConversation(Conversation):
         thinking = list(filter(is_thinking, blocks))
         outline = [[type_of(block), string_at(block, "id")] for block in blocks if thinking]
         calls = [_call(block) for block in blocks if type_of(block) == "tool_use"]
-        turn = turn_of_calls(calls) if calls else Turn((finished.answer_digest.hex()[:32],))
+        turn = turn_of_calls(calls) if calls else turn_of_answer(finished.answer_digest)
         return turn, {"thinking": thinking, "outline": outline, **self._request}
 
     def pieces_of(self, kept: Json) -> Sequence[Any]:

@@ -22,18 +22,17 @@ _IN_ID = "__thought__"
 """LiteLLM keeps Gemini's signature in the call's id, after this."""
 
 
-def maybe_signed(messages: list[Any]) -> list[Json]:
-    """The assistant messages that are worth searching. Every request passes here, so it is one flat loop."""
+def maybe_signed(turns: list[Json]) -> list[Json]:
+    """Those of the assistant's messages that are worth searching. Every request passes here, so it is one flat loop."""
     found, is_unsigned = [], _SIGNED_FIELDS.isdisjoint
-    for message in messages:
-        if isinstance(message, dict) and message.get("role") == "assistant":
-            if not is_unsigned(message) or type(message.get("content")) is list:
-                found.append(message)
-            elif type(calls := message.get("tool_calls")) is list:
-                for call in calls:
-                    if type(call) is dict and (not is_unsigned(call) or _IN_ID in f"{call.get('id')}"):
-                        found.append(message)
-                        break
+    for message in turns:
+        if not is_unsigned(message) or type(message.get("content")) is list:
+            found.append(message)
+        elif type(calls := message.get("tool_calls")) is list:
+            for call in calls:
+                if type(call) is dict and (not is_unsigned(call) or _IN_ID in f"{call.get('id')}"):
+                    found.append(message)
+                    break
     return found
 
 
