@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -11,16 +11,12 @@ from .conventions.content import Content
 from .findings import Findings, RepairedHistory
 from .jsontypes import Json, as_object, value_at
 from .kinds import Kind
-from .memory.base import Entry
 from .memory.conversation import Conversation
 from .memory.conversation import Scope as Scope
 from .rules.cures import Cure as Cure
 from .rules.cures import Diagnosis as Diagnosis
 from .rules.cures import Parameters
 from .rules.names import Rules
-
-REFUSED: Json = {"refused": True}
-"""The entry that is kept under each of a cure's `refused` keys, once that cure has worked."""
 
 
 class History(Protocol):
@@ -29,11 +25,11 @@ class History(Protocol):
     written: list[Any]
     """The messages or items, as the caller wrote them."""
 
-    def memory_keys(self) -> list[str]:
-        """The keys that mark its parts as refused. Its turns are the `Conversation`'s."""
+    def refusal_keys(self) -> list[str]:
+        """The keys that would mark its parts as refused. They are asked for only if the caller has some such mark."""
 
-    def recall(self, entries: Mapping[str, Entry]) -> None:
-        """Takes what the memory had under those keys, once the conversation has recalled its turns."""
+    def recall(self, refused: frozenset[str]) -> None:
+        """Takes those of the keys that the memory had, once the conversation has recalled its turns."""
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
         """The history as these rules would have it, without the parts whose keys are in `refused`.

@@ -1,8 +1,10 @@
 """What happens in one call, with no I/O. `driver` reads and writes for it, and an adapter translates.
 
     with call:                                       # the span starts, and is current
-        more = call.recall(memory.read(call.memory_keys()))
-        attempt = call.start(memory.read(more))      # only for turns that were missed
+        missed = call.recall(memory.read(call.memory_keys()))
+        if call.has_refusals:
+            call.recall_refusals(memory.read(call.refusal_keys()))
+        attempt = call.start(memory.read(missed))    # only for turns that were missed
         while the provider refuses the attempt:
             attempt = call.refused(failure)          # or the failure that the caller is to get
         call.accepted()
@@ -79,6 +81,8 @@ class Call:
         """Those that it is to write only if their key is free. What holds the others goes to `contested`."""
         self.refused_request: bytes | None = None
         """The file for `save_refused`, once the call has failed in that way."""
+        self.has_refusals = False
+        """The host has refused some part of this caller's histories, perhaps of this one."""
         self.holds_request = True
         """False once a reply's first output, or its end, has let the request go."""
         body, (host, port, path) = request.body, locate(request.endpoint)
@@ -96,6 +100,7 @@ class Call:
         self._history = request.format.history(body, self._conversation, rules)
         self._learning = Learning(self._history, self._conversation, rules)
         self._recalled: dict[str, Entry] = {}
+        self._refused: frozenset[str] = frozenset()
         self._attempts: Attempts | None = None
         self._reply = self._reply_under(rules)
         self._known_rules = rules
@@ -108,8 +113,9 @@ class Call:
     def __enter__(self) -> None:
         if listeners:
             saw_a_call.update(listeners.copy())
-        with self.guard("telemetry"):
-            self._telemetry.start(self._request.body, self._request.next_module)
+        if self._telemetry.is_recorded:
+            with self.guard("telemetry"):
+                self._telemetry.start(self._request.body, self._request.next_module)
         self._telemetry.make_current()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -125,21 +131,29 @@ class Call:
 
     def memory_keys(self) -> list[str]:
         """The keys to read from the memory, whose entries go to `recall`."""
-        return [*self._learning.keys, *self._conversation.keys(), *self._history.memory_keys()]
+        return [*self._learning.keys, self._learning.refusals_key, *self._conversation.keys()]
 
     def recall(self, recalled: Recalled) -> list[str]:
         """Takes what the memory had. Returns more keys to read, without renewing them, whose entries go to `start`."""
         self._recalled = self._entries_of(recalled)
+        self.has_refusals = self._learning.refusals_key in self._recalled
         with self.guard("a history repair"):
             return self._conversation.recall(self._recalled)
         return []
+
+    def refusal_keys(self) -> list[str]:
+        """The keys to read if the call `has_refusals`, whose entries go to `recall_refusals`."""
+        return self._history.refusal_keys()
+
+    def recall_refusals(self, recalled: Recalled) -> None:
+        self._refused = frozenset(self._entries_of(recalled))
 
     def start(self, more: Recalled) -> Attempt:
         """The first attempt: the history, repaired by the rules that are known or learned."""
         entries, self._recalled = self._recalled, {}
         with self.guard("a history repair"):
             self._conversation.recall_more(self._entries_of(more))
-            self._history.recall(entries)
+            self._history.recall(self._refused)
             self._attempts = self._learning.plan(
                 self._request, entries, self.settings.off, observing=not self.changes_data
             )
@@ -188,8 +202,9 @@ class Call:
         return recalled.entries
 
     def _sending(self, attempt: Attempt) -> Attempt:
-        with self.guard("telemetry"):
-            self._telemetry.sending(self._request.body, attempt.changes, self._history.written)
+        if self._telemetry.is_recorded:
+            with self.guard("telemetry"):
+                self._telemetry.sending(self._request.body, attempt.changes, self._history.written)
         return attempt
 
     def _fail(self, failure: Failure) -> None:
@@ -295,11 +310,12 @@ class Call:
         if self._state is not _PASSING:
             with self.guard("a reply repair"):
                 self._reply.report_anomalies(complete=False)
-        summary = self._summary(error)
-        with self.guard("telemetry"):
-            self._telemetry.end_span(summary)
-        with self.guard("telemetry"):
-            self._telemetry.record_metrics(summary)
+        if self._telemetry.is_recorded:
+            summary = self._summary(error)
+            with self.guard("telemetry"):
+                self._telemetry.end_span(summary)
+            with self.guard("telemetry"):
+                self._telemetry.record_metrics(summary)
         if self.findings.counts:
             with self.guard("the log"):
                 self._log.ended(self.findings)

@@ -28,8 +28,11 @@ def send(call: Call, request: Callable[[Attempt], T], translate: Translate) -> T
     with call:
         more = _NOTHING
         with call.guard("the memory"):
-            if keys := call.recall(call.memory.read(call.memory_keys())):
-                more = call.memory.read(keys, renew=False)
+            missed = call.recall(call.memory.read(call.memory_keys()))
+            if call.has_refusals and (keys := call.refusal_keys()):
+                call.recall_refusals(call.memory.read(keys))
+            if missed:
+                more = call.memory.read(missed, renew=False)
         step: Attempt | Failure = call.start(more)
         while isinstance(step, Attempt):
             try:
@@ -59,8 +62,11 @@ async def send_async(
         more = _NOTHING
         with call.guard("the memory"):
             recalled = await call.memory.read_async(call.memory_keys())
-            if keys := await compute(partial(call.recall, recalled)):
-                more = await call.memory.read_async(keys, renew=False)
+            missed = await compute(partial(call.recall, recalled))
+            if call.has_refusals and (keys := await compute(call.refusal_keys)):
+                call.recall_refusals(await call.memory.read_async(keys))
+            if missed:
+                more = await call.memory.read_async(missed, renew=False)
         step: Attempt | Failure = await compute(partial(call.start, more))
         while isinstance(step, Attempt):
             try:
@@ -114,14 +120,16 @@ def save(call: Call) -> None:
     while call.unsaved or call.claims:
         entries, claims, call.unsaved, call.claims = call.unsaved, call.claims, {}, {}
         with call.guard("the memory"):
-            call.contested(call.memory.write(entries, claims))
+            if holders := call.memory.write(entries, claims):
+                call.contested(holders)
 
 
 async def save_async(call: Call) -> None:
     while call.unsaved or call.claims:
         entries, claims, call.unsaved, call.claims = call.unsaved, call.claims, {}, {}
         with call.guard("the memory"):
-            call.contested(await call.memory.write_async(entries, claims))
+            if holders := await call.memory.write_async(entries, claims):
+                call.contested(holders)
 
 
 def _save_refused(call: Call) -> None:

@@ -18,10 +18,13 @@ from ..rules.cures import Cure
 from ..rules.learned import Learned, digest
 from ..rules.names import Rules
 from ..rules.parameters import fingerprint
-from ..wire_format import REFUSED, History, WireFormat
+from ..wire_format import History, WireFormat
 from .attempts import Attempts
 from .request import Request
 from .versions import NO_LESSONS, RESUMED, Version, Versions, rules_of, shared_rules
+
+_REFUSED: Json = {"refused": True}
+"""The entry that is kept under each of a cure's `refused` keys, once that cure has worked."""
 
 
 class Learning:
@@ -33,6 +36,8 @@ class Learning:
         self._learned = Learned(scope.endpoint, scope.model, scope.caller, conversation.marks())
         self.keys = self._learned.keys
         """The keys to read, whose entries go to `plan`."""
+        self.refusals_key = f"refusals:{self._learned.caller_key}"
+        """Is taken if a part of any of this caller's histories is marked as refused, so others need not look."""
         self._history, self._conversation, self._known = history, conversation, rules
         self._claims: dict[str, Entry] = {}
         self._retry_for_size: bool | None = None
@@ -70,8 +75,9 @@ class Learning:
             learned.learn_adjustments(_parameters_of(versions.body, versions.format), latest.adjustments)
         entries = learned.take_changes(self._conversation.own_marks(), carry_on=True)
         self._claims = {key: entries[key] for key in learned.take_grown() if key in entries}
-        refused = {key: REFUSED for cure in latest.cures for key in cure.refused}
-        return {**refused, **without(entries, self._claims)}
+        refused = [key for cure in latest.cures for key in cure.refused]
+        marks = dict.fromkeys([*refused, self.refusals_key] if refused else (), _REFUSED)
+        return {**marks, **without(entries, self._claims)}
 
     def take_claims(self) -> Mapping[str, Entry]:
         """The shared entries that have gained a lesson. They are claimed, so as not to write over another's."""

@@ -9,14 +9,15 @@ from typing import Any
 from ..findings import Cause
 from ..jsontypes import Json
 from ..memory.base import Entry
-from ..memory.conversation import Conversation, Scope, Turn, turn_of_answer, turn_of_calls, turn_of_text
-from ..memory.digests import CACHE_MARKERS, beside_text, digest_of_json, record, texts_in
+from ..memory.conversation import Conversation, Scope
+from ..memory.digests import CACHE_MARKERS, beside_text, digest_of_json, part, record, texts_in
+from ..memory.turns import Turn, turn_of_answer, turn_of_call, turn_of_calls, turn_of_text
 from ..reasoning.blocks import is_thinking
 from ..reasoning.saved import FinishedTurn, SavedReasoning
 from ..reasoning.tags import after_block
 from ..rules import names
 from ..rules.names import Rules
-from .messages import FIELDS_OF_REASONING, blocks_of, calls_of, name_and_arguments, text_of
+from .messages import FIELDS_OF_REASONING, blocks_of, name_and_arguments, text_of
 
 _READ_APART = frozenset({"role", "content", "name", "tool_call_id", *CACHE_MARKERS})
 _REASONING = (*sorted(FIELDS_OF_REASONING), "reasoning_opaque", "reasoning_text")
@@ -57,7 +58,7 @@ class ChatConversation(Conversation):
 
     def identify(self, finished: FinishedTurn) -> tuple[Turn, SavedReasoning | None]:
         saved = finished.turn
-        turn = _calls_turn(finished.calls) if finished.calls else turn_of_answer(finished.answer_digest)
+        turn = _turn_of(finished.calls) or turn_of_answer(finished.answer_digest)
         return turn, saved if saved.fields or saved.calls or saved.blocks or saved.tagged else None
 
     def cause_of(self, position: int) -> Cause:
@@ -91,7 +92,7 @@ class ChatConversation(Conversation):
         loose: list[Any] = []  # Reasoning in messages of its own. A turn that follows owns it.
         for position, message in enumerate(messages):
             if not isinstance(message, dict):
-                self.add(record("unknown", repr(message)))
+                self.add(part("unknown", repr(message)))
                 text_turns = []
                 continue
             role, content = message.get("role"), message.get("content")
@@ -100,36 +101,38 @@ class ChatConversation(Conversation):
                     self._add_loose(loose)
                     loose = []
                 if type(content) is str and _READ_APART.issuperset(message):
-                    part = record(labels_of(message), content.strip())
+                    said = part(labels_of(message), content.strip())
                 else:  # A string and its text parts mean the same.
-                    part = record(labels_of(message), text_of(content).strip(), _rest(message, content, _READ_APART))
-                self.add(part, is_instruction=role in ("system", "developer"))
+                    said = part(labels_of(message), text_of(content).strip(), _rest(message, content, _READ_APART))
+                if role in ("system", "developer"):
+                    self.add_instruction(said)
+                else:
+                    self.add(said)
                 text_turns = []
                 continue
             reasoning, loose = loose, []
             if len(message) == 2 and type(content) is str and content[:1].isalnum():
-                text, calls, rest = content, None, b""
+                text, turn, rest = content, None, ""
             else:
                 self.rich_turns.append(message)
-                (text, rest), calls = _read_assistant(message, content, reasoning), calls_of(message)
+                (text, rest), turn = _read_assistant(message, content, reasoning), _turn_of(message.get("tool_calls"))
             answer = turn_of_text(text) if text and not text.isspace() else None
-            if calls:
-                turn = _calls_turn(calls)
-                self.add_turn(position, turn, text=answer, rest=rest, reasoning=reasoning, split_from=text_turns)
+            if turn:
+                self.add_turn(position, turn, reasoning, answer, rest, text_turns)
                 text_turns = []
             elif answer:
-                self.add_turn(position, answer, rest=rest, reasoning=reasoning)
+                self.add_turn(position, answer, reasoning, None, rest)
                 text_turns.append(position)
             else:  # A blank message is no turn.
                 loose = reasoning
                 if rest and _rest(message, content, _NOT_IN_A_TURN | {"name"}):
-                    self.add(record("rest", rest.decode()))
+                    self.add(part("rest", rest))
         self._add_loose(loose)
 
     def _add_loose(self, reasoning: list[Any]) -> None:
         """Reasoning that belongs to no turn is simply part of the prompt."""
-        if texts := texts_in(reasoning):
-            self.add(record("reasoning", digest_of_json(texts)))
+        if texts := reasoning and texts_in(reasoning):
+            self.add(part("reasoning", digest_of_json(texts)))
 
 
 def labels_of(message: Json) -> str:
@@ -137,11 +140,11 @@ def labels_of(message: Json) -> str:
     return f"{message.get('role')}\0{message.get('name') or ''}\0{message.get('tool_call_id') or ''}"
 
 
-def _read_assistant(message: Json, content: Any, reasoning: list[Any]) -> tuple[str, bytes]:
+def _read_assistant(message: Json, content: Any, reasoning: list[Any]) -> tuple[str, str]:
     """A message's answer, and a digest of its `_rest`. Its reasoning, in any form, is added to the list."""
-    whole, rest = content or "", b""
+    whole, rest = content or "", ""
     if type(whole) is not str or not _NOT_IN_A_TURN.issuperset(message):
-        whole, rest = text_of(content), _rest(message, content, _NOT_IN_A_TURN).encode()
+        whole, rest = text_of(content), _rest(message, content, _NOT_IN_A_TURN)
     if (text := whole and after_block(whole)) is not whole:
         reasoning.append(whole[: len(whole) - len(text)])
     if isinstance(content, list):
@@ -151,14 +154,20 @@ def _read_assistant(message: Json, content: Any, reasoning: list[Any]) -> tuple[
     return text, rest
 
 
-def _calls_turn(calls: list[Json]) -> Turn:
-    return turn_of_calls([(call.get("id"), *name_and_arguments(call)) for call in calls])
+def _turn_of(calls: Any) -> Turn | None:
+    """The turn that makes a message's `tool_calls`, if it has any."""
+    turns = []
+    for call in calls if isinstance(calls, list) else ():
+        if isinstance(call, dict):
+            name, arguments = name_and_arguments(call)
+            turns.append(turn_of_call(call.get("id"), name, arguments))
+    return turn_of_calls(turns) if turns else None
 
 
 def _rest(message: Json, content: Any, known: frozenset[str]) -> str:
     """A digest of a message's attachments and unknown fields, any of which a server may show the model."""
     attachments = None if isinstance(content, str) else content
     if isinstance(content, list):
-        attachments = beside_text(part for part in content if not is_thinking(part))
+        attachments = beside_text(each for each in content if not is_thinking(each))
     fields = {name: value for name, value in message.items() if value and name not in known}
     return digest_of_json([attachments, fields]) if attachments or fields else ""

@@ -9,9 +9,10 @@ from hashlib import sha256
 from typing import Any
 
 from ..jsontypes import Json, as_object
-from ..memory.conversation import Scope, looks_random
+from ..memory.conversation import Scope
 from ..memory.digests import canonical_arguments, canonical_json, digest_of_arguments, digest_of_json, record
 from ..memory.old_keys import Prompt, digest_of_id
+from ..memory.turns import looks_random
 from ..reasoning.blocks import is_thinking, text_of_part
 from ..reasoning.tags import after_block
 from ..reasoning.text import digest_of_answer

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from ..findings import RepairedHistory
 from ..jsontypes import Json
 from ..kinds import Kind, switched_off
-from ..memory.base import Entry
 from ..reasoning.saved import SavedReasoning
 from ..rules import names
 from ..rules.cures import Cure, Diagnosis
 from ..rules.names import Rules
-from ..wire_format import REFUSED
 from .conversation import ChatConversation
 from .history import repair_history
 from .history.diagnosis import Diagnoser
@@ -29,18 +27,20 @@ class ChatHistory:
         self.written: list[Any] = messages if isinstance(messages, list) else []
         self._body, self._known_rules = body, rules
         self._conversation = conversation
-        self._signatures = signatures_by_key(conversation.scope, conversation.rich_turns)
-        if self._signatures:
+        if conversation.rich_turns:
             conversation.refusal_keys = partial(signatures_by_key, turns=conversation.rich_turns)
         self._recalled: Mapping[int, SavedReasoning] = {}
         self._refused: frozenset[str] = frozenset()
 
-    def memory_keys(self) -> list[str]:
+    @cached_property
+    def _signatures(self) -> dict[str, str]:
+        return signatures_by_key(self._conversation.scope, self._conversation.rich_turns)
+
+    def refusal_keys(self) -> list[str]:
         return list(self._signatures)
 
-    def recall(self, entries: Mapping[str, Entry]) -> None:
+    def recall(self, refused: frozenset[str]) -> None:
         self._recalled = self._conversation.saved_reasoning()
-        refused = frozenset(key for key in self._signatures if entries.get(key) == REFUSED)
         self._refused = refused | self._conversation.refused_earlier
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
@@ -49,7 +49,9 @@ class ChatHistory:
         recalled, keys_of = self._recalled, self._conversation.keys_of
         if refused:
             recalled = {position: turn for position, turn in recalled.items() if refused.isdisjoint(keys_of(position))}
-        signatures = frozenset(self._signatures[key] for key in refused | self._refused if key in self._signatures)
+        signatures = refused | self._refused
+        if signatures:
+            signatures = frozenset(self._signatures[key] for key in signatures if key in self._signatures)
         return self._conversation.explained(repair_history(self.written, rules, off, recalled, signatures), off)
 
     def diagnose(self, error: str, sent: RepairedHistory, rules: Rules) -> Diagnosis | None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _SETTINGS = ("provider", "config", "memory", "mode", "enable", "disable", "save_refused")
 # Young collections are rarer than by default, and full ones about as frequent.
-_GC_THRESHOLDS = (10_000, 1, 4)
+_GC_THRESHOLDS = (50_000, 1, 1)
 _CLOCK = "%H:%M:%S"
 _MAX_WAITING = 1000
 _FLUSH_SECONDS = 2.0

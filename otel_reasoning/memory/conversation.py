@@ -19,20 +19,22 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from hashlib import sha256
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..findings import Cause, RepairedHistory, finding_of
 from ..jsontypes import Json, without
 from ..kinds import PADDED_REASONING, RESTORED_REASONING, Kind
-from ..reasoning.text import digest_of_answer, utf8
+from ..reasoning.text import utf8
 from .base import Entry, Origin, Remembered
-from .digests import cached_by_text, canonical_json, digest, digest_of_arguments, digest_of_json, is_among, texts_in
+from .digests import canonical_json, digest, digest_of_json, is_among, texts_in
+from .turns import Turn
+
+if TYPE_CHECKING:
+    from hashlib import _Hash
 
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/]*@")
-_LONG_PART = 1024
 ANSWER_FORMAT = "response_format"
 """Frameworks add it for a loop's last step. A turn from before then can quote nothing that the request lacks."""
 _FOREIGN = "+"
@@ -41,11 +43,6 @@ _MAX_TRACED = 12
 """Of the turns that a request misses, how many of the latest have their cause looked up."""
 _DOUBTFUL: Json = {"doubtful": True}
 """Is kept under a key that two turns have a claim to, and under the key of a model that repeats its ids."""
-
-_RANDOM_LENGTH = 16
-_RUN = re.compile(r"[A-Za-z0-9]+")
-_WORD = re.compile(r"(?:[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})*|[A-Z]+)[0-9]{0,6}")
-_HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
 
 
 class Scope(NamedTuple):
@@ -65,23 +62,12 @@ class Scope(NamedTuple):
     """Gives the caller as versions 1 and 2 of the keys spelled it, where the memory may hold those."""
 
 
-class Turn(NamedTuple):
-    """What tells one of the model's turns when it comes back. It leaves out what frameworks drop or respell."""
-
-    said: tuple[str, ...]
-    """A digest of each call, in sorted order; or of the answer, if there is no call."""
-    ids: tuple[str, ...] = ()
-    """A digest of each of its ids that looks random."""
-    names: str = ""
-    """A digest of its calls' ids and names. It is empty for a turn of text."""
-
-
 @dataclass(slots=True)
 class _Place:
     """A turn, where it stands, and its keys."""
 
     turn: Turn
-    after: list[str]
+    after: tuple[str, ...]
     """A digest of the messages before it. If a framework may have split the turn, there is one for either start."""
     own_keys: list[str]
     id_keys: list[str]
@@ -101,7 +87,7 @@ class Conversation:
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self.recalled: dict[int, list[Any]] = {}
+        self.recalled: dict[int, Sequence[Any]] = {}
         """By a turn's position, what the provider may have sent with it, the likeliest first. None is for nothing."""
         self.refusal_keys: Callable[[Scope], Iterable[str]] | None = None
         """Set by a history that has some: gives the keys that would mark its parts as refused, in a fixed order."""
@@ -116,10 +102,13 @@ class Conversation:
             self._fields.append(_digest_of_fields(without(scope.fields, [ANSWER_FORMAT])))
         self._opening = ""
         self._own_prefixes: list[str] = []
+        self._parts: list[str] = []
+        self.add = self._parts.append
+        """Appends a message, or a piece of one, as made by `part`. They are hashed together, at the next turn."""
         self._messages = sha256()
         self._has_messages = False
         self._anchor: int | None = None
-        self._since_anchor = self._messages
+        self._since_anchor: _Hash | None = None
         self._foreign = ""
         self._places: dict[int, _Place] = {}
         self._missed: list[int] = []
@@ -131,26 +120,20 @@ class Conversation:
 
     # Walking the history
 
-    def add(self, part: bytes, *, is_instruction: bool = False) -> None:
-        """Appends a message, or a piece of one, as made by `record`."""
-        if is_instruction and not self._has_messages:
-            self._opening = sha256(self._opening.encode() + part).hexdigest()[:32]
-            return
-        if len(part) > _LONG_PART:  # Read once, though it may go into two digests.
-            part = b"#" + sha256(part).digest()
-        self._has_messages = True
-        self._messages.update(part)
-        if self._anchor is not None:
-            self._since_anchor.update(part)
+    def add_instruction(self, part: str) -> None:
+        """The same for a system message. Those that open the history are kept apart from it."""
+        if self._has_messages or self._parts:
+            self.add(part)
+        else:
+            self._opening = sha256(utf8(self._opening + part)).hexdigest()[:32]
 
     def add_turn(
         self,
         position: int,
         turn: Turn,
-        *,
-        text: Turn | None = None,
-        rest: bytes = b"",
-        reasoning: Sequence[Any] = (),
+        reasoning: Sequence[Any],
+        text: Turn | None,
+        rest: str,
         split_from: Sequence[int] = (),
     ) -> str:
         """Appends a turn. The `text` beside its calls and the `rest` of it join the prompt, but do not identify it.
@@ -158,21 +141,31 @@ class Conversation:
         `reasoning` has the pieces of JSON in which the caller sent that. `split_from` has the positions of the text
         turns just before it, which a framework may have split off. Returns what `so_far` gave before the turn.
         """
+        if is_anchor := turn.ids and turn.names:
+            self._anchor = self._since_anchor = None
         self._places[position] = place = self._place(turn, reasoning)
         if split_from:
             parts = [self._places.pop(each) for each in split_from]
             place.own_keys += [key.replace(place.after[0], parts[0].after[0]) for key in place.own_keys]
-            place.after.append(parts[0].after[0])
+            place.after += parts[0].after[:1]
             place.reasoning = [piece for part in (*parts, place) for piece in part.reasoning]
         if text:
-            self.add(f"turn {text.said[0]};".encode())
-        if turn.ids and turn.names:
-            self._anchor, self._since_anchor = position, sha256()
-        self.add(f"turn {''.join(turn.said)};".encode() + rest)
+            self.add(f"turn {text.whole};")
+            self.so_far()  # Ahead of the anchor, since frameworks drop or move this text.
+        if is_anchor:
+            self._anchor = position
+        self.add(f"turn {turn.whole};{rest}")
         return place.after[0]
 
     def so_far(self) -> str:
         """A digest of the messages that have been added, but for the instructions at their start."""
+        if parts := self._parts:
+            self._messages.update(data := utf8("".join(parts)))
+            self._has_messages = True
+            parts.clear()
+            if self._anchor is not None:
+                self._since_anchor = self._since_anchor or sha256()
+                self._since_anchor.update(data)
         return self._messages.hexdigest()[:32]
 
     def identify(self, finished: Any) -> tuple[Turn, Any]:
@@ -195,20 +188,17 @@ class Conversation:
             return []
         keys = [self._model]
         for place in self._places.values():
-            keys += place.own_keys + place.id_keys
+            keys += place.own_keys
+            keys += place.id_keys
         return keys
 
     def recall(self, entries: Mapping[str, Entry]) -> list[str]:
         """Takes what the memory had. Returns the keys to read next, without renewing them, for `recall_more`."""
+        if not (self.scope.keeps_reasoning and self._places):
+            return []
         has_none = entries.keys().isdisjoint
-        for position, place in self._places.items() if self.scope.keeps_reasoning else ():
-            place.foreign = self._foreign
-            if not (has_none(place.own_keys) and has_none(place.id_keys)) and (found := self._matches(place, entries)):
-                self.recalled[position] = found
-            else:
-                self._missed.append(position)
-            if place.reasoning and (texts := self._foreign_texts(place.reasoning, self.recalled.get(position, ()))):
-                self._foreign = _FOREIGN + sha256(utf8("\0".join([self._foreign, *texts]))).hexdigest()[:32]
+        absent = [at for at, place in self._places.items() if has_none(place.id_keys) and has_none(place.own_keys)]
+        self._match(entries, unread=set(absent[:-_MAX_TRACED]))
         if self._missed and self.scope.old_callers:
             version_1, version_2 = self.scope.old_callers()
             old = self.old_keys(version_1, version_2)
@@ -241,6 +231,13 @@ class Conversation:
         """The reasoning that the caller sent with one turn."""
         return self._places[position].reasoning
 
+    def foreign_at(self, position: int, found: Sequence[Any]) -> Sequence[str]:
+        """What the caller's reasoning with one turn adds to the prompt: the texts that are in nothing `found`."""
+        if (sent := self.reasoning_at(position)) and found:
+            kept = [piece for each in found if each is not None for piece in self.pieces_of(each)]
+            sent = [piece for piece in sent if not is_among(piece, kept)]
+        return texts_in(sent) if sent else ()
+
     def explained(
         self, history: RepairedHistory, off: frozenset[Kind], kind: Kind = PADDED_REASONING
     ) -> RepairedHistory:
@@ -256,7 +253,7 @@ class Conversation:
         """Why the memory had no reasoning to give the turn at this position."""
         if not (found := self.recalled.get(position)):
             return self._causes.get(position, "not_remembered")
-        is_edited = found[0] is not None and self._foreign_texts(self.reasoning_at(position), found)
+        is_edited = found[0] is not None and self.foreign_at(position, found)
         return "history_changed" if is_edited else "none_sent"
 
     def marks(self) -> list[str]:
@@ -325,6 +322,28 @@ class Conversation:
 
     # The rule
 
+    def _match(self, entries: Mapping[str, Entry], unread: set[int]) -> None:
+        """Looks for each turn after the foreign reasoning before it. The `unread` have no entry, and get no trace."""
+        foreign, texts = sha256(), list[str]()
+        for position, place in self._places.items():
+            found: Sequence[Any] = ()
+            if position not in unread:
+                place.foreign = self._add_foreign(foreign, texts) if texts else self._foreign
+                found = self._matches(place, entries)
+            if found:
+                self.recalled[position] = found
+            else:
+                self._missed.append(position)
+            texts += self.foreign_at(position, found)
+        if texts:
+            self._add_foreign(foreign, texts)
+
+    def _add_foreign(self, foreign: _Hash, texts: list[str]) -> str:
+        foreign.update(utf8("\0".join([*texts, ""])))
+        texts.clear()
+        self._foreign = _FOREIGN + foreign.hexdigest()[:32]
+        return self._foreign
+
     def _matches(self, place: _Place, entries: Mapping[str, Entry]) -> list[Any]:
         """The reasoning of each entry that may be this turn's, its own first."""
         found = []
@@ -342,11 +361,6 @@ class Conversation:
                     found.append(entry.reasoning)
         return found
 
-    def _foreign_texts(self, sent: Sequence[Any], found: Sequence[Any]) -> list[str]:
-        if kept := [piece for each in found if each is not None for piece in self.pieces_of(each)]:
-            sent = [piece for piece in sent if not is_among(piece, kept)]
-        return texts_in(sent) if sent else []
-
     def _shares_enough(self, origin: Origin, place: _Place) -> bool:
         """Whether a turn with the same id is this one. Edited calls may be redacted, so they need the same prompt."""
         return self._is_prompt(origin, place) or (self._is_caller(origin) and set(place.turn.said) <= set(origin.said))
@@ -362,17 +376,16 @@ class Conversation:
         return self._caller is not None and origin.caller == self._caller
 
     def _place(self, turn: Turn, reasoning: Sequence[Any] = ()) -> _Place:
-        after, said = self.so_far(), turn.said[0] if len(turn.said) == 1 else digest(*turn.said)
-        place = _Place(turn, [after], [], [], reasoning)
+        after, own_keys, id_keys, anchor = self.so_far(), [], [], None
         if self._caller is not None:
             for prefix in self._own_prefixes or self._make_own_prefixes():
-                place.own_keys.append(f"{prefix}{after}{said}")
+                own_keys.append(f"{prefix}{after}{turn.whole}")
         for each in turn.ids:
-            place.id_keys.append(f"id:{self._model}{each}")
-        if not (turn.ids or turn.names or self._anchor is None):
-            place.id_keys.append(f"since:{self._model}{self._since_anchor.hexdigest()[:32]}{said}")
-            place.anchor = self._anchor
-        return place
+            id_keys.append(f"id:{self._model}{each}")
+        if not (id_keys or turn.names) and self._since_anchor:
+            anchor = self._anchor
+            id_keys.append(f"since:{self._model}{self._since_anchor.hexdigest()[:32]}{turn.whole}")
+        return _Place(turn, (after,), own_keys, id_keys, reasoning, anchor)
 
     def _make_own_prefixes(self) -> list[str]:
         self._own_prefixes = [digest(self._model, self.scope.caller, self._opening, each) for each in self._fields]
@@ -407,61 +420,10 @@ class Conversation:
         return self._fields[0] + self._opening
 
     def _now(self) -> str:
-        return self.so_far() if self._has_messages else self._setting
+        return self.so_far() if self._has_messages or self._parts else self._setting
 
     def _mark(self, stage: str) -> str:
         return f"mark:{self._model}{self.scope.caller}{stage}"
-
-
-@cached_by_text
-def turn_of_text(answer: str) -> Turn:
-    """The turn that gives this answer, and makes no call."""
-    return turn_of_answer(digest_of_answer(answer))
-
-
-def turn_of_answer(answer_digest: bytes) -> Turn:
-    """The same for a reply, whose text has been hashed as it came."""
-    return Turn((answer_digest.hex()[:32],))
-
-
-def turn_of_calls(calls: Iterable[tuple[Any, Any, Any]]) -> Turn:
-    """The turn that makes these calls, each an id, a name and arguments."""
-    turns = []
-    for call_id, name, arguments in calls:
-        call_id, name = str(call_id or ""), str(name or "")
-        # A history is resent with every turn, so the same calls come again and again.
-        describe = _turn_of_call if len(call_id) + len(name) < 256 else _turn_of_call.__wrapped__
-        turns.append(describe(call_id, name, digest_of_arguments(arguments)))
-    if len(turns) == 1:
-        return turns[0]
-    said, ids = sorted(turn.said[0] for turn in turns), (each for turn in turns for each in turn.ids)
-    return Turn(tuple(said), tuple(ids), digest(*sorted(turn.names for turn in turns)))
-
-
-@lru_cache(maxsize=4096)
-def _turn_of_call(call_id: str, name: str, arguments_digest: str) -> Turn:
-    names = digest("call", call_id, name)
-    return Turn((digest(names, arguments_digest),), (names,) if looks_random(call_id, name) else (), names)
-
-
-def looks_random(call_id: str, function_name: str = "") -> bool:
-    """Whether 16 characters are left once the function's name, words, counters and padding are taken out."""
-    if len(call_id) < _RANDOM_LENGTH:
-        return False
-    is_short = len(call_id) + len(function_name) < 256
-    return (_has_random_part if is_short else _has_random_part.__wrapped__)(call_id, function_name)
-
-
-@lru_cache(maxsize=4096)
-def _has_random_part(call_id: str, function_name: str) -> bool:
-    if len(function_name) > 3:
-        call_id = call_id.replace(function_name, "_")
-    runs = [run for run in _RUN.findall(call_id) if _HEX.fullmatch(run) or not _WORD.fullmatch(run)]
-    rest = "".join(runs)
-    # Short numbers side by side are a date and a counter.
-    if rest.isdigit():
-        rest = max(runs, key=len)
-    return len(rest) >= _RANDOM_LENGTH and len(set(rest)) >= 6 and rest.count("0") * 2 < len(rest)
 
 
 def _digest_of_fields(fields: Json) -> str:

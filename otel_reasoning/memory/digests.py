@@ -8,10 +8,12 @@ length counts too, since the hash is of the bytes in memory, which are the same 
 from __future__ import annotations
 
 import json
+import marshal
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from hashlib import sha256
+from itertools import filterfalse
 from typing import Any, TypeVar
 
 from ..jsontypes import as_object
@@ -24,7 +26,7 @@ _LONG_TEXT = 8192
 CACHE_MARKERS = frozenset({"cache_control", "cache_breakpoint", "prompt_cache_breakpoint"})
 """Callers move these along as a conversation grows."""
 _OF_A_TEXT_PART = CACHE_MARKERS | {"type", "text", "annotations", "logprobs", "parsed"}
-_LABELS = CACHE_MARKERS | {"type", "format", "status"}
+_is_label = (CACHE_MARKERS | {"type", "format", "status"}).__contains__
 _HAS_STRONG_HASH = (
     sys.hash_info.algorithm.startswith("siphash") and sys.hash_info.width >= 64 and not sys.hash_info.cutoff
 )
@@ -32,9 +34,14 @@ _long_texts: dict[tuple[int, int], tuple[int | None, bytes]] = {}
 """A string's `hash` and digest, by its address and length."""
 
 
+def part(label: str, text: str = "", rest: str = "") -> str:
+    """Three strings as one to hash. Their lengths go first, so that no text can pose as a boundary."""
+    return f"{len(label)} {len(text)} {len(rest)} {label}{text}{rest}"
+
+
 def record(label: str, text: str = "", rest: str = "") -> bytes:
-    """Three strings as bytes to hash. Their lengths go first, so that no text can pose as a boundary."""
-    return utf8(f"{len(label)} {len(text)} {len(rest)} {label}{text}{rest}")
+    """The same as bytes."""
+    return utf8(part(label, text, rest))
 
 
 def digest(*parts: str) -> str:
@@ -55,12 +62,25 @@ def cached_by_text(digest: Callable[[Any], T]) -> Callable[[Any], T]:
 
     @wraps(digest)
     def cached(value: Any) -> T:
-        if type(value) is not str or not _HAS_STRONG_HASH:
+        if type(value) is not str:
             return digest(value)
         known_by = hash(value), len(value)
         return results.get(known_by) or _cache(results, known_by, digest(value))
 
-    return cached
+    return cached if _HAS_STRONG_HASH else digest
+
+
+def cached_by_json(digest: Callable[[Any], T]) -> Callable[[Any], T]:
+    """The same for decoded JSON, which is known by its bytes. `marshal` is the quickest way to get some."""
+    results: dict[tuple[int, int], T] = {}
+
+    @wraps(digest)
+    def cached(value: Any) -> T:
+        known_by = hash(data := marshal.dumps(value)), len(data)
+        del data
+        return results.get(known_by) or _cache(results, known_by, digest(value))
+
+    return cached if _HAS_STRONG_HASH else digest
 
 
 @cached_by_text
@@ -72,29 +92,28 @@ def digest_of_arguments(arguments: Any) -> str:
 def beside_text(parts: Iterable[Any]) -> list[Any] | None:
     """What the parts of a message hold besides their text and cache markers, any of which a server may read."""
     rest: list[Any] = []
-    for part in parts:
-        is_text = text_of_part(part) is not None or as_object(part).get("type") == "input_text"
-        if isinstance(part, dict):
+    for each in parts:
+        is_text = text_of_part(each) is not None or as_object(each).get("type") == "input_text"
+        if isinstance(each, dict):
             known = _OF_A_TEXT_PART if is_text else CACHE_MARKERS
-            if fields := {name: value for name, value in part.items() if value and name not in known}:
+            if fields := {name: value for name, value in each.items() if value and name not in known}:
                 rest.append(fields)
         elif not is_text:
-            rest.append(part)
+            rest.append(each)
     return rest or None
 
 
 def texts_in(value: Any) -> list[str]:
     """The strings in some JSON that are not blank, and no mere label such as a `type`."""
-    texts, pending = [], [value]
+    texts, pending = [], list(value) if type(value) is list else [value]
     for each in pending:
         if isinstance(each, str):
-            if each and not each.isspace():
-                texts.append(each)
+            texts.append(each)
         elif isinstance(each, dict):
-            pending += [each[name] for name in each if name not in _LABELS]
+            pending += map(each.get, filterfalse(_is_label, each))
         elif isinstance(each, list | tuple):
             pending += each
-    return texts
+    return list(filter(str.strip, texts))
 
 
 def is_among(piece: Any, others: Sequence[Any]) -> bool:

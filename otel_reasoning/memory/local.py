@@ -10,7 +10,9 @@ from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import chain
 from time import monotonic
+from typing import Any
 
 from ..reasoning.saved import SavedReasoning
 from .base import DAY, Entry, Memory, Recalled, Remembered, positive
@@ -100,19 +102,16 @@ class LocalMemory(Memory):
 
 
 def _size(entry: Entry | None) -> int:
-    if isinstance(entry, Remembered):
-        return _BYTES_PER_DIGEST * (3 + len(entry.origin.said)) + _size(entry.reasoning)
     total = 0
-    pending: list[object] = [entry]
+    if isinstance(entry, Remembered):
+        total, entry = _BYTES_PER_DIGEST * (3 + len(entry.origin.said)), entry.reasoning
+    level: list[Any] = [] if entry is None else [entry]
     if isinstance(entry, SavedReasoning):
-        pending = [*entry.fields.values(), *entry.calls, *entry.blocks, *(entry.tagged or ())]
-    while pending:
-        value = pending.pop()
-        total += sys.getsizeof(value)
-        if isinstance(value, dict):
-            pending += [*value, *value.values()]
-        elif isinstance(value, list):
-            pending += value
+        level = [*entry.fields.values(), *entry.calls, *entry.blocks, *(entry.tagged or ())]
+    while level:
+        total += sum(map(sys.getsizeof, level))
+        objects = list(filter(dict.__instancecheck__, level))
+        level = list(chain(*objects, *map(dict.values, objects), *filter(list.__instancecheck__, level)))
     return total
 
 

@@ -22,7 +22,6 @@ from .shapes import all_blocks, markers_in
 from .thinking import FILL, REPLACE
 from .wordings import ADVICE, MIN_BUDGET, REFUSED_FIELD, VISIBLE, faults_named
 
-OF_THINKING = "thinking:"
 _PLACE = re.compile(r"messages\.(\d{1,9})\.content\.(\d{1,9})")
 
 
@@ -37,7 +36,7 @@ class Keys(NamedTuple):
 
         A signature that was refused beside trimmed or emptied text may be good beside its own.
         """
-        key, text = f"{OF_THINKING}{self.caller}{fingerprint(thinking)}", thinking.get("thinking")
+        key, text = f"thinking:{self.caller}{fingerprint(thinking)}", thinking.get("thinking")
         return f"{key}{len(text) if isinstance(text, str) else ''}", f"{key}:{self.prefixes.get(position)}"
 
     def everywhere(self, rule: str) -> str:

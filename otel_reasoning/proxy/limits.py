@@ -51,6 +51,8 @@ class Hold:
         self.size = 0
         self.most_values = 0
         """No fewer than the JSON has, since the commas and brackets in its strings count too."""
+        self.is_large = False
+        """Whether work on the body may take more than some milliseconds."""
         self._budget, self._share, self._expected, self._is_wide = budget, 0, 0, False
 
     def __enter__(self) -> Hold:
@@ -62,7 +64,7 @@ class Hold:
     def expect(self, size: int) -> bool:
         """Takes room for a body ahead of its bytes, so that two large ones do not each get half of what they need."""
         self._expected = size
-        return self.add(b"")
+        return self._take_room()
 
     def add(self, piece: bytes, *, is_json: bool = True) -> bool:
         """Counts a piece, and what JSON will take once parsed. False if the budget has no room for that."""
@@ -70,20 +72,10 @@ class Hold:
         if is_json:
             marks = _marks_in(piece)
             self.most_values += len(marks)
-            self._is_wide = self._is_wide or not marks.isascii() or _ESCAPED_WIDE.search(piece) is not None
-        weight = max(self.size, self._expected) * (2 if self._is_wide else 1)
-        weight += min(self.most_values, MAX_REPLY_VALUES) * _BYTES_PER_VALUE
-        growth = max(weight - HELD_FREELY, 0) - self._share
-        if growth > 0 and self._budget.held + growth > MAX_HELD_BYTES:
-            return False
-        self._budget.held += growth
-        self._share += growth
-        return True
-
-    @property
-    def is_large(self) -> bool:
-        """Whether work on the body may take more than some milliseconds."""
-        return self.size > _QUICK_BYTES or self.most_values > _QUICK_VALUES
+            if not marks.isascii() or (b"\\" in piece and _ESCAPED_WIDE.search(piece)):
+                self._is_wide = True
+        self.is_large = self.size > _QUICK_BYTES or self.most_values > _QUICK_VALUES
+        return self._take_room()
 
     async def compute(self, work: Callable[[], T]) -> T:
         """Does some work on the body: on another thread if it is large, so that other callers are served meanwhile."""
@@ -102,7 +94,17 @@ class Hold:
     def release(self) -> None:
         self._budget.held -= self._share
         self._share = self._expected = self.size = self.most_values = 0
-        self._is_wide = False
+        self._is_wide = self.is_large = False
+
+    def _take_room(self) -> bool:
+        weight = max(self.size, self._expected) * (2 if self._is_wide else 1)
+        growth = weight + min(self.most_values, MAX_REPLY_VALUES) * _BYTES_PER_VALUE - HELD_FREELY - self._share
+        if growth > 0:
+            if self._budget.held + growth > MAX_HELD_BYTES:
+                return False
+            self._budget.held += growth
+            self._share += growth
+        return True
 
 
 def has_too_many_values(request: bytes) -> bool:

@@ -16,10 +16,20 @@ from typing import Any
 
 from ..findings import Cause
 from ..jsontypes import Json, as_object, without
-from ..memory.conversation import ANSWER_FORMAT, Conversation, Scope, Turn, looks_random, turn_of_calls, turn_of_text
-from ..memory.digests import CACHE_MARKERS, beside_text, digest, digest_of_arguments, digest_of_json, is_among, record
+from ..memory.conversation import ANSWER_FORMAT, Conversation, Scope
+from ..memory.digests import (
+    CACHE_MARKERS,
+    beside_text,
+    digest,
+    digest_of_arguments,
+    digest_of_json,
+    is_among,
+    part,
+    record,
+)
 from ..memory.old_keys import Prompt, digest_of_id
-from ..reasoning.text import digest_of_answer
+from ..memory.turns import Turn, looks_random, turn_of_call, turn_of_calls, turn_of_text
+from ..reasoning.text import digest_of_answer, utf8
 from ..rules.names import Rules
 from .items import CALLS, blob_of, id_of, span_of, text_of, turns_of, type_of
 
@@ -44,7 +54,7 @@ class ResponsesConversation(Conversation):
             end = span.stop
             turn, text = _turn(own := items[span.start : end])
             reasoning = [item for item in own if item.get("type") == "reasoning"]
-            self.add_turn(span.start, turn, text=text, rest=b"".join(map(_rest_of_turn, own)), reasoning=reasoning)
+            self.add_turn(span.start, turn, reasoning, text, "".join(map(_rest_of_turn, own)))
         self._add_from_caller(items[end:])
 
     def outlines(self) -> dict[int, list[Json]]:
@@ -80,7 +90,7 @@ class ResponsesConversation(Conversation):
         prompt.add(record("responses", text_of(self._body.get("instructions")), repr(held)))
         for span in self._spans:
             for item in self._items[end : span.start]:
-                prompt.add(_prompt_record(item, _old_meaning))
+                prompt.add(utf8(_prompt_part(item, _old_meaning)))
             end = span.stop
             keys[span.start] = _old_keys_of_turn(prompt, self._items[span.start : end])
         return keys
@@ -91,10 +101,11 @@ class ResponsesConversation(Conversation):
 
     def _add_from_caller(self, items: Sequence[Any]) -> None:
         for item in items:
-            part, kind = _prompt_record(item, _meaning), type_of(item)
+            said, kind = _prompt_part(item, _meaning), type_of(item)
             if kind and (rest := {name: value for name, value in without(item, _READ_APART).items() if value}):
-                part += record("rest", digest_of_json(rest))
-            self.add(part, is_instruction=kind == "message" and item.get("role") in ("system", "developer"))
+                said += part("rest", digest_of_json(rest))
+            is_instruction = kind == "message" and item.get("role") in ("system", "developer")
+            (self.add_instruction if is_instruction else self.add)(said)
 
 
 def digest_of(item: Json) -> str:
@@ -107,7 +118,11 @@ def digest_of(item: Json) -> str:
 
 def _turn(items: Sequence[Json]) -> tuple[Turn, Turn | None]:
     """A turn, and the text beside its calls, which frameworks drop or move. Item ids serve if no call's id does."""
-    calls = [(item.get("call_id"), item.get("name"), _arguments(item)) for item in items if type_of(item) in CALLS]
+    calls = [
+        turn_of_call(item.get("call_id"), item.get("name"), _arguments(item))
+        for item in items
+        if type_of(item) in CALLS
+    ]
     answer = _answer(items)
     text = turn_of_text(answer)
     turn = turn_of_calls(calls) if calls else text
@@ -136,17 +151,17 @@ def _agrees(sent: Sequence[Json], outline: list[Json]) -> bool:
     )
 
 
-def _rest_of_turn(item: Json) -> bytes:
+def _rest_of_turn(item: Json) -> str:
     """What else an item of a turn gives the model. The id of a hosted one may stand for results that the server has."""
     kind = type_of(item)
     if kind == "reasoning" or (kind in CALLS and _OF_A_CALL.issuperset(item)):
-        return b""
+        return ""
     if kind == "message":
         parts = item.get("content")
-        return _meaning(parts)[1].encode() if isinstance(parts, list) else b""
+        return _meaning(parts)[1] if isinstance(parts, list) else ""
     known = _OF_A_CALL if kind in CALLS else ("status",)
     rest = {name: value for name, value in item.items() if value and name not in known}
-    return digest_of_json(rest).encode() if rest else b""
+    return digest_of_json(rest) if rest else ""
 
 
 def _old_keys_of_turn(prompt: Prompt, items: Sequence[Json]) -> list[str]:
@@ -182,13 +197,13 @@ def _call_record(call: Json) -> bytes:
     return record(f"call {call.get('name')}", str(call.get("call_id")), digest_of_arguments(_arguments(call)))
 
 
-def _prompt_record(item: Any, meaning: Callable[[Any], tuple[str, str]]) -> bytes:
+def _prompt_part(item: Any, meaning: Callable[[Any], tuple[str, str]]) -> str:
     kind = type_of(item)
     if kind == "message":
-        return record(str(item.get("role")), *meaning(item.get("content")))
+        return part(str(item.get("role")), *meaning(item.get("content")))
     if kind.endswith("_call_output"):
-        return record(f"result {item.get('call_id')}", *meaning(item.get("output")))
-    return record("other", digest_of_json(without(item, ["id"]) if kind else item))
+        return part(f"result {item.get('call_id')}", *meaning(item.get("output")))
+    return part("other", digest_of_json(without(item, ["id"]) if kind else item))
 
 
 def _meaning(content: Any) -> tuple[str, str]:
@@ -203,5 +218,5 @@ def _old_meaning(content: Any) -> tuple[str, str]:
     if isinstance(content, str):
         return content.strip(), ""
     parts = content if isinstance(content, list) else [content]
-    others = [part for part in parts if not (isinstance(part, dict) and part.get("type") in _TEXT_PARTS)]
+    others = [each for each in parts if not (isinstance(each, dict) and each.get("type") in _TEXT_PARTS)]
     return text_of(content).strip(), digest_of_json(others) if others else ""

@@ -11,9 +11,9 @@ from typing import Any
 from ..findings import Cause, Finding, RepairedHistory
 from ..jsontypes import Json
 from ..kinds import MISSING_REASONING, REMOVED_ITEM_ID, Kind, switched_off
-from ..memory.base import Entry
-from ..memory.conversation import Scope, looks_random
+from ..memory.conversation import Scope
 from ..memory.digests import record
+from ..memory.turns import looks_random
 from ..rules.cures import Cure, Diagnosis, changed_positions
 from ..rules.names import Rules
 from .conversation import ResponsesConversation
@@ -40,15 +40,15 @@ class ResponsesHistory:
         if self._refusal_keys:
             conversation.refusal_keys = lambda scope: _refusal_keys(scope, written, steps).values()
         self._saved: Mapping[int, Sequence[Json]] = {}
-        self._refused: set[str] = set()
+        self._refused: frozenset[str] = frozenset()
         self._refusals = 0
 
-    def memory_keys(self) -> list[str]:
+    def refusal_keys(self) -> list[str]:
         return list(dict.fromkeys(self._refusal_keys.values()))
 
-    def recall(self, entries: Mapping[str, Entry]) -> None:
+    def recall(self, refused: frozenset[str]) -> None:
         self._saved = self._conversation.outlines()
-        self._refused = (entries.keys() & self._refusal_keys.values()) | self._conversation.refused_earlier
+        self._refused = refused | self._conversation.refused_earlier
         # A step with no ids has no key, and may yet get reasoning that is refused. Its entry is then overwritten.
         for span in map(span_of, self._turns if self._saved else ()):
             if span.start in self._saved and (unnamed := [at for at in span if at not in self._refusal_keys]):

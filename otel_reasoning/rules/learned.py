@@ -32,8 +32,8 @@ class Learned:
     def __init__(self, endpoint: str, model: str, caller: str, marks: Sequence[str]) -> None:
         """`marks` are the keys under which the conversation's entry may be, the latest first."""
         self._model = digest("learned", endpoint, model)
-        self._caller = f"{self._model}:{caller}"
-        self.keys = (self._model, self._caller, *marks)
+        self.caller_key = f"{self._model}:{caller}"
+        self.keys = (self._model, self.caller_key, *marks)
         self.found_nothing = True
         """The memory had no entry, which is usual where the provider is known."""
         self._entries: dict[str, Json] = {}
@@ -105,19 +105,19 @@ class Learned:
     # Adjustments
 
     def has_adjustments(self) -> bool:
-        return self._caller in self._entries
+        return self.caller_key in self._entries
 
     def adjustments(self, parameters: str) -> tuple[Adjustment, ...]:
         """What is to be done to this caller's requests whose parameters have this digest."""
-        lesson = self._get(self._caller, "adjustments").get(parameters)
+        lesson = self._get(self.caller_key, "adjustments").get(parameters)
         return tuple(Adjustment(*each) for each in lesson["made"]) if lesson and time.time() < lesson["until"] else ()
 
     def learn_adjustments(self, parameters: str, adjustments: Sequence[Adjustment]) -> None:
-        lessons = without(self._get(self._caller, "adjustments"), (parameters,))
+        lessons = without(self._get(self.caller_key, "adjustments"), (parameters,))
         if adjustments:
             lessons[parameters] = {"until": time.time() + LESSON_SECONDS, "made": list(map(list, adjustments))}
-            self._grown.add(self._caller)
-        self._set(self._caller, "adjustments", _latest(lessons))
+            self._grown.add(self.caller_key)
+        self._set(self.caller_key, "adjustments", _latest(lessons))
 
     # Suspensions
 

@@ -43,6 +43,8 @@ class CallTelemetry:
             self._server[names.SERVER_PORT] = port
         self._context = context.get_current()
         self._traced_above = is_marked(self._context)
+        self.is_recorded = self._traced_above or not telemetry.goes_nowhere
+        """If not, as in a proxy with no exporter, nothing need be started or summed up."""
         self._gen_ai = self._histograms = telemetry.gen_ai is not False and not self._traced_above
         self._site = CallSite(printable(user_agent)) if user_agent else None
         self._may_find_site = user_agent is None

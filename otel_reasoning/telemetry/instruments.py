@@ -86,6 +86,7 @@ class Telemetry:
         self.captures_content = os.environ.get(names.CAPTURE_VARIABLE, "").strip().upper() in _ON_SPANS
         # The global providers may be set later, so only one that was passed is known to go nowhere.
         self.has_metrics = not isinstance(meter_provider, metrics.NoOpMeterProvider)
+        self.goes_nowhere = not self.has_metrics and isinstance(tracer_provider, trace.NoOpTracerProvider)
         self.tracer = trace.get_tracer(names.SCOPE, __version__, tracer_provider)
         self.instruments = _instruments_for(meter_provider)
 

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from otel_reasoning.memory.conversation import turn_of_text
 from otel_reasoning.memory.digests import digest_of_arguments
+from otel_reasoning.memory.turns import turn_of_text
 
 
 @pytest.mark.parametrize("digest", [digest_of_arguments, turn_of_text])
