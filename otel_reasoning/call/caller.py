@@ -221,4 +221,9 @@ def _role_of_field(name: str) -> str | None:
 
 def _words(name: object) -> str:
     """A name that is too long to be on any list is left out, since callers choose names."""
-    return _WORD_BREAK.sub("-", str(name)).lower() if len(str(name)) < _LONGEST_NAME else ""
+    return _hyphenated(text) if len(text := str(name)) < _LONGEST_NAME else ""
+
+
+@lru_cache(maxsize=512)
+def _hyphenated(name: str) -> str:
+    return _WORD_BREAK.sub("-", name).lower()

@@ -48,6 +48,7 @@ from .settings import Settings, listeners, saw_a_call
 
 _LEARNED_ONLY = LocalMemory(max_bytes=8 * 1024 * 1024)
 """Holds what refusals have taught, for the clients that keep no reasoning."""
+_NOBODY = Credentials()
 Run = Callable[[Callable[[], None]], object]
 """Runs the work of ending a call, here or on another thread."""
 
@@ -343,7 +344,7 @@ class Call:
         """Drops the request, since a stream can live long and must not keep a large one alive."""
         self._describe_failed_reply()
         self.holds_request, self._attempts = False, None
-        self._request = Request(self._request.format, {}, "", Credentials())
+        self._request = Request(self._request.format, {}, "", _NOBODY)
         self._conversation.release()
         self._history.release()
 

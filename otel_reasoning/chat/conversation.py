@@ -32,7 +32,7 @@ class ChatConversation(Conversation):
     """The turns of a request's `messages`."""
 
     def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
-        super().__init__(scope)
+        super().__init__(scope, scope.fields)
         self.sends_blocks = False
         """This model is known to answer in thinking blocks, on a host that takes them back."""
         self._blocks_key = None

@@ -18,10 +18,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ..findings import Cause, RepairedHistory, finding_of
 from ..jsontypes import Json, without
@@ -45,7 +45,8 @@ _DOUBTFUL: Json = {"doubtful": True}
 """Is kept under a key that two turns have a claim to, and under the key of a model that repeats its ids."""
 
 
-class Scope(NamedTuple):
+@dataclass(slots=True)
+class Scope:
     """Who is talking to which model."""
 
     endpoint: str
@@ -54,7 +55,7 @@ class Scope(NamedTuple):
     """A digest of all that is known to say who is asking."""
     is_known: bool = False
     """Nothing else does. A caller that is not known matches no remembered turn's."""
-    fields: Json = {}  # noqa: RUF012
+    fields: Json = field(default_factory=dict)
     """The body's fields that are part of the prompt, besides the history."""
     keeps_reasoning: bool = False
     """With `memory=None`, only what was learned from refusals is kept."""
@@ -85,7 +86,8 @@ class Conversation:
     A format walks its history in order, with `add` and `add_turn`, and says in `identify` what a reply's turn is.
     """
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, fields: Json) -> None:
+        """`fields` are the scope's, as this format compares them."""
         self.scope = scope
         self.recalled: dict[int, Sequence[Any]] = {}
         """By a turn's position, what the provider may have sent with it, the likeliest first. None is for nothing."""
@@ -97,9 +99,9 @@ class Conversation:
         endpoint = _USER_AND_PASSWORD.sub("", scope.endpoint, count=1) if "@" in scope.endpoint else scope.endpoint
         self._model = digest("keys 3", endpoint, scope.model)
         self._caller = scope.caller if scope.is_known else None
-        self._fields = [_digest_of_fields(scope.fields)]
-        if ANSWER_FORMAT in scope.fields:
-            self._fields.append(_digest_of_fields(without(scope.fields, [ANSWER_FORMAT])))
+        self._fields = [_digest_of_fields(fields)]
+        if ANSWER_FORMAT in fields:
+            self._fields.append(_digest_of_fields(without(fields, [ANSWER_FORMAT])))
         self._opening = ""
         self._own_prefixes: list[str] = []
         self._parts: list[str] = []
@@ -203,7 +205,7 @@ class Conversation:
             version_1, version_2 = self.scope.old_callers()
             old = self.old_keys(version_1, version_2)
             if self.refusal_keys and version_2:
-                both = map(self.refusal_keys, (self.scope._replace(caller=version_2), self.scope))
+                both = map(self.refusal_keys, (replace(self.scope, caller=version_2), self.scope))
                 self._old_marks = dict(zip(*both, strict=True))
             # Any entry of today's outranks an old one, also if it only says that the turn is refused or doubtful.
             self._old_keys = {at: old[at] for at in self._missed if at in old and has_none(self.keys_of(at))}
@@ -258,10 +260,11 @@ class Conversation:
 
     def marks(self) -> list[str]:
         """Keys that stand for this conversation as it is, and then as it lately was. No other conversation has them."""
-        stages = [self._now()]
-        recent = list(islice(reversed(self._places.values()), _RECENT_TURNS))
-        stages += [place.after[-1] for place in recent] + [place.turn.ids[0] for place in recent if place.turn.ids]
-        return list(map(self._mark, stages))
+        stages, ids = [self._now()], list[str]()
+        for place in islice(reversed(self._places.values()), _RECENT_TURNS):
+            stages.append(place.after[-1])
+            ids += place.turn.ids[:1]
+        return list(map(self._mark, stages + ids))
 
     def own_marks(self) -> list[str]:
         """Those to write under, so that its next requests find the entry, also if they are trimmed."""
@@ -276,7 +279,7 @@ class Conversation:
 
     def release(self) -> None:
         """Drops all but what `entries_for` needs: a long stream must not keep a large request alive."""
-        self.scope = self.scope._replace(fields={}, old_callers=None)
+        self.scope.fields, self.scope.old_callers = {}, None
         self.recalled = {self._anchor: []} if self._anchor in self.recalled else {}
         self._places, self._missed, self._old_keys, self._causes = {}, [], {}, {}
         self.refusal_keys, self._old_marks = None, {}

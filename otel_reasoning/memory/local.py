@@ -61,32 +61,32 @@ class LocalMemory(Memory):
         return Recalled(found)
 
     def write(self, entries: Mapping[str, Entry], claims: Mapping[str, Entry] = {}) -> Mapping[str, Entry]:
-        entries = {**entries, **claims}
         sized: dict[int, _Stored] = {}
-        for entry in entries.values():
+        for entry in (*entries.values(), *claims.values()):
             if id(entry) not in sized:
                 sized[id(entry)] = _Stored(entry, _BYTES_PER_ENTRY + _size(entry))
+        holders = {}
         with self._lock:
             now = monotonic()
-            if claims:
-                self._evict(now)
-            holders = {key: self._entries[key][0].entry for key in claims if key in self._entries}
-            for key, entry in entries.items():
-                if key in holders:
-                    continue
+            for key, entry in {**entries, **claims}.items():
                 if key in self._entries:
+                    held, used_at = self._entries[key]
+                    if key in claims and now - used_at < self._lifetime:
+                        holders[key] = held.entry
+                        continue
                     self._remove(key)
                 if (stored := sized[id(entry)]).size <= self.max_entry_bytes:
                     self._entries[key] = (stored, now)
                     self._bytes += _BYTES_PER_KEY + (0 if stored.keys else stored.size)
                     stored.keys += 1
-            self._evict(now)
+            if self._bytes > self._max_bytes:
+                self._evict(now)
         return holders
 
     def _evict(self, now: float) -> None:
         while self._entries:
-            key, (_, used_at) = next(iter(self._entries.items()))
-            if self._bytes <= self._max_bytes and now - used_at < self._lifetime:
+            key = next(iter(self._entries))
+            if self._bytes <= self._max_bytes and now - self._entries[key][1] < self._lifetime:
                 return
             self._remove(key)
 

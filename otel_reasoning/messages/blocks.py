@@ -18,7 +18,10 @@ def string_at(holder: Any, field: str) -> str:
 
 
 def type_of(block: Any) -> str:
-    return kind if isinstance(block, dict) and isinstance(kind := block.get("type"), str) else ""
+    try:
+        return kind if type(kind := block["type"]) is str else ""
+    except (KeyError, TypeError):
+        return ""
 
 
 def blocks_of(holder: Any, field: str = "content") -> list[Any]:

@@ -17,7 +17,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ..findings import Cause
-from ..jsontypes import Json, as_object, without
+from ..jsontypes import ABSENT, Json, as_object, changed, without
 from ..memory.conversation import Conversation, Scope
 from ..memory.turns import Turn, turn_of_answer
 from ..rules.names import Rules
@@ -47,10 +47,7 @@ class MessagesConversation(Conversation):
     """The turns of a request's `messages`. Neighbouring assistant messages are one, at the position of the first."""
 
     def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
-        fields = without(scope.fields, ["system", "tools", "output_config"])
-        if output := without(as_object(body.get("output_config")), ["effort"]):
-            fields["output_config"] = output
-        super().__init__(scope._replace(fields=fields))
+        super().__init__(scope, scope.fields and _beside_instructions(scope.fields))
         self._written = messages if isinstance(messages := body.get("messages"), list) else []
         self._instructions = digest_of_instructions(body)
         self.add_instruction(self._instructions)
@@ -59,9 +56,7 @@ class MessagesConversation(Conversation):
         self.is_paired = True
         """Each turn's calls are answered first thing in the next message, in order, and no other result is anywhere."""
         self._thoughts: dict[int, Sequence[str]] = {}
-        self._walk()
-        earlier = (block for at in reversed(self.prefixes) for block in reversed(self.reasoning_at(at)))
-        follows = next(map(fingerprint, earlier), "")
+        follows = self._walk()
         self._request: Json = {"prefix": self._instructions + self.so_far(), "follows": follows, "mended": {}}
 
     def note_sent(self, messages: Sequence[Any], mended: Mapping[str, int]) -> None:
@@ -117,12 +112,21 @@ class MessagesConversation(Conversation):
         super().release()
         self.prefixes, self._thoughts, self._written = {}, {}, []
 
-    def _walk(self) -> None:
-        messages = self._written
+    def _walk(self) -> str:
+        """Returns the fingerprint of the last thinking."""
+        messages, follows = self._written, ""
         starts = starts_of_steps(messages)
         opening, self.is_paired = read_others(messages[: starts[0]] if starts else messages, [])
         self.add(opening)
         for start, end in pairwise([*starts, len(messages)]):
-            turn, text, self._thoughts[start], rest, is_paired = read_step(messages[start:end])
+            turn, text, self._thoughts[start], last_thought, rest, is_paired = read_step(messages[start:end])
             self.prefixes[start] = self._instructions + self.add_turn(start, turn, (), text, rest)
             self.is_paired &= is_paired
+            follows = last_thought or follows
+        return follows
+
+
+def _beside_instructions(fields: Json) -> Json:
+    """The other fields of the prompt. Effort gives the model no text."""
+    output = without(as_object(fields.get("output_config")), ["effort"])
+    return changed(fields, {"system": ABSENT, "tools": ABSENT, "output_config": output or ABSENT})

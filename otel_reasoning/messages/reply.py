@@ -134,11 +134,12 @@ class MessagesReply:
             self.usage = {**(self.usage or {}), **counts}
 
     def _read_message(self, message: Json) -> None:
-        self.envelope.update({field: message[field] for field in ("id", "model") if message.get(field)})
+        self.envelope = {"id": message.get("id"), "model": message.get("model"), **self.envelope}
         self._read_usage(as_object(message.get("usage")))
-        self._content.add({**message, "type": "message"})
-        self._read_text(text_of(blocks_of(message)))
-        self.has_output |= bool(blocks_of(message))
+        for index, block in enumerate(blocks := blocks_of(message)):
+            self._content.start(index, block)
+        self._read_text(text_of(blocks))
+        self.has_output |= bool(blocks)
 
     def _read(self, event: Json) -> None:
         """Takes an event as the caller gets it."""

@@ -74,8 +74,9 @@ class MessagesHistory:
         )
 
     def accepted(self, sent: RepairedHistory) -> None:
-        """Notes which version the reply's signatures will cover."""
-        self._conversation.note_sent(sent.messages, self._mended_by(sent))
+        """Notes which version the reply's signatures will cover, if it is not the caller's own."""
+        if sent.findings:
+            self._conversation.note_sent(sent.messages, self._mended_by(sent))
 
     def release(self) -> None:
         self.written, self._body, self._records, self._mended = [], {}, {}, []

@@ -12,7 +12,7 @@ from ..jsontypes import Json
 from ..memory.digests import cached_by_json, canonical_json, digest, digest_of_json, part, texts_in
 from ..memory.turns import Turn, turn_of_call, turn_of_calls, turn_of_text
 from ..reasoning.text import utf8
-from .blocks import MARKER, THINKING, blocks_of, string_at, type_of, unmarked
+from .blocks import MARKER, THINKING, blocks_of, fingerprint, string_at, type_of, unmarked
 
 # The fields that are read one by one, or give the model no text. Any other is part of the prompt.
 _OF_A_MESSAGE = frozenset({"role", "content", MARKER})
@@ -32,6 +32,8 @@ class Step(NamedTuple):
     """The text beside its calls."""
     thought: tuple[str, ...]
     """What `digest_of_thought` makes of its thinking."""
+    last_thought: str
+    """The fingerprint of its last thinking block, if it has one."""
     rest: str
     """A digest of all else."""
     is_paired: bool
@@ -73,6 +75,7 @@ def read_step(messages: list[Any]) -> Step:
         turn_of_blocks(calls) if calls else turn_of_text(words),
         turn_of_text(words) if calls and words.strip() else None,
         digest_of_thought(texts_in(thinking)),
+        fingerprint(thinking[-1]) if thinking else "",
         digest_of_json(rest) + others if rest else others,
         is_paired,
     )

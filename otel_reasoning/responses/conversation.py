@@ -42,7 +42,7 @@ class ResponsesConversation(Conversation):
     """The turns of a request's `input`, each by the index where it starts."""
 
     def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
-        super().__init__(_with_answer_format(scope))
+        super().__init__(scope, _with_answer_format(scope.fields))
         self._body, self._is_stored = body, body.get("store") is not False
         items = body.get("input")
         self._items = items = items if isinstance(items, list) else [{"role": "user", "content": items}]
@@ -131,13 +131,13 @@ def _turn(items: Sequence[Json]) -> tuple[Turn, Turn | None]:
     return turn, text if calls and answer.strip() else None
 
 
-def _with_answer_format(scope: Scope) -> Scope:
+def _with_answer_format(fields: Json) -> Json:
     """`text.format` is what chat calls `response_format`."""
-    text = as_object(scope.fields.get("text"))
+    text = as_object(fields.get("text"))
     if "format" not in text:
-        return scope
-    fields = {**scope.fields, "text": without(text, ["format"]), ANSWER_FORMAT: text["format"]}
-    return scope._replace(fields=fields if fields["text"] else without(fields, ["text"]))
+        return fields
+    fields = {**fields, "text": without(text, ["format"]), ANSWER_FORMAT: text["format"]}
+    return fields if fields["text"] else without(fields, ["text"])
 
 
 def _agrees(sent: Sequence[Json], outline: list[Json]) -> bool:
