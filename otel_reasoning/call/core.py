@@ -90,7 +90,7 @@ class Call:
         model = request.model
         provider, rules = settings.config.route(host, path, body, PROVIDERS["azure"] if request.is_azure else UNKNOWN)
         scope = scope_of(request.endpoint, request.format.history_field, request.credentials, body, settings.memory)
-        telemetry = CallTelemetry(settings.telemetry, request.format, provider, model, host, port, request.user_agent)
+        telemetry = CallTelemetry(settings.telemetry, request.format, provider, model, host, port, request.remote)
         self._telemetry, self._log = telemetry, CallLog(telemetry)
         # A bound method makes a cycle, and then only the collector frees the call.
         self.findings = Findings(settings.off, self._notify if settings.on_finding else partial(_announce, telemetry))
@@ -117,10 +117,11 @@ class Call:
         if self._telemetry.is_recorded:
             with self.guard("telemetry"):
                 self._telemetry.start(self._request.body, self._request.next_module)
-        self._telemetry.make_current()
+            self._telemetry.make_current()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._telemetry.restore()
+        if self._telemetry.is_recorded:
+            self._telemetry.restore()
         # The caller's frames are here for the last time, and a reply that is still unread may yet have findings.
         if self.findings.counts or self._state is not _PASSING or error is not None:
             with self.guard("telemetry"):

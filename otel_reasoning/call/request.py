@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..jsontypes import Json
+from ..telemetry import Remote
 from ..wire_format import WireFormat
 from .caller import Credentials, is_secret, model_of, telling
 
@@ -22,8 +23,8 @@ class Request(NamedTuple):
     credentials: Credentials
     is_azure: bool = False
     """The client is an Azure one, whatever its host."""
-    user_agent: str | None = None
-    """What the client calls itself, if it is in another process."""
+    remote: Remote | None = None
+    """The client, if it is in another process."""
     next_module: str = ""
     """The module of somebody else's wrapper that the request goes through after ours, such as an instrumentor's."""
 

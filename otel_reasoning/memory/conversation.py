@@ -68,16 +68,25 @@ class _Place:
     """A turn, where it stands, and its keys."""
 
     turn: Turn
-    after: tuple[str, ...]
-    """A digest of the messages before it. If a framework may have split the turn, there is one for either start."""
-    own_keys: list[str]
-    id_keys: list[str]
+    after: str
+    """A digest of the messages before it."""
+    keys: list[str]
+    """Its own, and then those of its ids."""
     reasoning: Sequence[Any]
     """The pieces of JSON in which the caller sent its reasoning."""
     anchor: int | None = None
     """The position of the earlier turn on whose random id a turn of text leans."""
     foreign: str = ""
     """Stands for the foreign reasoning before it, if there is any."""
+    after_if_split: str = ""
+    """Like `after`, but for the text turns just before it, which a framework may have split off."""
+
+    def starts(self) -> tuple[str, ...]:
+        return (self.after, self.after_if_split) if self.after_if_split else (self.after,)
+
+    def own_and_id_keys(self) -> tuple[list[str], list[str]]:
+        own = len(self.keys) - len(self.turn.ids) - (self.anchor is not None)
+        return self.keys[:own], self.keys[own:]
 
 
 class Conversation:
@@ -105,8 +114,7 @@ class Conversation:
         self._opening = ""
         self._own_prefixes: list[str] = []
         self._parts: list[str] = []
-        self.add = self._parts.append
-        """Appends a message, or a piece of one, as made by `part`. They are hashed together, at the next turn."""
+        """What has been added since the last turn, which is hashed in one piece."""
         self._messages = sha256()
         self._has_messages = False
         self._anchor: int | None = None
@@ -121,6 +129,10 @@ class Conversation:
         self._doubtful: set[str] = set()
 
     # Walking the history
+
+    def add(self, part: str) -> None:
+        """Appends a message, or a piece of one, as made by `part`."""
+        self._parts.append(part)
 
     def add_instruction(self, part: str) -> None:
         """The same for a system message. Those that open the history are kept apart from it."""
@@ -148,16 +160,17 @@ class Conversation:
         self._places[position] = place = self._place(turn, reasoning)
         if split_from:
             parts = [self._places.pop(each) for each in split_from]
-            place.own_keys += [key.replace(place.after[0], parts[0].after[0]) for key in place.own_keys]
-            place.after += parts[0].after[:1]
+            place.after_if_split, (own, of_ids) = parts[0].after, place.own_and_id_keys()
+            place.keys = [*own, *(key.replace(place.after, place.after_if_split) for key in own), *of_ids]
             place.reasoning = [piece for part in (*parts, place) for piece in part.reasoning]
-        if text:
+        if text and is_anchor:  # Later turns lean on the anchor without this text, which frameworks drop or move.
+            self._messages.update(f"turn {text.whole};".encode())
+        elif text:
             self.add(f"turn {text.whole};")
-            self.so_far()  # Ahead of the anchor, since frameworks drop or move this text.
         if is_anchor:
             self._anchor = position
-        self.add(f"turn {turn.whole};{rest}")
-        return place.after[0]
+        self._parts.append(f"turn {turn.whole};{rest}")
+        return place.after
 
     def so_far(self) -> str:
         """A digest of the messages that have been added, but for the instructions at their start."""
@@ -190,23 +203,21 @@ class Conversation:
             return []
         keys = [self._model]
         for place in self._places.values():
-            keys += place.own_keys
-            keys += place.id_keys
+            keys += place.keys
         return keys
 
     def recall(self, entries: Mapping[str, Entry]) -> list[str]:
         """Takes what the memory had. Returns the keys to read next, without renewing them, for `recall_more`."""
         if not (self.scope.keeps_reasoning and self._places):
             return []
-        has_none = entries.keys().isdisjoint
-        absent = [at for at, place in self._places.items() if has_none(place.id_keys) and has_none(place.own_keys)]
-        self._match(entries, unread=set(absent[:-_MAX_TRACED]))
+        self._match(entries)
         if self._missed and self.scope.old_callers:
             version_1, version_2 = self.scope.old_callers()
             old = self.old_keys(version_1, version_2)
             if self.refusal_keys and version_2:
                 both = map(self.refusal_keys, (replace(self.scope, caller=version_2), self.scope))
                 self._old_marks = dict(zip(*both, strict=True))
+            has_none = entries.keys().isdisjoint
             # Any entry of today's outranks an old one, also if it only says that the turn is refused or doubtful.
             self._old_keys = {at: old[at] for at in self._missed if at in old and has_none(self.keys_of(at))}
         traces = [key for position in self._missed[-_MAX_TRACED:] for key in self._trace_keys(self._places[position])]
@@ -227,7 +238,7 @@ class Conversation:
     def keys_of(self, position: int) -> list[str]:
         """The keys under which one turn may be kept. Any other entry that is written there hides it."""
         place = self._places.get(position)
-        return place.own_keys + place.id_keys if place else []
+        return place.keys if place else []
 
     def reasoning_at(self, position: int) -> Sequence[Any]:
         """The reasoning that the caller sent with one turn."""
@@ -262,7 +273,7 @@ class Conversation:
         """Keys that stand for this conversation as it is, and then as it lately was. No other conversation has them."""
         stages, ids = [self._now()], list[str]()
         for place in islice(reversed(self._places.values()), _RECENT_TURNS):
-            stages.append(place.after[-1])
+            stages.append(place.starts()[-1])
             ids += place.turn.ids[:1]
         return list(map(self._mark, stages + ids))
 
@@ -291,18 +302,19 @@ class Conversation:
         seen: dict[str, Remembered] = {}
         for turn, reasoning in map(self.identify, finished):
             place = self._place(turn)
-            prompt = self._setting + place.after[0] + self._foreign
+            prompt = self._setting + place.after + self._foreign
             trace = Remembered(Origin(self._model, self._caller, prompt, turn.said), None)
             entry = trace if reasoning is None else Remembered(trace.origin, reasoning)
             entries.update(dict.fromkeys(self._trace_keys(place), trace))
+            own, of_ids = place.own_and_id_keys()
             # A history is looked up by all its ids, so the two ends are enough.
-            for key in place.own_keys[:1] + (place.id_keys[:1] + place.id_keys[-1:]) * self._may_use_ids(place):
+            for key in own[:1] + (of_ids[:1] + of_ids[-1:]) * self._may_use_ids(place):
                 if seen.setdefault(key, entry) != entry:  # Choices that cannot be told apart.
                     self._doubtful.add(key)
                 if key in self._doubtful:
                     entries[key] = _DOUBTFUL
                     claims.pop(key, None)
-                elif key in place.own_keys or (key in self._claims and key not in claims):
+                elif key in own or (key in self._claims and key not in claims):
                     entries[key] = entry
                 else:
                     claims[key] = self._claims[key] = entry
@@ -325,14 +337,17 @@ class Conversation:
 
     # The rule
 
-    def _match(self, entries: Mapping[str, Entry], unread: set[int]) -> None:
-        """Looks for each turn after the foreign reasoning before it. The `unread` have no entry, and get no trace."""
-        foreign, texts = sha256(), list[str]()
+    def _match(self, entries: Mapping[str, Entry]) -> None:
+        """Looks for each turn, after the foreign reasoning before it."""
+        has_none = entries.keys().isdisjoint
+        absent = [at for at, place in self._places.items() if has_none(place.keys)]
+        # These are never compared with anything, so the reasoning before them need not be hashed yet.
+        untraced, foreign, texts = set(absent[:-_MAX_TRACED]), sha256(), list[str]()
         for position, place in self._places.items():
             found: Sequence[Any] = ()
-            if position not in unread:
+            if position not in untraced:
                 place.foreign = self._add_foreign(foreign, texts) if texts else self._foreign
-                found = self._matches(place, entries)
+                found = () if has_none(place.keys) else self._matches(place, entries)
             if found:
                 self.recalled[position] = found
             else:
@@ -349,8 +364,8 @@ class Conversation:
 
     def _matches(self, place: _Place, entries: Mapping[str, Entry]) -> list[Any]:
         """The reasoning of each entry that may be this turn's, its own first."""
-        found = []
-        for key in place.own_keys:
+        found, (own, of_ids) = [], place.own_and_id_keys()
+        for key in own:
             if isinstance(entry := entries.get(key), Remembered):
                 if entry.origin.prompt.partition(_FOREIGN)[2] == place.foreign[1:]:
                     found.append(entry.reasoning)
@@ -359,7 +374,7 @@ class Conversation:
         # A call's id is part of the turn's own key. Any other id may tell two answers to one prompt apart.
         is_decided = found and (place.anchor is not None or place.turn.names in place.turn.ids)
         if not is_decided and self._model not in entries and self._may_use_ids(place):
-            for key in place.id_keys:
+            for key in of_ids:
                 if isinstance(entry := entries.get(key), Remembered) and self._shares_enough(entry.origin, place):
                     found.append(entry.reasoning)
         return found
@@ -373,22 +388,22 @@ class Conversation:
         return place.anchor is None or place.anchor in self.recalled
 
     def _is_prompt(self, origin: Origin, place: _Place) -> bool:
-        return any(origin.prompt == self._setting + after + place.foreign for after in place.after)
+        return any(origin.prompt == self._setting + after + place.foreign for after in place.starts())
 
     def _is_caller(self, origin: Origin) -> bool:
         return self._caller is not None and origin.caller == self._caller
 
     def _place(self, turn: Turn, reasoning: Sequence[Any] = ()) -> _Place:
-        after, own_keys, id_keys, anchor = self.so_far(), [], [], None
+        after, keys = self.so_far(), []
         if self._caller is not None:
             for prefix in self._own_prefixes or self._make_own_prefixes():
-                own_keys.append(f"{prefix}{after}{turn.whole}")
+                keys.append(f"{prefix}{after}{turn.whole}")
         for each in turn.ids:
-            id_keys.append(f"id:{self._model}{each}")
-        if not (id_keys or turn.names) and self._since_anchor:
-            anchor = self._anchor
-            id_keys.append(f"since:{self._model}{self._since_anchor.hexdigest()[:32]}{turn.whole}")
-        return _Place(turn, (after,), own_keys, id_keys, reasoning, anchor)
+            keys.append(f"id:{self._model}{each}")
+        if self._since_anchor and not (turn.ids or turn.names):
+            keys.append(f"since:{self._model}{self._since_anchor.hexdigest()[:32]}{turn.whole}")
+            return _Place(turn, after, keys, reasoning, self._anchor)
+        return _Place(turn, after, keys, reasoning)
 
     def _make_own_prefixes(self) -> list[str]:
         self._own_prefixes = [digest(self._model, self.scope.caller, self._opening, each) for each in self._fields]
@@ -414,7 +429,7 @@ class Conversation:
         turn = place.turn
         if turn.ids:
             return [f"seen:{turn.ids[0]}"]
-        by_prompt = [f"seen:{after}{turn.names}" for after in place.after]
+        by_prompt = [f"seen:{after}{turn.names}" for after in place.starts()]
         return [*by_prompt, f"seen:{self.scope.caller}{turn.said[0]}"]
 
     @property

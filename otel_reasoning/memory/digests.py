@@ -13,7 +13,6 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from hashlib import sha256
-from itertools import filterfalse
 from typing import Any, TypeVar
 
 from ..jsontypes import as_object
@@ -26,7 +25,7 @@ _LONG_TEXT = 8192
 CACHE_MARKERS = frozenset({"cache_control", "cache_breakpoint", "prompt_cache_breakpoint"})
 """Callers move these along as a conversation grows."""
 _OF_A_TEXT_PART = CACHE_MARKERS | {"type", "text", "annotations", "logprobs", "parsed"}
-_is_label = (CACHE_MARKERS | {"type", "format", "status"}).__contains__
+_LABELS = CACHE_MARKERS | {"type", "format", "status"}
 _HAS_STRONG_HASH = (
     sys.hash_info.algorithm.startswith("siphash") and sys.hash_info.width >= 64 and not sys.hash_info.cutoff
 )
@@ -108,12 +107,13 @@ def texts_in(value: Any) -> list[str]:
     texts, pending = [], list(value) if type(value) is list else [value]
     for each in pending:
         if isinstance(each, str):
-            texts.append(each)
+            if each and not each.isspace():
+                texts.append(each)
         elif isinstance(each, dict):
-            pending += map(each.get, filterfalse(_is_label, each))
+            pending += [each[name] for name in each if name not in _LABELS]
         elif isinstance(each, list | tuple):
             pending += each
-    return list(filter(str.strip, texts))
+    return texts
 
 
 def is_among(piece: Any, others: Sequence[Any]) -> bool:

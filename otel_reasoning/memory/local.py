@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import os
-import sys
 import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import chain
 from time import monotonic
-from typing import Any
 
 from ..reasoning.saved import SavedReasoning
 from .base import DAY, Entry, Memory, Recalled, Remembered, positive
@@ -20,6 +17,7 @@ from .base import DAY, Entry, Memory, Recalled, Remembered, positive
 _BYTES_PER_ENTRY = 650
 _BYTES_PER_KEY = 350
 _BYTES_PER_DIGEST = 100
+_BYTES_PER_VALUE = 8
 
 
 @dataclass(slots=True)
@@ -105,14 +103,17 @@ def _size(entry: Entry | None) -> int:
     total = 0
     if isinstance(entry, Remembered):
         total, entry = _BYTES_PER_DIGEST * (3 + len(entry.origin.said)), entry.reasoning
-    level: list[Any] = [] if entry is None else [entry]
+    values: list[object] = [] if entry is None else [entry]
     if isinstance(entry, SavedReasoning):
-        level = [*entry.fields.values(), *entry.calls, *entry.blocks, *(entry.tagged or ())]
-    while level:
-        total += sum(map(sys.getsizeof, level))
-        objects = list(filter(dict.__instancecheck__, level))
-        level = list(chain(*objects, *map(dict.values, objects), *filter(list.__instancecheck__, level)))
-    return total
+        values = [*entry.fields.values(), *entry.calls, *entry.blocks, *(entry.tagged or ())]
+    for value in values:
+        total += value.__sizeof__()
+        if isinstance(value, dict):
+            values += value
+            values += value.values()
+        elif isinstance(value, list):
+            values += value
+    return total + _BYTES_PER_VALUE * len(values)
 
 
 def _recover_all() -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..reasoning.text import digest_of_answer
 from .digests import cached_by_text, digest, digest_of_arguments
@@ -17,8 +18,9 @@ _WORD = re.compile(r"(?:[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})*|[A-Z]+)[0-9]{0,6}")
 _HEX = re.compile(r"[0-9a-f]+|[0-9A-F]+")
 
 
-class Turn(NamedTuple):
-    """A turn, as digests."""
+@dataclass(slots=True)
+class Turn:
+    """A turn, as digests. Requests share them through the caches, so none is ever edited."""
 
     whole: str
     """Stands for all that it said."""

@@ -22,7 +22,15 @@ from ..memory.conversation import Conversation, Scope
 from ..memory.turns import Turn, turn_of_answer
 from ..rules.names import Rules
 from .blocks import THINKING, blocks_of, fingerprint, is_blank, is_thinking, string_at, type_of
-from .steps import digest_of_instructions, digest_of_thought, read_others, read_step, starts_of_steps, turn_of_blocks
+from .steps import (
+    Step,
+    digest_of_instructions,
+    digest_of_thought,
+    read_others,
+    read_step,
+    starts_of_steps,
+    turn_of_blocks,
+)
 
 
 class Record(NamedTuple):
@@ -55,7 +63,7 @@ class MessagesConversation(Conversation):
         """By each turn's position, a digest of what its signatures may cover."""
         self.is_paired = True
         """Each turn's calls are answered first thing in the next message, in order, and no other result is anywhere."""
-        self._thoughts: dict[int, Sequence[str]] = {}
+        self._steps: dict[int, Step] = {}
         follows = self._walk()
         self._request: Json = {"prefix": self._instructions + self.so_far(), "follows": follows, "mended": {}}
 
@@ -88,14 +96,10 @@ class MessagesConversation(Conversation):
         return turn, {"thinking": thinking, "outline": outline if thinking else [], **self._request}
 
     def reasoning_at(self, position: int) -> Sequence[Any]:
-        thinking, messages = list[Json](), self._written
-        while position < len(messages) and string_at(messages[position], "role") == "assistant":
-            thinking += filter(is_thinking, blocks_of(messages[position]))
-            position += 1
-        return thinking
+        return [self._written[position + offset]["content"][index] for offset, index in self._steps[position].thinking]
 
     def foreign_at(self, position: int, found: Sequence[Any]) -> Sequence[str]:
-        thought = self._thoughts[position]
+        thought = self._steps[position].thought
         return digest_of_thought(super().foreign_at(position, found)) if thought and found else thought
 
     def pieces_of(self, kept: Json) -> Sequence[Any]:
@@ -110,7 +114,7 @@ class MessagesConversation(Conversation):
 
     def release(self) -> None:
         super().release()
-        self.prefixes, self._thoughts, self._written = {}, {}, []
+        self.prefixes, self._steps, self._written = {}, {}, []
 
     def _walk(self) -> str:
         """Returns the fingerprint of the last thinking."""
@@ -119,10 +123,10 @@ class MessagesConversation(Conversation):
         opening, self.is_paired = read_others(messages[: starts[0]] if starts else messages, [])
         self.add(opening)
         for start, end in pairwise([*starts, len(messages)]):
-            turn, text, self._thoughts[start], last_thought, rest, is_paired = read_step(messages[start:end])
-            self.prefixes[start] = self._instructions + self.add_turn(start, turn, (), text, rest)
-            self.is_paired &= is_paired
-            follows = last_thought or follows
+            self._steps[start] = step = read_step(messages[start:end])
+            self.prefixes[start] = self._instructions + self.add_turn(start, step.turn, (), step.text, step.rest)
+            self.is_paired &= step.is_paired
+            follows = step.last_thought or follows
         return follows
 
 

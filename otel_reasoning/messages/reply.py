@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from .. import kinds
@@ -26,6 +27,7 @@ _FINISH_REASONS = {
     "refusal": "content_filter",
 }
 _REPEATED = ("text_delta", "thinking_delta", "input_json_delta")
+_WORDS = frozenset({"text", *THINKING})
 _LEAST_ROOM = 1024 * 1024
 _TEXT_OPENING = 64
 """So much of a text block is kept, to tell a blank one."""
@@ -38,12 +40,9 @@ class MessagesReply:
         self.envelope: Json = {}
         self.usage: Json | None = None
         self.has_output = self.failed = self.settled = False
-        self._findings, self._model, self._remembers = findings, string_at(body, "model"), remember_up_to > 0
-        self._blocks = StreamedBlocks(findings)
-        longest = {"text": _TEXT_OPENING} if self._remembers else {"text": _TEXT_OPENING, "thinking": 0}
-        self._content = Accumulator(max(remember_up_to, _LEAST_ROOM), longest)
+        self._findings, self._model, self._remember_up_to = findings, string_at(body, "model"), remember_up_to
         self._answer, self._has_answer = AnswerDigest(), False
-        tools = {string_at(tool, "name") for tool in blocks_of(body, "tools")} - {""}
+        tools = {string_at(tool, "name") for tool in blocks_of(body, "tools")} - {""} if "tools" in body else ()
         self._leaks = Leaks(Shown(lambda: _texts_of(body), at_once=bool(body.get("stream"))), tools)
         self._sound_address: tuple[object, str] | None = None
         """The last event's index and type, if it was a delta that needed no repair. Most of a stream repeats them."""
@@ -51,6 +50,15 @@ class MessagesReply:
         self._has_started = False
         self._stop_reason = ""
         self._turns: list[FinishedTurn] = []
+
+    @cached_property
+    def _blocks(self) -> StreamedBlocks:
+        return StreamedBlocks(self._findings)
+
+    @cached_property
+    def _content(self) -> Accumulator:
+        longest = {"text": _TEXT_OPENING} if self._remember_up_to else {"text": _TEXT_OPENING, "thinking": 0}
+        return Accumulator(max(self._remember_up_to, _LEAST_ROOM), longest)
 
     def feed(self, event: Any) -> Sequence[Any]:
         name = type_of(event)
@@ -91,8 +99,7 @@ class MessagesReply:
         if type_of(body) != "message" and is_error(body):
             self._fail(body)
         elif isinstance(body, dict):
-            self._read_message(body)
-            self._end(string_at(body, "stop_reason"))
+            self._end(string_at(body, "stop_reason"), list(map(as_object, self._read_message(body))))
         return body
 
     def give_up(self, event: Any) -> Sequence[Any]:
@@ -114,6 +121,7 @@ class MessagesReply:
         message = given = as_object(event.get("message"))
         if not self._has_started:
             self._has_started, self._blocks.count = True, len(blocks_of(message))
+            self._content.add(event)
             self._read_message(message)
         if message.get("content") is None and self._findings.report(kinds.NORMALIZED_ENVELOPE, None):
             message = {**message, "content": []}
@@ -133,13 +141,14 @@ class MessagesReply:
         if counts := {name: count for name, count in usage.items() if count is not None}:
             self.usage = {**(self.usage or {}), **counts}
 
-    def _read_message(self, message: Json) -> None:
+    def _read_message(self, message: Json) -> list[Any]:
+        """Returns its blocks."""
         self.envelope = {"id": message.get("id"), "model": message.get("model"), **self.envelope}
         self._read_usage(as_object(message.get("usage")))
-        for index, block in enumerate(blocks := blocks_of(message)):
-            self._content.start(index, block)
-        self._read_text(text_of(blocks))
-        self.has_output |= bool(blocks)
+        if blocks := blocks_of(message):
+            self.has_output = True
+            self._read_text(text_of(blocks))
+        return blocks
 
     def _read(self, event: Json) -> None:
         """Takes an event as the caller gets it."""
@@ -151,7 +160,8 @@ class MessagesReply:
             self.has_output |= type_of(block := event.get("content_block")) not in ("text", "thinking")
             self._read_text(text_of([block]))
         elif not self.settled and (reason := string_at(event.get("delta"), "stop_reason")):
-            self._end(reason)
+            self._end(reason, self._content.blocks() if self._content.room >= 0 else None)
+            self._content = Accumulator(room=-1)
 
     def _read_text(self, text: str) -> None:
         if text:
@@ -159,24 +169,22 @@ class MessagesReply:
             self._leaks.add(text)
             self._has_answer = self._has_answer or is_words(text)
 
-    def _end(self, stop_reason: str) -> None:
+    def _end(self, stop_reason: str, blocks: list[Json] | None) -> None:
+        """`blocks` is None if they were too many to keep."""
         self.settled, self._stop_reason = True, stop_reason
-        blocks, is_whole = self._content.blocks(), self._content.room >= 0
-        self._content = Accumulator(room=-1)
-        for anomaly in self._anomalies(blocks) if is_whole else [kinds.EXCEEDED_LIMIT]:
+        for anomaly in [kinds.EXCEEDED_LIMIT] if blocks is None else self._anomalies(blocks):
             self._findings.report(anomaly, None)
-        if self._remembers and is_whole and blocks and not self.failed:
+        if self._remember_up_to and blocks and not self.failed:
             self._turns = [FinishedTurn(blocks, self._answer.value())]
 
     def _anomalies(self, blocks: list[Json]) -> Iterator[kinds.Kind]:
         reason, types = _FINISH_REASONS.get(self._stop_reason), set(map(type_of, blocks))
-        has_answer = self._has_answer or bool(types.difference(["text", *THINKING]))
-        if (reason == "stop" and not has_answer) or (reason == "tool_calls" and types.issubset(["text", *THINKING])):
+        has_answer = self._has_answer or not types <= _WORDS
+        if (reason == "stop" and not has_answer) or (reason == "tool_calls" and types <= _WORDS):
             yield kinds.EMPTY_ANSWER
         if reason == "length" and not has_answer and not types.isdisjoint(THINKING):
             yield kinds.REASONING_EXHAUSTED_BUDGET
-        calls = [block for block in blocks if type_of(block) == "tool_use" and reason != "length"]
-        if not all(call.get("name") and isinstance(call.get("input"), dict) for call in calls):
+        if "tool_use" in types and reason != "length" and any(map(_is_malformed_call, blocks)):
             yield kinds.MALFORMED_TOOL_CALL
         if self._leaks.found():
             yield kinds.LEAKED_MARKUP
@@ -185,6 +193,10 @@ class MessagesReply:
         self.failed = True
         self.envelope.update(status="failed", error_code=type_of(as_object(body).get("error")) or None)
         self._findings.report(kinds.ERROR_IN_SUCCESS, None)
+
+
+def _is_malformed_call(block: Json) -> bool:
+    return type_of(block) == "tool_use" and not (block.get("name") and isinstance(block.get("input"), dict))
 
 
 def _texts_of(body: Json) -> tuple[list[Any], list[Any]]:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from hashlib import sha256
-from itertools import takewhile
-from typing import Any, NamedTuple
+from itertools import compress, count, takewhile
+from operator import gt
+from typing import Any
 
 from ..jsontypes import Json
 from ..memory.digests import cached_by_json, canonical_json, digest, digest_of_json, part, texts_in
@@ -24,12 +26,15 @@ _NONCE = re.compile(r"\b(?:cc_version=[0-9a-f.]{1,24}|cch=[0-9a-f]{1,16})\b")
 """Claude Code opens its system prompt with that line, and changes these each time (anthropics/claude-code#68900)."""
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Step:
     """A turn of the model's, and the messages that follow it until the next. It holds nobody's text."""
 
     turn: Turn
     text: Turn | None
     """The text beside its calls."""
+    thinking: tuple[tuple[int, int], ...]
+    """Where each thinking block is: the index of its message in the step, and its own."""
     thought: tuple[str, ...]
     """What `digest_of_thought` makes of its thinking."""
     last_thought: str
@@ -42,25 +47,20 @@ class Step(NamedTuple):
 
 def starts_of_steps(messages: list[Any]) -> list[int]:
     """The position of each turn. Neighbouring assistant messages are one."""
-    starts, was_assistant = [], False
-    for position, message in enumerate(messages):
-        is_assistant = isinstance(message, dict) and message.get("role") == "assistant"
-        if is_assistant and not was_assistant:
-            starts.append(position)
-        was_assistant = is_assistant
-    return starts
+    is_assistant = [isinstance(message, dict) and message.get("role") == "assistant" for message in messages]
+    return list(compress(count(), map(gt, is_assistant, [False, *is_assistant])))
 
 
 @cached_by_json
 def read_step(messages: list[Any]) -> Step:
     """A history is resent with every turn, so each of its steps is read only once."""
     own = list(takewhile(lambda message: string_at(message, "role") == "assistant", messages))
-    answer, rest, calls, thinking = [], [], [], []
-    for message in own:
+    answer, rest, calls, thinking = [], [], [], {}
+    for offset, message in enumerate(own):
         rest += _rest(message, _OF_A_MESSAGE)
-        for block in blocks_of(message):
+        for index, block in enumerate(blocks_of(message)):
             if (kind := type_of(block)) in THINKING:
-                thinking.append(block)
+                thinking[offset, index] = block
             elif kind == "tool_use":
                 calls.append(block)
                 rest += _rest(block, _OF_A_CALL)
@@ -74,8 +74,9 @@ def read_step(messages: list[Any]) -> Step:
     return Step(
         turn_of_blocks(calls) if calls else turn_of_text(words),
         turn_of_text(words) if calls and words.strip() else None,
-        digest_of_thought(texts_in(thinking)),
-        fingerprint(thinking[-1]) if thinking else "",
+        tuple(thinking),
+        digest_of_thought(texts_in(list(thinking.values()))),
+        next(map(fingerprint, reversed(thinking.values())), ""),
         digest_of_json(rest) + others if rest else others,
         is_paired,
     )
@@ -99,7 +100,7 @@ def digest_of_instructions(body: Json) -> str:
 
 def digest_of_thought(texts: Sequence[str]) -> tuple[str, ...]:
     """One digest for some thinking, or none if it is blank."""
-    return (digest_of_json(texts),) if texts else ()
+    return (sha256(utf8("\0".join(texts))).hexdigest()[:32],) if texts else ()
 
 
 def turn_of_blocks(calls: list[Json]) -> Turn:

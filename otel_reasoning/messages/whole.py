@@ -42,17 +42,10 @@ class Accumulator:
         if kind == DELTA and isinstance(index, int) and index in self._latest:
             self._add_delta(index, as_object(event.get("delta")))
         elif kind == START and isinstance(index, int):
-            self.start(index, event.get("content_block"))
+            self._start(index, event.get("content_block"))
         elif kind in ("message", "message_start"):
             for index, block in enumerate(blocks_of(event.get("message") if kind == "message_start" else event)):
-                self.start(index, block)
-
-    def start(self, index: int, block: Any) -> None:
-        """Adds a block, with whatever it has come with."""
-        if self.room >= 0:
-            self._latest[index] = len(self._starts)
-            self._starts.append(dict(as_object(block)))
-            self.room -= _BLOCK_SIZE + len(string_at(block, "data")) + len(string_at(block, "thinking"))
+                self._start(index, block)
 
     def extend(self, index: int, field: str, piece: str) -> None:
         """Adds a delta's text."""
@@ -79,6 +72,11 @@ class Accumulator:
                 with suppress(ValueError, RecursionError):
                     block["input"] = json.loads(text)
         return blocks
+
+    def _start(self, index: int, block: Any) -> None:
+        self._latest[index] = len(self._starts)
+        self._starts.append(dict(as_object(block)))
+        self.room -= _BLOCK_SIZE + len(string_at(block, "data")) + len(string_at(block, "thinking"))
 
     def _add_delta(self, index: int, delta: Json) -> None:
         place, field = self._latest[index], DELTA_FIELDS.get(type_of(delta), "")

@@ -46,8 +46,8 @@ class RequestBody:
         encoding = headers.encoding_of(self._request.headers)
         if encoding and encoding not in headers.INFLATABLE:
             return b"", None
-        _check_size(self._request.content_length or 0)
-        if not self.hold.expect(self._request.content_length or 0):
+        _check_size(size := self._request.content_length or 0)
+        if not self.hold.expect(size):
             raise PastLimitError
         try:
             await self._read(is_json=not encoding)

@@ -10,12 +10,12 @@ from typing import TypeVar
 
 import aiohttp
 from aiohttp import web
-from opentelemetry import context, propagate
 from yarl import URL
 
 from .. import kinds
 from ..call import Attempt, Call, Credentials, Failure, Request, Settings, driver
 from ..jsontypes import Json, changed
+from ..telemetry import Remote
 from ..wire_format import WireFormat
 from . import headers
 from .bodies import to_json
@@ -47,12 +47,7 @@ def call_for(settings: Settings, sent: headers.Headers, url: URL, wire_format: W
     path = url.raw_path.rstrip("/").removesuffix(wire_format.path)
     endpoint = f"{url.scheme}://{url.raw_authority}{path}"
     named = [*sent.items(), *url.query.items()]
-    # A call's span starts under whatever context is current when the call is made.
-    token = context.attach(propagate.extract(sent))
-    try:
-        return Call(settings, Request(wire_format, body, endpoint, Credentials(named), user_agent=agent))
-    finally:
-        context.detach(token)
+    return Call(settings, Request(wire_format, body, endpoint, Credentials(named), remote=Remote(agent, sent)))
 
 
 class StatusError(Exception):
@@ -127,13 +122,13 @@ class Exchange:
         raise StatusError(reply, body)
 
     def _deliver(self, reply: aiohttp.ClientResponse, request_hold: Hold, hold: Hold) -> Awaitable[web.StreamResponse]:
-        call, pieces, caller = self._call, content_of(reply), self._downstream(reply)
+        call, caller = self._call, self._downstream(reply)
         if headers.encoding_of(caller.headers):
             call.repair_body(None)
-            return pass_on(pieces, caller, call)
+            return pass_on(content_of(reply), caller, call)
         if self._is_streamed:
-            return deliver_stream(call, EventRelay(call, self._format, hold), pieces, caller, request_hold)
-        return deliver_body(call, self._format, pieces, caller, hold)
+            return deliver_stream(call, EventRelay(call, self._format, hold), content_of(reply), caller, request_hold)
+        return deliver_body(call, self._format, reply, caller, hold)
 
     def _downstream(self, reply: aiohttp.ClientResponse) -> Downstream:
         return Downstream(self._request, reply, headers.mark_decoded(headers.end_to_end(reply.headers)))

@@ -28,6 +28,8 @@ HELD_FREELY = 128 * 1024
 """What each body may hold outside the budget, so that large calls cannot crowd out small ones."""
 
 _BYTES_PER_VALUE = 16
+SHORT_BYTES = HELD_FREELY // (2 + _BYTES_PER_VALUE)
+"""A body of this size is held freely, whatever is in it."""
 _QUICK_BYTES = MIB
 _QUICK_VALUES = 20_000
 # Threads share one core, so each more would only slow the event loop.
@@ -64,7 +66,7 @@ class Hold:
     def expect(self, size: int) -> bool:
         """Takes room for a body ahead of its bytes, so that two large ones do not each get half of what they need."""
         self._expected = size
-        return self._take_room()
+        return size <= SHORT_BYTES or self._take_room()
 
     def add(self, piece: bytes, *, is_json: bool = True) -> bool:
         """Counts a piece, and what JSON will take once parsed. False if the budget has no room for that."""

@@ -19,9 +19,9 @@ from ..wire_format import WireFormat
 from . import limits
 from .bodies import from_json, to_json
 from .events import EventRelay
-from .headers import Headers, mark_changed
+from .headers import Headers, encoding_of, mark_changed
 from .limits import Hold
-from .upstream import UpstreamError
+from .upstream import UpstreamError, content_of
 
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _EVENT_STREAM = "text/event-stream"
@@ -138,10 +138,10 @@ async def _write_relabelled(caller: Downstream, data: bytes) -> None:
 
 
 async def deliver_body(
-    call: Call, wire_format: WireFormat, pieces: AsyncIterator[bytes], caller: Downstream, hold: Hold
+    call: Call, wire_format: WireFormat, reply: aiohttp.ClientResponse, caller: Downstream, hold: Hold
 ) -> web.StreamResponse:
     try:
-        body = await read_whole(_after_heartbeats(call, pieces, caller), hold)
+        body = _if_arrived(reply) or await read_whole(_after_heartbeats(call, content_of(reply), caller), hold)
     except UpstreamError as error:
         call.end(error)
         return await caller.cut() if caller.has_started else error.response(wire_format)
@@ -155,6 +155,13 @@ async def deliver_body(
     if not caller.is_labelled("json"):
         caller.headers["content-type"] = "application/json"
     return await caller.end(repaired, is_changed=True)
+
+
+def _if_arrived(reply: aiohttp.ClientResponse) -> bytes:
+    """A short body mostly comes whole with its headers, and then needs no waiting and no room."""
+    content = reply.content
+    is_whole = content.is_eof() and not (content.exception() or encoding_of(reply.headers))
+    return content.read_nowait() if is_whole and content.total_bytes <= limits.SHORT_BYTES else b""
 
 
 async def _after_heartbeats(call: Call, pieces: AsyncIterator[bytes], caller: Downstream) -> AsyncIterator[bytes]:

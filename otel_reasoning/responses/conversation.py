@@ -10,6 +10,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from hashlib import sha256
 from operator import attrgetter
 from typing import Any
@@ -127,7 +128,7 @@ def _turn(items: Sequence[Json]) -> tuple[Turn, Turn | None]:
     text = turn_of_text(answer)
     turn = turn_of_calls(calls) if calls else text
     if not turn.ids:
-        turn = turn._replace(ids=tuple(digest("item", each) for each in map(id_of, items) if looks_random(each)))
+        turn = replace(turn, ids=tuple(digest("item", each) for each in map(id_of, items) if looks_random(each)))
     return turn, text if calls and answer.strip() else None
 
 

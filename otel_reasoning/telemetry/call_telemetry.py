@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import time
-from typing import Any
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from opentelemetry import context, trace
+from opentelemetry import context, propagate, trace
 
 from ..conventions import attributes, names
 from ..conventions.attributes import Attributes, printable
@@ -21,6 +23,14 @@ from .sites import CallSite, find_site
 from .summary import Summary
 
 
+class Remote(NamedTuple):
+    """A client in another process."""
+
+    user_agent: str
+    headers: Mapping[str, str]
+    """They carry its trace."""
+
+
 class CallTelemetry:
     """One call's span and metrics. Under the official instrumentor's span it adds only what is ours."""
 
@@ -32,7 +42,7 @@ class CallTelemetry:
         model: str,
         host: str,
         port: int | None,
-        user_agent: str | None,
+        remote: Remote | None,
     ) -> None:
         self.content: Content | None = None
         self.host, self.model = printable(host), printable(model)
@@ -41,13 +51,13 @@ class CallTelemetry:
         self._server: Attributes = {names.SERVER_ADDRESS: self.host} if host else {}
         if port:
             self._server[names.SERVER_PORT] = port
-        self._context = context.get_current()
-        self._traced_above = is_marked(self._context)
+        self._remote, self._context = remote, context.get_current()
+        self._traced_above = remote is None and is_marked(self._context)
         self.is_recorded = self._traced_above or not telemetry.goes_nowhere
         """If not, as in a proxy with no exporter, nothing need be started or summed up."""
         self._gen_ai = self._histograms = telemetry.gen_ai is not False and not self._traced_above
-        self._site = CallSite(printable(user_agent)) if user_agent else None
-        self._may_find_site = user_agent is None
+        self._site = CallSite(printable(remote.user_agent)) if remote and remote.user_agent else None
+        self._may_find_site = remote is None
         self._span: trace.Span = trace.INVALID_SPAN
         self._started_at, self._clock_start = time.time_ns(), time.perf_counter_ns()
         self._first_chunk: float | None = None
@@ -60,7 +70,9 @@ class CallTelemetry:
         if self._traced_above:
             self._span = trace.get_current_span(self._context)
             return
-        if self._telemetry.gen_ai is None:
+        if self._remote:
+            self._join_trace()
+        elif self._telemetry.gen_ai is None:
             peer = peer_of(self._context, self.model, next_module, is_stream=bool(body.get("stream")))
             self._gen_ai, self._histograms = peer is Peer.NOTHING, peer is not Peer.SPAN_AND_METRICS
         known = self._server
@@ -94,6 +106,8 @@ class CallTelemetry:
         return self._site
 
     def trace_id(self) -> str | None:
+        with suppress(Exception):  # The log asks, also to tell of a fault.
+            self._join_trace()
         span = trace.get_current_span(self._context).get_span_context()
         return trace.format_trace_id(span.trace_id) if span.is_valid else None
 
@@ -168,6 +182,12 @@ class CallTelemetry:
             instruments.reasoning_tokens.add(tokens, labels)
         if self._histograms:
             self._record_histograms(model, failed)
+
+    def _join_trace(self) -> None:
+        """Takes a remote client's trace for the parent, when that is first needed."""
+        remote, self._remote = self._remote, None
+        if remote:
+            self._context = propagate.extract(remote.headers)
 
     def _record_histograms(self, model: str, failed: Attributes) -> None:
         instruments, linked = self._telemetry.instruments, self._context

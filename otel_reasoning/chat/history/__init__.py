@@ -54,6 +54,15 @@ _STEPS = (
     placeholders.pad_signature_details,
     tool_calls.report_unpaired_calls,
 )
+_ON_PROMPTS = (
+    roles.rename_developer_role,
+    roles.join_system_messages,
+    fields.remove_refused_fields,
+    roles.join_system_prompt,
+    roles.join_neighbours,
+    fields.normalize_content,
+)
+"""The steps that can change a first request, which has no turn of the model's and no result."""
 
 
 def repair_history(
@@ -65,6 +74,6 @@ def repair_history(
 ) -> RepairedHistory:
     """Makes every repair that is due. `recalled` maps a message's position to what the provider sent with that turn."""
     draft = Draft(messages, rules, off, recalled or {}, refused_signatures)
-    for step in _STEPS:
+    for step in _STEPS if draft.assistants or any(entry.is_result for entry in draft.entries) else _ON_PROMPTS:
         step(draft)
     return draft.result()

@@ -10,8 +10,11 @@ from ...findings import RepairedHistory, finding_of
 from ...jsontypes import Json
 from ...kinds import Kind
 from ...reasoning.saved import SavedReasoning
+from ...reasoning.text import is_words
 from ...rules.names import Rules
 from ..messages import has_reasoning, says_something
+
+_MESSAGE, _POSITION = attrgetter("message"), attrgetter("position")
 
 
 class DraftMessage:
@@ -62,11 +65,10 @@ class Draft:
                 if previous == index - 1:
                     self.followed.append(index - 1)
                 previous = index
-                content = entry.message.get("content")
-                if isinstance(content, list):
+                message = entry.message
+                if isinstance(content := message.get("content"), list):
                     self.with_parts.append(entry)
-                has_text = isinstance(content, str) and content and not content.isspace()
-                if not (has_text or entry.message.get("tool_calls") or says_something(entry.message)):
+                if not (message.get("tool_calls") or is_words(content) or says_something(message)):
                     self._silent.append(index)
 
     def drop(self, dropped: Collection[DraftMessage]) -> None:
@@ -104,9 +106,8 @@ class Draft:
 
     def result(self) -> RepairedHistory:
         found = [finding_of(kind, position, lossy) for (kind, position), lossy in self._found.items()]
-        found.sort(key=attrgetter("position"))
-        entries = self.entries
-        return RepairedHistory([entry.message for entry in entries], found, [entry.position for entry in entries])
+        found.sort(key=_POSITION)
+        return RepairedHistory(list(map(_MESSAGE, self.entries)), found, list(map(_POSITION, self.entries)))
 
     def silent(self) -> Iterator[tuple[int, DraftMessage]]:
         """Assistant messages that hold at most reasoning, with their index. A prefill is meant to be so."""

@@ -26,8 +26,8 @@ _TEXT_ONLY = frozenset(("content", *TEXT_FIELDS))
 
 def has_other_answer(part: Json) -> bool:
     """Whether a delta or message answers with something besides its text."""
-    for field in OTHER_ANSWERS:
-        if (value := part.get(field)) and (not isinstance(value, dict) or any(value.values())):
+    for value in filter(None, map(part.get, OTHER_ANSWERS)):
+        if not isinstance(value, dict) or any(value.values()):
             return True
     return False
 
