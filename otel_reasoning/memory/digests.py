@@ -69,15 +69,21 @@ def cached_by_text(digest: Callable[[Any], T]) -> Callable[[Any], T]:
     return cached if _HAS_STRONG_HASH else digest
 
 
-def cached_by_json(digest: Callable[[Any], T]) -> Callable[[Any], T]:
-    """The same for decoded JSON, which is known by its bytes. `marshal` is the quickest way to get some."""
+def cached_by_json(digest: Callable[[Any], T], size_of: Callable[[T], int] = lambda result: 1) -> Callable[[Any], T]:
+    """The same for decoded JSON, which `marshal` turns into bytes quickest. `size_of` bounds the cache."""
     results: dict[tuple[int, int], T] = {}
+    size = 0
 
-    @wraps(digest)
     def cached(value: Any) -> T:
+        nonlocal size
         known_by = hash(data := marshal.dumps(value)), len(data)
-        del data
-        return results.get(known_by) or _cache(results, known_by, digest(value))
+        if (result := results.get(known_by)) is None:
+            del data
+            results[known_by] = result = digest(value)
+            if (size := size + size_of(result)) > _MAX_CACHED:
+                results.clear()
+                size = 0
+        return result
 
     return cached if _HAS_STRONG_HASH else digest
 

@@ -51,9 +51,7 @@ def starts_of_steps(messages: list[Any]) -> list[int]:
     return list(compress(count(), map(gt, is_assistant, [False, *is_assistant])))
 
 
-@cached_by_json
-def read_step(messages: list[Any]) -> Step:
-    """A history is resent with every turn, so each of its steps is read only once."""
+def _read_step(messages: list[Any]) -> Step:
     own = list(takewhile(lambda message: string_at(message, "role") == "assistant", messages))
     answer, rest, calls, thinking = [], [], [], {}
     for offset, message in enumerate(own):
@@ -80,6 +78,10 @@ def read_step(messages: list[Any]) -> Step:
         digest_of_json(rest) + others if rest else others,
         is_paired,
     )
+
+
+read_step = cached_by_json(_read_step, lambda step: max(len(step.turn.said), len(step.thinking)))
+"""A history is resent with every turn, so each of its steps is read only once."""
 
 
 def read_others(messages: list[Any], called: list[Any]) -> tuple[str, bool]:

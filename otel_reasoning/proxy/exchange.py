@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import aiohttp
 from aiohttp import web
+from opentelemetry import propagate
 from yarl import URL
 
 from .. import kinds
@@ -47,7 +48,8 @@ def call_for(settings: Settings, sent: headers.Headers, url: URL, wire_format: W
     path = url.raw_path.rstrip("/").removesuffix(wire_format.path)
     endpoint = f"{url.scheme}://{url.raw_authority}{path}"
     named = [*sent.items(), *url.query.items()]
-    return Call(settings, Request(wire_format, body, endpoint, Credentials(named), remote=Remote(agent, sent)))
+    remote = Remote(agent, partial(propagate.extract, sent))
+    return Call(settings, Request(wire_format, body, endpoint, Credentials(named), remote=remote))
 
 
 class StatusError(Exception):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from opentelemetry import context, propagate, trace
+from opentelemetry import context, trace
 
 from ..conventions import attributes, names
 from ..conventions.attributes import Attributes, printable
@@ -27,8 +27,8 @@ class Remote(NamedTuple):
     """A client in another process."""
 
     user_agent: str
-    headers: Mapping[str, str]
-    """They carry its trace."""
+    trace: Callable[[], context.Context]
+    """Reads the trace that its request carries."""
 
 
 class CallTelemetry:
@@ -187,7 +187,7 @@ class CallTelemetry:
         """Takes a remote client's trace for the parent, when that is first needed."""
         remote, self._remote = self._remote, None
         if remote:
-            self._context = propagate.extract(remote.headers)
+            self._context = remote.trace()
 
     def _record_histograms(self, model: str, failed: Attributes) -> None:
         instruments, linked = self._telemetry.instruments, self._context

@@ -172,6 +172,30 @@ def test_a_changed_prefix_costs_the_thinking_after_it_and_one_refusal(host, conn
     assert thinking_in(host.sent[-1]["messages"]) == thinking_in(agent.history[:6] + agent.history[12:-1])
 
 
+def test_refused_thinking_stays_out_for_as_long_as_the_conversation_goes_on(host, connect, monkeypatch):
+    now = [0]
+    monkeypatch.setattr("otel_reasoning.memory.local.monotonic", lambda: now[0])
+    history = [user(), assistant(thinking(), text("Another vendor's."))]
+    agent = Agent(connect(host, memory=LocalMemory(lifetime=10)), history)
+    for now[0] in (0, 8, 16, 24):
+        agent.ask()
+    assert len(host.refusals) == 1
+
+
+def test_thinking_is_looked_up_as_refused_only_for_a_caller_who_has_met_a_refusal(host, connect):
+    class Watched(LocalMemory):
+        def read(self, keys, **options):
+            asked.extend(key for key in keys if key.startswith("thinking:"))
+            return super().read(keys, **options)
+
+    asked, client = [], connect(host, memory=Watched())
+    Agent(client, FOREIGN).ask()
+    assert asked
+    asked.clear()
+    Agent(client.with_options(api_key="another")).ask().ask()
+    assert asked == []
+
+
 def test_a_side_call_with_another_system_prompt_costs_the_conversation_nothing(host, connect):
     agent = Agent(connect(host)).ask()
     Agent(agent.client, agent.history, system="Summarize.").ask()

@@ -152,8 +152,8 @@ def test_a_reply_that_is_neither_passes_and_is_counted(url, upstream, rig, strea
 
 
 def test_an_oversized_body_passes_unrepaired_and_is_counted(url, upstream, rig, monkeypatch):
-    monkeypatch.setattr("otel_reasoning.proxy.limits.MAX_REPLY_BYTES", 50)
-    body = json.dumps(wire.completion(BLOCKS)).encode()
+    monkeypatch.setattr("otel_reasoning.proxy.limits.MAX_REPLY_BYTES", 10_000)
+    body = json.dumps({**wire.completion(BLOCKS), "padding": "x" * 10_000}).encode()
     upstream.replies = [Reply([body[:60], body[60:]])]
     assert (ask(url, chat()).body, rig.anomalies) == (body, {"exceeded_limit": 1})
 

@@ -50,6 +50,13 @@ def test_it_prints_a_line_for_each_call_with_findings_and_never_a_secret(upstrea
     assert "secret" not in re.sub(r"(?m)^import time:.*$", "", errors)
 
 
+def test_with_no_exporter_a_line_still_names_the_callers_trace(upstream):
+    with serve_command(upstream.url) as process:
+        ask(process.url, chat(wire.SPLIT_HISTORY), [("Traceparent", f"00-{'ab' * 16}-{'cd' * 8}-01")])
+        process.terminate()
+        assert process.stdout.read().endswith(f" trace_id={'ab' * 16}]\n")
+
+
 def test_on_sigterm_streams_and_uploads_finish_and_their_spans_are_exported(upstream):
     upstream.replies = [streamed(FIRST, gate := Gate(), *REST), whole(wire.completion())]
     waiting = [("Expect", "100-continue"), ("Content-Length", len(chat()))]

@@ -2,10 +2,12 @@
 
 import copy
 import json
+from unittest import mock
 
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from otel_reasoning.chat import history as steps
 from otel_reasoning.chat.history import repair_history
 from otel_reasoning.kinds import KINDS, switched_off
 from otel_reasoning.rules.names import MEANINGS, Rules
@@ -63,6 +65,13 @@ def test_no_text_image_call_or_result_is_lost_and_every_change_is_counted(histor
 def test_repairing_twice_equals_repairing_once(history, rules_, refused):
     once = repaired(history, rules_, refused).messages
     assert repaired(once, rules_, refused).messages == once
+
+
+@given(st.lists(_prompts, max_size=4), rules, signatures)
+def test_a_first_request_needs_no_step_but_those_on_prompts(history, rules_, refused):
+    with mock.patch.object(steps, "_ON_PROMPTS", steps._STEPS):
+        by_every_step = repaired(history, rules_, refused)
+    assert repaired(history, rules_, refused) == by_every_step
 
 
 @given(strategies.mutated([wire.user(), wire.user([IMAGE]), strategies.BUSY_MESSAGE, wire.result()]), rules)
