@@ -10,7 +10,7 @@ from ..findings import Cause
 from ..jsontypes import Json
 from ..memory.base import Entry
 from ..memory.conversation import Conversation, Scope
-from ..memory.digests import CACHE_MARKERS, beside_text, digest_of_json, part, record, texts_in
+from ..memory.digests import CACHE_MARKERS, beside_text, digest_of_json, record, texts_in
 from ..memory.turns import Turn, turn_of_answer, turn_of_call, turn_of_calls, turn_of_text
 from ..reasoning.blocks import is_thinking
 from ..reasoning.saved import FinishedTurn, SavedReasoning
@@ -92,7 +92,7 @@ class ChatConversation(Conversation):
         loose: list[Any] = []  # Reasoning in messages of its own. A turn that follows owns it.
         for position, message in enumerate(messages):
             if not isinstance(message, dict):
-                self.add(part("unknown", repr(message)))
+                self.add(record("unknown", repr(message)))
                 text_turns = []
                 continue
             role, content = message.get("role"), message.get("content")
@@ -101,13 +101,10 @@ class ChatConversation(Conversation):
                     self._add_loose(loose)
                     loose = []
                 if type(content) is str and _READ_APART.issuperset(message):
-                    said = part(labels_of(message), content.strip())
+                    part = record(labels_of(message), content.strip())
                 else:  # A string and its text parts mean the same.
-                    said = part(labels_of(message), text_of(content).strip(), _rest(message, content, _READ_APART))
-                if role in ("system", "developer"):
-                    self.add_instruction(said)
-                else:
-                    self.add(said)
+                    part = record(labels_of(message), text_of(content).strip(), _rest(message, content, _READ_APART))
+                self.add(part, is_instruction=role in ("system", "developer"))
                 text_turns = []
                 continue
             reasoning, loose = loose, []
@@ -126,13 +123,13 @@ class ChatConversation(Conversation):
             else:  # A blank message is no turn.
                 loose = reasoning
                 if rest and _rest(message, content, _NOT_IN_A_TURN | {"name"}):
-                    self.add(part("rest", rest))
+                    self.add(record("rest", rest))
         self._add_loose(loose)
 
     def _add_loose(self, reasoning: list[Any]) -> None:
         """Reasoning that belongs to no turn is simply part of the prompt."""
         if texts := reasoning and texts_in(reasoning):
-            self.add(part("reasoning", digest_of_json(texts)))
+            self.add(record("reasoning", digest_of_json(texts)))
 
 
 def labels_of(message: Json) -> str:
@@ -168,6 +165,6 @@ def _rest(message: Json, content: Any, known: frozenset[str]) -> str:
     """A digest of a message's attachments and unknown fields, any of which a server may show the model."""
     attachments = None if isinstance(content, str) else content
     if isinstance(content, list):
-        attachments = beside_text(each for each in content if not is_thinking(each))
+        attachments = beside_text(part for part in content if not is_thinking(part))
     fields = {name: value for name, value in message.items() if value and name not in known}
     return digest_of_json([attachments, fields]) if attachments or fields else ""

@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..findings import Cause, RepairedHistory, finding_of
 from ..jsontypes import Json, without
@@ -31,13 +31,13 @@ from .base import Entry, Origin, Remembered
 from .digests import canonical_json, digest, digest_of_json, is_among, texts_in
 from .turns import Turn
 
-if TYPE_CHECKING:
-    from hashlib import _Hash
-
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/]*@")
+_LONG_PART = 1024
 ANSWER_FORMAT = "response_format"
 """Frameworks add it for a loop's last step. A turn from before then can quote nothing that the request lacks."""
 _FOREIGN = "+"
+_END_OF_TURN = b"\xff"
+"""No text has this byte."""
 _RECENT_TURNS = 3
 _MAX_TRACED = 12
 """Of the turns that a request misses, how many of the latest have their cause looked up."""
@@ -113,12 +113,10 @@ class Conversation:
             self._fields.append(_digest_of_fields(without(fields, [ANSWER_FORMAT])))
         self._opening = ""
         self._own_prefixes: list[str] = []
-        self._parts: list[str] = []
-        """What has been added since the last turn, which is hashed in one piece."""
         self._messages = sha256()
         self._has_messages = False
         self._anchor: int | None = None
-        self._since_anchor: _Hash | None = None
+        self._since_anchor = self._messages
         self._foreign = ""
         self._places: dict[int, _Place] = {}
         self._missed: list[int] = []
@@ -130,16 +128,17 @@ class Conversation:
 
     # Walking the history
 
-    def add(self, part: str) -> None:
-        """Appends a message, or a piece of one, as made by `part`."""
-        self._parts.append(part)
-
-    def add_instruction(self, part: str) -> None:
-        """The same for a system message. Those that open the history are kept apart from it."""
-        if self._has_messages or self._parts:
-            self.add(part)
-        else:
-            self._opening = sha256(utf8(self._opening + part)).hexdigest()[:32]
+    def add(self, part: bytes, *, is_instruction: bool = False) -> None:
+        """Appends a message, or a piece of one, as made by `record`."""
+        if is_instruction and not self._has_messages:
+            self._opening = sha256(self._opening.encode() + part).hexdigest()[:32]
+            return
+        if len(part) > _LONG_PART:  # Read once, though it may go into two digests.
+            part = b"#" + sha256(part).digest()
+        self._has_messages = True
+        self._messages.update(part)
+        if self._anchor is not None:
+            self._since_anchor.update(part)
 
     def add_turn(
         self,
@@ -155,32 +154,21 @@ class Conversation:
         `reasoning` has the pieces of JSON in which the caller sent that. `split_from` has the positions of the text
         turns just before it, which a framework may have split off. Returns what `so_far` gave before the turn.
         """
-        if is_anchor := turn.ids and turn.names:
-            self._anchor = self._since_anchor = None
         self._places[position] = place = self._place(turn, reasoning)
         if split_from:
             parts = [self._places.pop(each) for each in split_from]
             place.after_if_split, (own, of_ids) = parts[0].after, place.own_and_id_keys()
             place.keys = [*own, *(key.replace(place.after, place.after_if_split) for key in own), *of_ids]
             place.reasoning = [piece for part in (*parts, place) for piece in part.reasoning]
-        if text and is_anchor:  # Later turns lean on the anchor without this text, which frameworks drop or move.
-            self._messages.update(f"turn {text.whole};".encode())
-        elif text:
-            self.add(f"turn {text.whole};")
-        if is_anchor:
-            self._anchor = position
-        self._parts.append(f"turn {turn.whole};{rest}")
+        if text:
+            self.add(f"turn {text.whole};".encode())
+        if turn.ids and turn.names:
+            self._anchor, self._since_anchor = position, sha256()
+        self.add(f"turn {turn.whole};{rest}".encode())
         return place.after
 
     def so_far(self) -> str:
         """A digest of the messages that have been added, but for the instructions at their start."""
-        if parts := self._parts:
-            self._messages.update(data := utf8("".join(parts)))
-            self._has_messages = True
-            parts.clear()
-            if self._anchor is not None:
-                self._since_anchor = self._since_anchor or sha256()
-                self._since_anchor.update(data)
         return self._messages.hexdigest()[:32]
 
     def identify(self, finished: Any) -> tuple[Turn, Any]:
@@ -341,26 +329,21 @@ class Conversation:
         """Looks for each turn, after the foreign reasoning before it."""
         has_none = entries.keys().isdisjoint
         absent = [at for at, place in self._places.items() if has_none(place.keys)]
-        # These are never compared with anything, so the reasoning before them need not be hashed yet.
-        untraced, foreign, texts = set(absent[:-_MAX_TRACED]), sha256(), list[str]()
+        # These are never compared with anything, so they need no digest of the reasoning before them.
+        untraced, foreign, has_foreign = set(absent[:-_MAX_TRACED]), sha256(), False
         for position, place in self._places.items():
             found: Sequence[Any] = ()
             if position not in untraced:
-                place.foreign = self._add_foreign(foreign, texts) if texts else self._foreign
+                place.foreign = _FOREIGN + foreign.hexdigest()[:32] if has_foreign else ""
                 found = () if has_none(place.keys) else self._matches(place, entries)
             if found:
                 self.recalled[position] = found
             else:
                 self._missed.append(position)
-            texts += self.foreign_at(position, found)
-        if texts:
-            self._add_foreign(foreign, texts)
-
-    def _add_foreign(self, foreign: _Hash, texts: list[str]) -> str:
-        foreign.update(utf8("\0".join([*texts, ""])))
-        texts.clear()
-        self._foreign = _FOREIGN + foreign.hexdigest()[:32]
-        return self._foreign
+            if texts := self.foreign_at(position, found):
+                foreign.update(utf8("\0".join(texts)) + _END_OF_TURN)
+                has_foreign = True
+        self._foreign = _FOREIGN + foreign.hexdigest()[:32] if has_foreign else ""
 
     def _matches(self, place: _Place, entries: Mapping[str, Entry]) -> list[Any]:
         """The reasoning of each entry that may be this turn's, its own first."""
@@ -400,7 +383,7 @@ class Conversation:
                 keys.append(f"{prefix}{after}{turn.whole}")
         for each in turn.ids:
             keys.append(f"id:{self._model}{each}")
-        if self._since_anchor and not (turn.ids or turn.names):
+        if not (turn.ids or turn.names or self._anchor is None):
             keys.append(f"since:{self._model}{self._since_anchor.hexdigest()[:32]}{turn.whole}")
             return _Place(turn, after, keys, reasoning, self._anchor)
         return _Place(turn, after, keys, reasoning)
@@ -438,7 +421,7 @@ class Conversation:
         return self._fields[0] + self._opening
 
     def _now(self) -> str:
-        return self.so_far() if self._has_messages or self._parts else self._setting
+        return self.so_far() if self._has_messages else self._setting
 
     def _mark(self, stage: str) -> str:
         return f"mark:{self._model}{self.scope.caller}{stage}"

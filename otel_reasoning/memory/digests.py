@@ -33,14 +33,9 @@ _long_texts: dict[tuple[int, int], tuple[int | None, bytes]] = {}
 """A string's `hash` and digest, by its address and length."""
 
 
-def part(label: str, text: str = "", rest: str = "") -> str:
-    """Three strings as one to hash. Their lengths go first, so that no text can pose as a boundary."""
-    return f"{len(label)} {len(text)} {len(rest)} {label}{text}{rest}"
-
-
 def record(label: str, text: str = "", rest: str = "") -> bytes:
-    """The same as bytes."""
-    return utf8(part(label, text, rest))
+    """Three strings as bytes to hash. Their lengths go first, so that no text can pose as a boundary."""
+    return utf8(f"{len(label)} {len(text)} {len(rest)} {label}{text}{rest}")
 
 
 def digest(*parts: str) -> str:
@@ -76,7 +71,10 @@ def cached_by_json(digest: Callable[[Any], T], size_of: Callable[[T], int] = lam
 
     def cached(value: Any) -> T:
         nonlocal size
-        known_by = hash(data := marshal.dumps(value)), len(data)
+        try:
+            known_by = hash(data := marshal.dumps(value)), len(data)
+        except ValueError:  # Nested too deep.
+            return digest(value)
         if (result := results.get(known_by)) is None:
             del data
             results[known_by] = result = digest(value)
@@ -97,14 +95,14 @@ def digest_of_arguments(arguments: Any) -> str:
 def beside_text(parts: Iterable[Any]) -> list[Any] | None:
     """What the parts of a message hold besides their text and cache markers, any of which a server may read."""
     rest: list[Any] = []
-    for each in parts:
-        is_text = text_of_part(each) is not None or as_object(each).get("type") == "input_text"
-        if isinstance(each, dict):
+    for part in parts:
+        is_text = text_of_part(part) is not None or as_object(part).get("type") == "input_text"
+        if isinstance(part, dict):
             known = _OF_A_TEXT_PART if is_text else CACHE_MARKERS
-            if fields := {name: value for name, value in each.items() if value and name not in known}:
+            if fields := {name: value for name, value in part.items() if value and name not in known}:
                 rest.append(fields)
         elif not is_text:
-            rest.append(each)
+            rest.append(part)
     return rest or None
 
 

@@ -17,7 +17,7 @@ from .base import DAY, Entry, Memory, Recalled, Remembered, positive
 _BYTES_PER_ENTRY = 650
 _BYTES_PER_KEY = 350
 _BYTES_PER_DIGEST = 100
-_BYTES_PER_VALUE = 8
+_BYTES_PER_VALUE = 16
 
 
 @dataclass(slots=True)

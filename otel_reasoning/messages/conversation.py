@@ -58,7 +58,7 @@ class MessagesConversation(Conversation):
         super().__init__(scope, scope.fields and _beside_instructions(scope.fields))
         self._written = messages if isinstance(messages := body.get("messages"), list) else []
         self._instructions = digest_of_instructions(body)
-        self.add_instruction(self._instructions)
+        self.add(self._instructions.encode(), is_instruction=True)
         self.prefixes: dict[int, str] = {}
         """By each turn's position, a digest of what its signatures may cover."""
         self.is_paired = True
@@ -121,7 +121,7 @@ class MessagesConversation(Conversation):
         messages, follows = self._written, ""
         starts = starts_of_steps(messages)
         opening, self.is_paired = read_others(messages[: starts[0]] if starts else messages, [])
-        self.add(opening)
+        self.add(opening.encode())
         for start, end in pairwise([*starts, len(messages)]):
             self._steps[start] = step = read_step(messages[start:end])
             self.prefixes[start] = self._instructions + self.add_turn(start, step.turn, (), step.text, step.rest)

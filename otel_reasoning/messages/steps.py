@@ -11,7 +11,7 @@ from operator import gt
 from typing import Any
 
 from ..jsontypes import Json
-from ..memory.digests import cached_by_json, canonical_json, digest, digest_of_json, part, texts_in
+from ..memory.digests import cached_by_json, canonical_json, digest_of_json, record, texts_in
 from ..memory.turns import Turn, turn_of_call, turn_of_calls, turn_of_text
 from ..reasoning.text import utf8
 from .blocks import MARKER, THINKING, blocks_of, fingerprint, string_at, type_of, unmarked
@@ -89,7 +89,7 @@ def read_others(messages: list[Any], called: list[Any]) -> tuple[str, bool]:
     whole, is_paired = sha256(), True
     for message in messages:
         answered: list[Any] = []
-        whole.update(utf8(_message(message, answered)))
+        whole.update(_message(message, answered))
         is_paired &= answered == called and (not called or message["role"] == "user")
         called = []
     return whole.hexdigest()[:32], is_paired and not called
@@ -112,8 +112,8 @@ def turn_of_blocks(calls: list[Json]) -> Turn:
 
 @cached_by_json
 def _digest_of_instructions(instructions: list[list[Any]]) -> str:
-    system, tools = instructions
-    return digest(_said("system", system, [], []), canonical_json(list(map(unmarked, tools))))
+    system, tools = instructions[0], list(map(unmarked, instructions[1]))
+    return sha256(_said("system", system, [], []) + canonical_json(tools).encode()).hexdigest()[:32]
 
 
 def _system_prompt(body: Json) -> list[Any]:
@@ -124,17 +124,17 @@ def _system_prompt(body: Json) -> list[Any]:
     return blocks
 
 
-def _message(message: Any, answered: list[Any]) -> str:
+def _message(message: Any, answered: list[Any]) -> bytes:
     role = string_at(message, "role")
     if not role or not isinstance(content := message.get("content"), str | list):
-        return part("unknown", digest_of_json(message))
+        return record("unknown", digest_of_json(message))
     return _said(role, content, _rest(message, _OF_A_MESSAGE), answered)
 
 
-def _said(speaker: str, content: str | list[Any], rest: list[Any], answered: list[Any]) -> str:
+def _said(speaker: str, content: str | list[Any], rest: list[Any], answered: list[Any]) -> bytes:
     """A string and its text blocks mean the same. `answered` gains each result's id, or None for one after text."""
     if isinstance(content, str):
-        return part(speaker, content.strip(), digest_of_json(rest) if rest else "")
+        return record(speaker, content.strip(), digest_of_json(rest) if rest else "")
     texts, results, is_leading = [], [], True
     for block in content:
         if (kind := type_of(block)) == "tool_result":
@@ -151,7 +151,7 @@ def _said(speaker: str, content: str | list[Any], rest: list[Any], answered: lis
             rest.append(unmarked(block))
     if texts or rest or not results:
         results.append(_said(speaker, "".join(texts), rest, []))
-    return "".join(results)
+    return b"".join(results)
 
 
 def _rest(holder: Json, known: frozenset[str]) -> list[Any]:

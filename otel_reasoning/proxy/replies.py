@@ -141,7 +141,10 @@ async def deliver_body(
     call: Call, wire_format: WireFormat, reply: aiohttp.ClientResponse, caller: Downstream, hold: Hold
 ) -> web.StreamResponse:
     try:
-        body = _if_arrived(reply) or await read_whole(_after_heartbeats(call, content_of(reply), caller), hold)
+        body: bytes | AsyncIterator[bytes] = (arrived := _if_arrived(reply))
+        if not arrived.startswith(b"{"):
+            pieces = _in_one_piece(arrived) if arrived else content_of(reply)
+            body = await read_whole(_after_heartbeats(call, pieces, caller), hold)
     except UpstreamError as error:
         call.end(error)
         return await caller.cut() if caller.has_started else error.response(wire_format)
@@ -162,6 +165,10 @@ def _if_arrived(reply: aiohttp.ClientResponse) -> bytes:
     content = reply.content
     is_whole = content.is_eof() and not (content.exception() or encoding_of(reply.headers))
     return content.read_nowait() if is_whole and content.total_bytes <= limits.SHORT_BYTES else b""
+
+
+async def _in_one_piece(body: bytes) -> AsyncIterator[bytes]:
+    yield body
 
 
 async def _after_heartbeats(call: Call, pieces: AsyncIterator[bytes], caller: Downstream) -> AsyncIterator[bytes]:

@@ -25,12 +25,11 @@ from ..memory.digests import (
     digest_of_arguments,
     digest_of_json,
     is_among,
-    part,
     record,
 )
 from ..memory.old_keys import Prompt, digest_of_id
 from ..memory.turns import Turn, looks_random, turn_of_call, turn_of_calls, turn_of_text
-from ..reasoning.text import digest_of_answer, utf8
+from ..reasoning.text import digest_of_answer
 from ..rules.names import Rules
 from .items import CALLS, blob_of, id_of, span_of, text_of, turns_of, type_of
 
@@ -91,7 +90,7 @@ class ResponsesConversation(Conversation):
         prompt.add(record("responses", text_of(self._body.get("instructions")), repr(held)))
         for span in self._spans:
             for item in self._items[end : span.start]:
-                prompt.add(utf8(_prompt_part(item, _old_meaning)))
+                prompt.add(_prompt_record(item, _old_meaning))
             end = span.stop
             keys[span.start] = _old_keys_of_turn(prompt, self._items[span.start : end])
         return keys
@@ -102,11 +101,10 @@ class ResponsesConversation(Conversation):
 
     def _add_from_caller(self, items: Sequence[Any]) -> None:
         for item in items:
-            said, kind = _prompt_part(item, _meaning), type_of(item)
+            part, kind = _prompt_record(item, _meaning), type_of(item)
             if kind and (rest := {name: value for name, value in without(item, _READ_APART).items() if value}):
-                said += part("rest", digest_of_json(rest))
-            is_instruction = kind == "message" and item.get("role") in ("system", "developer")
-            (self.add_instruction if is_instruction else self.add)(said)
+                part += record("rest", digest_of_json(rest))
+            self.add(part, is_instruction=kind == "message" and item.get("role") in ("system", "developer"))
 
 
 def digest_of(item: Json) -> str:
@@ -198,13 +196,13 @@ def _call_record(call: Json) -> bytes:
     return record(f"call {call.get('name')}", str(call.get("call_id")), digest_of_arguments(_arguments(call)))
 
 
-def _prompt_part(item: Any, meaning: Callable[[Any], tuple[str, str]]) -> str:
+def _prompt_record(item: Any, meaning: Callable[[Any], tuple[str, str]]) -> bytes:
     kind = type_of(item)
     if kind == "message":
-        return part(str(item.get("role")), *meaning(item.get("content")))
+        return record(str(item.get("role")), *meaning(item.get("content")))
     if kind.endswith("_call_output"):
-        return part(f"result {item.get('call_id')}", *meaning(item.get("output")))
-    return part("other", digest_of_json(without(item, ["id"]) if kind else item))
+        return record(f"result {item.get('call_id')}", *meaning(item.get("output")))
+    return record("other", digest_of_json(without(item, ["id"]) if kind else item))
 
 
 def _meaning(content: Any) -> tuple[str, str]:
@@ -219,5 +217,5 @@ def _old_meaning(content: Any) -> tuple[str, str]:
     if isinstance(content, str):
         return content.strip(), ""
     parts = content if isinstance(content, list) else [content]
-    others = [each for each in parts if not (isinstance(each, dict) and each.get("type") in _TEXT_PARTS)]
+    others = [part for part in parts if not (isinstance(part, dict) and part.get("type") in _TEXT_PARTS)]
     return text_of(content).strip(), digest_of_json(others) if others else ""
