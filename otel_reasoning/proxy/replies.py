@@ -18,6 +18,7 @@ from ..sse import idle_length
 from ..wire_format import WireFormat
 from . import limits
 from .bodies import from_json, to_json
+from .errors import forget_frames
 from .events import EventRelay
 from .headers import Headers, encoding_of, mark_changed
 from .limits import Hold
@@ -122,6 +123,7 @@ async def deliver_stream(
                 request_hold.release()
         await write(await relay.finish())
     except UpstreamError as error:
+        forget_frames(error)
         await write(await relay.release(Failure(error)))
         return await caller.cut()
     finally:

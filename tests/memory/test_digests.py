@@ -1,6 +1,7 @@
 """The caches of digests never take one text for another."""
 
 import sys
+from functools import reduce
 
 import pytest
 
@@ -26,3 +27,7 @@ def test_json_is_read_once_until_large_results_have_filled_the_cache():
     for value in (1, 1, 10_000, 1, 10_001, 1):
         cached(value)
     assert read == [1, 10_000, 10_001, 1]
+
+
+def test_json_too_deep_to_cache_is_still_read():
+    assert cached_by_json(len)(reduce(lambda inner, _: [inner], range(2500), [])) == 1

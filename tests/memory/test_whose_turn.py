@@ -340,6 +340,17 @@ def test_reasoning_that_the_caller_wrote_is_part_of_the_prompt(rig, turn):
     assert [recall(rig, rig.client(), prompt=[user(), *each, user()]) for each in others] == ["Hm.", None, None]
 
 
+@pytest.mark.parametrize("more", [0, 20])
+def test_so_is_how_that_reasoning_falls_into_turns_however_long_ago(rig, more):
+    def prompt(first, second):
+        turns = [assistant("Soon.", reasoning_details=list(map(detail, texts))) for texts in (first, second)]
+        return [user(), turns[0], user(), turns[1], user(), *[assistant("Yes."), user()] * more]
+
+    think(rig, rig.client(), prompt=prompt("ab", ""))
+    others = [("ab", ""), ("a", "b"), ("ac", "")]
+    assert [recall(rig, rig.client(), prompt=prompt(*each)) for each in others] == ["Hm.", None, None]
+
+
 @pytest.mark.parametrize("turn", EARLIER_REASONING)
 def test_the_hosts_own_reasoning_may_be_dropped_later_but_not_redacted(rig, turn):
     sent = turn("The card is\n4111.")

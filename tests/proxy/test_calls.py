@@ -2,6 +2,7 @@
 
 import gc
 import json
+import time
 import tracemalloc
 
 import openai
@@ -125,6 +126,16 @@ def test_what_keeps_an_unstreamed_call_alive_is_heard_at_once(url, upstream, hea
         assert json.loads(read_all(response).body)["choices"][0]["message"]["content"] == "Yes"
 
 
+@pytest.mark.parametrize("body", [b": keep-alive\n\n", b"\n", b"\n{}", json.dumps(wire.completion(BLOCKS)).encode()])
+def test_a_body_that_comes_with_its_headers_is_treated_as_one_that_comes_after(url, upstream, body):
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: %d\r\n\r\n" % len(body)
+    unchunked = (("Content-Length", ""),)
+    later = Reply([head, lambda _: time.sleep(0.05), body], None, unchunked)
+    upstream.replies = [Reply([head + body], None, unchunked), later]
+    first, second = ask(url, chat()), ask(url, chat())
+    assert (first.body, first.headers["content-type"]) == (second.body, second.headers["content-type"])
+
+
 def test_a_stream_for_an_unstreamed_request_is_added_up(url, upstream, rig):
     upstream.replies = [streamed(*wire.stream("Y", "es"), DONE)]
     response = ask(url, chat())
@@ -173,17 +184,18 @@ def test_a_fault_of_ours_never_reaches_the_caller(url, upstream, rig, monkeypatc
     assert (response.status, b"Yes" in response.body, rig.anomalies) == (200, True, {"internal_error": 1})
 
 
+@pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize(
     "replies",
-    [[whole(b"{}", 429)], [whole(b"{}", 400), whole(wire.completion())], [Reply([CUT], None)]],
-    ids=["error", "second attempt", "no answer"],
+    [[whole(b"{}", 429)], [whole(b"{}", 400), whole(wire.completion())], [Reply([CUT], None)], [streamed(CUT)]],
+    ids=["error", "second attempt", "no answer", "cut"],
 )
-def test_a_failed_request_is_freed_without_the_garbage_collector(url, upstream, replies):
+def test_a_failed_request_is_freed_without_the_garbage_collector(url, upstream, replies, stream):
     size, upstream.replies = 2_000_000, replies
     gc.disable()
     tracemalloc.start()
     try:
-        ask(url, chat([*wire.SPLIT_HISTORY, wire.user("x" * size)]))
+        ask(url, chat([*wire.SPLIT_HISTORY, wire.user("x" * size)], stream=stream))
         upstream.requests.clear()
         eventually(lambda: tracemalloc.get_traced_memory()[0] < size, seconds=5)
     finally:
