@@ -20,15 +20,14 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 from ..findings import Cause, RepairedHistory, finding_of
 from ..jsontypes import Json, without
 from ..kinds import PADDED_REASONING, RESTORED_REASONING, Kind
-from ..reasoning.text import utf8
 from .base import Entry, Origin, Remembered
-from .digests import canonical_json, digest, digest_of_json, is_among, texts_in
+from .digests import canonical_json, digest, digest_of_json, is_among, texts_of_reasoning
 from .turns import Turn
 
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/]*@")
@@ -36,8 +35,6 @@ _LONG_PART = 1024
 ANSWER_FORMAT = "response_format"
 """Frameworks add it for a loop's last step. A turn from before then can quote nothing that the request lacks."""
 _FOREIGN = "+"
-_END_OF_TURN = b"\xff"
-"""No text has this byte."""
 _RECENT_TURNS = 3
 _MAX_TRACED = 12
 """Of the turns that a request misses, how many of the latest have their cause looked up."""
@@ -148,11 +145,11 @@ class Conversation:
         text: Turn | None,
         rest: str,
         split_from: Sequence[int] = (),
-    ) -> str:
+    ) -> None:
         """Appends a turn. The `text` beside its calls and the `rest` of it join the prompt, but do not identify it.
 
         `reasoning` has the pieces of JSON in which the caller sent that. `split_from` has the positions of the text
-        turns just before it, which a framework may have split off. Returns what `so_far` gave before the turn.
+        turns just before it, which a framework may have split off.
         """
         self._places[position] = place = self._place(turn, reasoning)
         if split_from:
@@ -165,7 +162,6 @@ class Conversation:
         if turn.ids and turn.names:
             self._anchor, self._since_anchor = position, sha256()
         self.add(f"turn {turn.whole};{rest}".encode())
-        return place.after
 
     def so_far(self) -> str:
         """A digest of the messages that have been added, but for the instructions at their start."""
@@ -228,16 +224,20 @@ class Conversation:
         place = self._places.get(position)
         return place.keys if place else []
 
+    def before(self, position: int) -> str:
+        """What `so_far` gave before one turn."""
+        return self._places[position].after
+
     def reasoning_at(self, position: int) -> Sequence[Any]:
         """The reasoning that the caller sent with one turn."""
         return self._places[position].reasoning
 
-    def foreign_at(self, position: int, found: Sequence[Any]) -> Sequence[str]:
+    def foreign_at(self, position: int, found: Sequence[Any]) -> bytes:
         """What the caller's reasoning with one turn adds to the prompt: the texts that are in nothing `found`."""
         if (sent := self.reasoning_at(position)) and found:
             kept = [piece for each in found if each is not None for piece in self.pieces_of(each)]
             sent = [piece for piece in sent if not is_among(piece, kept)]
-        return texts_in(sent) if sent else ()
+        return texts_of_reasoning(sent) if sent else b""
 
     def explained(
         self, history: RepairedHistory, off: frozenset[Kind], kind: Kind = PADDED_REASONING
@@ -335,14 +335,12 @@ class Conversation:
             found: Sequence[Any] = ()
             if position not in untraced:
                 place.foreign = _FOREIGN + foreign.hexdigest()[:32] if has_foreign else ""
-                found = () if has_none(place.keys) else self._matches(place, entries)
-            if found:
-                self.recalled[position] = found
-            else:
-                self._missed.append(position)
+                if found := self._matches(place, entries):
+                    self.recalled[position] = found
             if texts := self.foreign_at(position, found):
-                foreign.update(utf8("\0".join(texts)) + _END_OF_TURN)
+                foreign.update(texts)
                 has_foreign = True
+        self._missed = list(filterfalse(self.recalled.__contains__, self._places))
         self._foreign = _FOREIGN + foreign.hexdigest()[:32] if has_foreign else ""
 
     def _matches(self, place: _Place, entries: Mapping[str, Entry]) -> list[Any]:

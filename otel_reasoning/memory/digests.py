@@ -66,17 +66,16 @@ def cached_by_text(digest: Callable[[Any], T]) -> Callable[[Any], T]:
 
 def cached_by_json(digest: Callable[[Any], T], size_of: Callable[[T], int] = lambda result: 1) -> Callable[[Any], T]:
     """The same for decoded JSON, which `marshal` turns into bytes quickest. `size_of` bounds the cache."""
-    results: dict[tuple[int, int], T] = {}
+    results: dict[int, T] = {}
     size = 0
 
     def cached(value: Any) -> T:
         nonlocal size
         try:
-            known_by = hash(data := marshal.dumps(value)), len(data)
+            known_by = hash(marshal.dumps(value))
         except ValueError:  # Nested too deep.
             return digest(value)
         if (result := results.get(known_by)) is None:
-            del data
             results[known_by] = result = digest(value)
             if (size := size + size_of(result)) > _MAX_CACHED:
                 results.clear()
@@ -118,6 +117,11 @@ def texts_in(value: Any) -> list[str]:
         elif isinstance(each, list | tuple):
             pending += each
     return texts
+
+
+def texts_of_reasoning(pieces: Sequence[Any]) -> bytes:
+    """One turn's texts as bytes to hash. They end in a byte that no text has, so two turns cannot pose as one."""
+    return utf8("\0".join(texts)) + b"\xff" if (texts := texts_in(pieces)) else b""
 
 
 def is_among(piece: Any, others: Sequence[Any]) -> bool:

@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..findings import Cause
@@ -23,7 +24,6 @@ from ..memory.turns import Turn, turn_of_answer
 from ..rules.names import Rules
 from .blocks import THINKING, blocks_of, fingerprint, is_blank, is_thinking, string_at, type_of
 from .steps import (
-    Step,
     digest_of_instructions,
     digest_of_thought,
     read_others,
@@ -31,6 +31,8 @@ from .steps import (
     starts_of_steps,
     turn_of_blocks,
 )
+
+_IS_PAIRED, _LAST_THOUGHT = attrgetter("is_paired"), attrgetter("last_thought")
 
 
 class Record(NamedTuple):
@@ -56,16 +58,24 @@ class MessagesConversation(Conversation):
 
     def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
         super().__init__(scope, scope.fields and _beside_instructions(scope.fields))
-        self._written = messages if isinstance(messages := body.get("messages"), list) else []
+        self._written = messages = messages if isinstance(messages := body.get("messages"), list) else []
         self._instructions = digest_of_instructions(body)
-        self.add(self._instructions.encode(), is_instruction=True)
-        self.prefixes: dict[int, str] = {}
-        """By each turn's position, a digest of what its signatures may cover."""
-        self.is_paired = True
+        starts = starts_of_steps(messages)
+        opening, has_no_result = read_others(messages[: starts[0]] if starts else messages, [])
+        self.steps = {start: read_step(messages[start:end]) for start, end in pairwise([*starts, len(messages)])}
+        """By each turn's position."""
+        self.is_paired = has_no_result and all(map(_IS_PAIRED, self.steps.values()))
         """Each turn's calls are answered first thing in the next message, in order, and no other result is anywhere."""
-        self._steps: dict[int, Step] = {}
-        follows = self._walk()
+        self.add(self._instructions.encode(), is_instruction=True)
+        self.add(opening.encode())
+        for start, step in self.steps.items():
+            self.add_turn(start, step.turn, (), step.text, step.rest)
+        follows = next(filter(None, map(_LAST_THOUGHT, reversed(self.steps.values()))), "")
         self._request: Json = {"prefix": self._instructions + self.so_far(), "follows": follows, "mended": {}}
+
+    def prefix_of(self, position: int) -> str:
+        """A digest of what the signatures of a turn may cover."""
+        return self._instructions + self.before(position) if position in self.steps else ""
 
     def note_sent(self, messages: Sequence[Any], mended: Mapping[str, int]) -> None:
         """Takes the history as the host accepted it, for the record of the reply."""
@@ -76,7 +86,7 @@ class MessagesConversation(Conversation):
         """The remembered turns, by position and in order."""
         return {
             at: Record(
-                kept["outline"], kept["thinking"], kept["prefix"] != self.prefixes[at], kept["follows"], kept["mended"]
+                kept["outline"], kept["thinking"], kept["prefix"] != self.prefix_of(at), kept["follows"], kept["mended"]
             )
             for at, (kept, *_) in self.recalled.items()
             if "thinking" in as_object(kept)
@@ -96,10 +106,10 @@ class MessagesConversation(Conversation):
         return turn, {"thinking": thinking, "outline": outline if thinking else [], **self._request}
 
     def reasoning_at(self, position: int) -> Sequence[Any]:
-        return [self._written[position + offset]["content"][index] for offset, index in self._steps[position].thinking]
+        return [self._written[position + offset]["content"][index] for offset, index in self.steps[position].thinking]
 
-    def foreign_at(self, position: int, found: Sequence[Any]) -> Sequence[str]:
-        thought = self._steps[position].thought
+    def foreign_at(self, position: int, found: Sequence[Any]) -> bytes:
+        thought = self.steps[position].thought
         return digest_of_thought(super().foreign_at(position, found)) if thought and found else thought
 
     def pieces_of(self, kept: Json) -> Sequence[Any]:
@@ -107,27 +117,14 @@ class MessagesConversation(Conversation):
 
     def cause_of(self, position: int) -> Cause:
         start = position
-        while start > 0 and start not in self.prefixes:
+        while start > 0 and start not in self.steps:
             start -= 1
         kept = as_object(self.recalled.get(start, [None])[0])
         return "history_changed" if kept.get("thinking") else super().cause_of(start)
 
     def release(self) -> None:
         super().release()
-        self.prefixes, self._steps, self._written = {}, {}, []
-
-    def _walk(self) -> str:
-        """Returns the fingerprint of the last thinking."""
-        messages, follows = self._written, ""
-        starts = starts_of_steps(messages)
-        opening, self.is_paired = read_others(messages[: starts[0]] if starts else messages, [])
-        self.add(opening.encode())
-        for start, end in pairwise([*starts, len(messages)]):
-            self._steps[start] = step = read_step(messages[start:end])
-            self.prefixes[start] = self._instructions + self.add_turn(start, step.turn, (), step.text, step.rest)
-            self.is_paired &= step.is_paired
-            follows = step.last_thought or follows
-        return follows
+        self.steps, self._written = {}, []
 
 
 def _beside_instructions(fields: Json) -> Json:

@@ -29,7 +29,9 @@ class Keys(NamedTuple):
     """The keys that a cure may hold, for one caller and model. Only those of thinking are read back."""
 
     caller: str
-    prefixes: Mapping[int, str]
+    turns: Iterable[int]
+    """Their positions."""
+    prefix_of: Callable[[int], str]
 
     def of(self, position: int, thinking: Json) -> tuple[str, str]:
         """Those that say that a block is refused: anywhere, and after this prefix, which a branch may not share.
@@ -37,7 +39,7 @@ class Keys(NamedTuple):
         A signature that was refused beside trimmed or emptied text may be good beside its own.
         """
         key, text = f"thinking:{self.caller}{fingerprint(thinking)}", thinking.get("thinking")
-        return f"{key}{len(text) if isinstance(text, str) else ''}", f"{key}:{self.prefixes.get(position)}"
+        return f"{key}{len(text) if isinstance(text, str) else ''}", f"{key}:{self.prefix_of(position)}"
 
     def everywhere(self, rule: str) -> str:
         """Says that a rule is to reach the whole history."""
@@ -158,7 +160,7 @@ class Refusal:
             if not record.is_edited
             for block in record.thinking
         }
-        starts = [0, *self._keys.prefixes]
+        starts = [0, *self._keys.turns]
         for message in self._draft.messages:
             turn = starts[bisect_right(starts, self._sent.positions[message.position]) - 1]
             for index, block in enumerate(message.blocks if message.role == "assistant" else ()):

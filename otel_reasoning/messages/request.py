@@ -40,12 +40,12 @@ class MessagesHistory:
 
     @property
     def _keys(self) -> Keys:
-        scope = self._conversation.scope
-        return Keys(digest(scope.endpoint, scope.model, scope.caller), self._conversation.prefixes)
+        conversation, scope = self._conversation, self._conversation.scope
+        return Keys(digest(scope.endpoint, scope.model, scope.caller), conversation.steps, conversation.prefix_of)
 
     def refusal_keys(self) -> list[str]:
         keys, thinking_at = self._keys, self._conversation.reasoning_at
-        return [key for at in keys.prefixes for block in thinking_at(at) for key in keys.of(at, block)]
+        return [key for at in keys.turns for block in thinking_at(at) for key in keys.of(at, block)]
 
     def recall(self, refused: frozenset[str]) -> None:
         self._refused = refused

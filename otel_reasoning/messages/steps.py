@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import compress, count, takewhile
@@ -11,9 +10,8 @@ from operator import gt
 from typing import Any
 
 from ..jsontypes import Json
-from ..memory.digests import cached_by_json, canonical_json, digest_of_json, record, texts_in
+from ..memory.digests import cached_by_json, canonical_json, digest_of_json, record, texts_of_reasoning
 from ..memory.turns import Turn, turn_of_call, turn_of_calls, turn_of_text
-from ..reasoning.text import utf8
 from .blocks import MARKER, THINKING, blocks_of, fingerprint, string_at, type_of, unmarked
 
 # The fields that are read one by one, or give the model no text. Any other is part of the prompt.
@@ -35,7 +33,7 @@ class Step:
     """The text beside its calls."""
     thinking: tuple[tuple[int, int], ...]
     """Where each thinking block is: the index of its message in the step, and its own."""
-    thought: tuple[str, ...]
+    thought: bytes
     """What `digest_of_thought` makes of its thinking."""
     last_thought: str
     """The fingerprint of its last thinking block, if it has one."""
@@ -73,7 +71,7 @@ def _read_step(messages: list[Any]) -> Step:
         turn_of_blocks(calls) if calls else turn_of_text(words),
         turn_of_text(words) if calls and words.strip() else None,
         tuple(thinking),
-        digest_of_thought(texts_in(list(thinking.values()))),
+        digest_of_thought(texts_of_reasoning(list(thinking.values()))),
         next(map(fingerprint, reversed(thinking.values())), ""),
         digest_of_json(rest) + others if rest else others,
         is_paired,
@@ -100,9 +98,9 @@ def digest_of_instructions(body: Json) -> str:
     return _digest_of_instructions([_system_prompt(body), blocks_of(body, "tools")])
 
 
-def digest_of_thought(texts: Sequence[str]) -> tuple[str, ...]:
-    """One digest for some thinking, or none if it is blank."""
-    return (sha256(utf8("\0".join(texts))).hexdigest()[:32],) if texts else ()
+def digest_of_thought(texts: bytes) -> bytes:
+    """Stands for what `texts_of_reasoning` gave, unless that is nothing."""
+    return texts and sha256(texts).digest()
 
 
 def turn_of_blocks(calls: list[Json]) -> Turn:
