@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ..proxy import Proxy
 
 _SETTINGS = ("provider", "config", "memory", "mode", "enable", "disable", "save_refused")
-# Young collections are rarer than by default, and full ones about as frequent.
+# Young collections are far rarer than by default, and full ones about as frequent.
 _GC_THRESHOLDS = (50_000, 1, 1)
 _CLOCK = "%H:%M:%S"
 _MAX_WAITING = 1000

@@ -58,7 +58,7 @@ class MessagesConversation(Conversation):
 
     def __init__(self, body: Json, scope: Scope, rules: Rules) -> None:
         super().__init__(scope, scope.fields and _beside_instructions(scope.fields))
-        self._written = messages = messages if isinstance(messages := body.get("messages"), list) else []
+        self._written = messages = given if isinstance(given := body.get("messages"), list) else []
         self._instructions = digest_of_instructions(body)
         starts = starts_of_steps(messages)
         opening, has_no_result = read_others(messages[: starts[0]] if starts else messages, [])
