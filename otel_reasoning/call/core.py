@@ -223,9 +223,10 @@ class Call:
                 self.refused_request = document_of(self._request, failure, attempts, self._provider.name, trace_id)
 
     def _describe(self, status: int | None, headers: Mapping[str, str], error: str) -> None:
-        with self.guard("telemetry"):
-            sent = self._request.private_text() if self.holds_request else None
-            self._error_attributes = failure_attributes(status, headers, error, sent)
+        if self._telemetry.is_recorded:
+            with self.guard("telemetry"):
+                sent = self._request.private_text() if self.holds_request else None
+                self._error_attributes = failure_attributes(status, headers, error, sent)
 
     def _describe_failed_reply(self) -> None:
         if self._error_attributes is None and self._reply.envelope.get("status") == "failed":

@@ -32,7 +32,7 @@ from .steps import (
     turn_of_blocks,
 )
 
-_IS_PAIRED, _LAST_THOUGHT = attrgetter("is_paired"), attrgetter("last_thought")
+_IS_PAIRED = attrgetter("is_paired")
 
 
 class Record(NamedTuple):
@@ -70,7 +70,8 @@ class MessagesConversation(Conversation):
         self.add(opening.encode())
         for start, step in self.steps.items():
             self.add_turn(start, step.turn, (), step.text, step.rest)
-        follows = next(filter(None, map(_LAST_THOUGHT, reversed(self.steps.values()))), "")
+        with_thinking = (start for start, step in reversed(self.steps.items()) if step.thinking)
+        follows = next((fingerprint(self.reasoning_at(start)[-1]) for start in with_thinking), "")
         self._request: Json = {"prefix": self._instructions + self.so_far(), "follows": follows, "mended": {}}
 
     def prefix_of(self, position: int) -> str:

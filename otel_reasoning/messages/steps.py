@@ -12,7 +12,7 @@ from typing import Any
 from ..jsontypes import Json
 from ..memory.digests import cached_by_json, canonical_json, digest_of_json, record, texts_of_reasoning
 from ..memory.turns import Turn, turn_of_call, turn_of_calls, turn_of_text
-from .blocks import MARKER, THINKING, blocks_of, fingerprint, string_at, type_of, unmarked
+from .blocks import MARKER, THINKING, blocks_of, string_at, type_of, unmarked
 
 # The fields that are read one by one, or give the model no text. Any other is part of the prompt.
 _OF_A_MESSAGE = frozenset({"role", "content", MARKER})
@@ -35,8 +35,6 @@ class Step:
     """Where each thinking block is: the index of its message in the step, and its own."""
     thought: bytes
     """What `digest_of_thought` makes of its thinking."""
-    last_thought: str
-    """The fingerprint of its last thinking block, if it has one."""
     rest: str
     """A digest of all else."""
     is_paired: bool
@@ -72,7 +70,6 @@ def _read_step(messages: list[Any]) -> Step:
         turn_of_text(words) if calls and words.strip() else None,
         tuple(thinking),
         digest_of_thought(texts_of_reasoning(list(thinking.values()))),
-        next(map(fingerprint, reversed(thinking.values())), ""),
         digest_of_json(rest) + others if rest else others,
         is_paired,
     )

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from hashlib import sha256
+from itertools import chain
 from typing import Any
 
 from ..findings import Cause, Finding, RepairedHistory
@@ -35,25 +36,33 @@ class ResponsesHistory:
         self.written: list[Any] = written
         self._body, self._conversation = body, conversation
         self._turns = conversation.turns
-        steps = [step for turn in self._turns for step in turn]
-        self._refusal_keys = _refusal_keys(conversation.scope, self.written, steps)
-        if self._refusal_keys:
-            conversation.refusal_keys = lambda scope: _refusal_keys(scope, written, steps).values()
+        if turns := self._turns:
+            conversation.refusal_keys = lambda scope: _refusal_keys(scope, written, turns).values()
         self._saved: Mapping[int, Sequence[Json]] = {}
         self._refused: frozenset[str] = frozenset()
         self._refusals = 0
 
+    @cached_property
+    def _keys_of_steps(self) -> dict[int | str, str]:
+        return _refusal_keys(self._conversation.scope, self.written, self._turns)
+
+    @cached_property
+    def _refusal_keys(self) -> dict[int | str, str]:
+        """Made only once something is refused, which is after `recall`."""
+        keys = dict(self._keys_of_steps)
+        # A step with no ids has no key, and may yet get reasoning that is refused. Its entry is then overwritten.
+        for span in map(span_of, self._turns):
+            if span.start in self._saved and (unnamed := [at for at in span if at not in keys]):
+                for key in self._conversation.keys_of(span.start)[:1]:
+                    keys.update(dict.fromkeys(unnamed, key))
+        return keys
+
     def refusal_keys(self) -> list[str]:
-        return list(dict.fromkeys(self._refusal_keys.values()))
+        return list(dict.fromkeys(self._keys_of_steps.values()))
 
     def recall(self, refused: frozenset[str]) -> None:
         self._saved = self._conversation.outlines()
         self._refused = refused | self._conversation.refused_earlier
-        # A step with no ids has no key, and may yet get reasoning that is refused. Its entry is then overwritten.
-        for span in map(span_of, self._turns if self._saved else ()):
-            if span.start in self._saved and (unnamed := [at for at in span if at not in self._refusal_keys]):
-                for key in self._conversation.keys_of(span.start)[:1]:
-                    self._refusal_keys.update(dict.fromkeys(unnamed, key))
 
     def repair(self, rules: Rules, off: frozenset[Kind], refused: frozenset[str] = frozenset()) -> RepairedHistory:
         keys = self._refused | refused
@@ -83,7 +92,8 @@ class ResponsesHistory:
         return diagnosis
 
     def release(self) -> None:
-        self.written, self._body, self._turns, self._saved, self._refusal_keys = [], {}, [], {}, {}
+        self.written, self._body, self._turns, self._saved = [], {}, [], {}
+        self._keys_of_steps = self._refusal_keys = {}
 
     def _explain_removed_ids(self, findings: list[Finding], refused: set[int]) -> None:
         """Gives a cause to each id that was refused in a turn whose reasoning is missing."""
@@ -97,14 +107,14 @@ class ResponsesHistory:
                 findings[index] = replace(finding, cause=causes[finding.position])
 
 
-def _refusal_keys(scope: Scope, items: Sequence[Json], steps: Sequence[Step]) -> dict[int | str, str]:
+def _refusal_keys(scope: Scope, items: Sequence[Json], turns: Sequence[Sequence[Step]]) -> dict[int | str, str]:
     """By each item's index, the key that says that its step was refused to this caller; and each lesson's, by name.
 
     A step's key is made from all of it, so reasoning that was refused alone goes again once it has its follower.
     """
     keys: dict[int | str, str] = {}
     prefix = sha256(record("refused step", scope.endpoint, scope.model) + record("caller", scope.caller))
-    for step in steps:
+    for step in chain.from_iterable(turns):
         if step.reasoning or any(id_of(items[index]) for index in step.followers):
             digest, indexes = prefix.copy(), step.indexes
             for index in indexes:
