@@ -17,7 +17,7 @@ from ..reasoning.saved import FinishedTurn, SavedReasoning
 from ..reasoning.tags import after_block
 from ..rules import names
 from ..rules.names import Rules
-from .messages import FIELDS_OF_REASONING, blocks_of, name_and_arguments, text_of
+from .messages import FIELDS_OF_REASONING, blocks_of, calls_of, name_and_arguments, text_of
 
 _READ_APART = frozenset({"role", "content", "name", "tool_call_id", *CACHE_MARKERS})
 _REASONING = (*sorted(FIELDS_OF_REASONING), "reasoning_opaque", "reasoning_text")
@@ -112,7 +112,7 @@ class ChatConversation(Conversation):
                 text, turn, rest = content, None, ""
             else:
                 self.rich_turns.append(message)
-                (text, rest), turn = _read_assistant(message, content, reasoning), _turn_of(message.get("tool_calls"))
+                (text, rest), turn = _read_assistant(message, content, reasoning), _turn_of(calls_of(message))
             answer = turn_of_text(text) if text and not text.isspace() else None
             if turn:
                 self.add_turn(position, turn, reasoning, answer, rest, text_turns)
@@ -151,14 +151,9 @@ def _read_assistant(message: Json, content: Any, reasoning: list[Any]) -> tuple[
     return text, rest
 
 
-def _turn_of(calls: Any) -> Turn | None:
-    """The turn that makes a message's `tool_calls`, if it has any."""
-    turns = []
-    for call in calls if isinstance(calls, list) else ():
-        if isinstance(call, dict):
-            name, arguments = name_and_arguments(call)
-            turns.append(turn_of_call(call.get("id"), name, arguments))
-    return turn_of_calls(turns) if turns else None
+def _turn_of(calls: list[Json]) -> Turn | None:
+    """The turn that makes these calls, if there are any."""
+    return turn_of_calls([turn_of_call(call.get("id"), *name_and_arguments(call)) for call in calls]) if calls else None
 
 
 def _rest(message: Json, content: Any, known: frozenset[str]) -> str:

@@ -42,7 +42,7 @@ class MessagesReply:
         self.has_output = self.failed = self.settled = False
         self._findings, self._model, self._remember_up_to = findings, string_at(body, "model"), remember_up_to
         self._answer, self._has_answer = AnswerDigest(), False
-        tools = {string_at(tool, "name") for tool in blocks_of(body, "tools")} - {""} if "tools" in body else ()
+        tools = {string_at(tool, "name") for tool in blocks_of(body, "tools")} - {""}
         self._leaks = Leaks(Shown(lambda: _texts_of(body), at_once=bool(body.get("stream"))), tools)
         self._sound_address: tuple[object, str] | None = None
         """The last event's index and type, if it was a delta that needed no repair. Most of a stream repeats them."""

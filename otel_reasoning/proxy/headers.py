@@ -47,9 +47,7 @@ def _spelled_alike(headers: CIMultiDictProxy[str]) -> Headers:
 
 def encoding_of(headers: Headers | CIMultiDictProxy[str]) -> str:
     """How the body is compressed; empty if it is not."""
-    if "content-encoding" not in headers:
-        return ""
-    encoding = ",".join(headers.getall("content-encoding")).lower()
+    encoding = ",".join(headers.getall("content-encoding", ())).lower()
     return "" if encoding == "identity" else encoding
 
 

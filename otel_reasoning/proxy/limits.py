@@ -66,7 +66,7 @@ class Hold:
     def expect(self, size: int) -> bool:
         """Takes room for a body ahead of its bytes, so that two large ones do not each get half of what they need."""
         self._expected = size
-        return size <= SHORT_BYTES or self._take_room()
+        return self._take_room()
 
     def add(self, piece: bytes, *, is_json: bool = True) -> bool:
         """Counts a piece, and what JSON will take once parsed. False if the budget has no room for that."""

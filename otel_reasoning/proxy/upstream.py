@@ -10,7 +10,6 @@ import socket
 import ssl
 import zlib
 from collections.abc import AsyncIterable, AsyncIterator
-from functools import lru_cache
 from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
 
@@ -32,7 +31,6 @@ _ENDS_IN_VERSION = re.compile(r"/v\d\w*$")
 # Some servers read a backslash as a slash, and some end a segment at a semicolon or a space.
 _PARENT_SEGMENT = re.compile(r"[/\\]\.\.(?:[/\\;?#\x00-\x20]|$)")
 _MAX_DECODINGS = 4
-_CACHED_PATHS = 16
 
 
 class UpstreamError(ProxyError):
@@ -55,7 +53,6 @@ class Upstream:
         """Without the query, which may hold a secret."""
         starts = [at for at, char in enumerate(self._path) if char == "/"]
         self._endings = [self._path[at:] for at in starts] if _ENDS_IN_VERSION.search(self._path) else []
-        self._under_base = lru_cache(_CACHED_PATHS)(self._find_under_base)
         self._outgoing_proxy = _outgoing_proxy(self._url)
         self._tls = _tls_context() if self._url.scheme == "https" else None
 
@@ -95,7 +92,7 @@ class Upstream:
             encoded=True,
         )
 
-    def _find_under_base(self, path: str) -> str:
+    def _under_base(self, path: str) -> str:
         """What a caller's path asks for under the base URL: nothing, or a path with one slash at its start."""
         rest = path.removeprefix(BASE_PATH) if _is_under(path, BASE_PATH) else path
         # A base URL with a slash at its end leaves two here, and a server may take what follows them for a host.

@@ -23,7 +23,7 @@ _IN_ID = "__thought__"
 
 
 def maybe_signed(turns: list[Json]) -> list[Json]:
-    """Those of the assistant's messages that are worth searching. Every request passes here, so it is one flat loop."""
+    """Those of the assistant's messages that are worth searching, which few of a long history's are."""
     found, is_unsigned = [], _SIGNED_FIELDS.isdisjoint
     for message in turns:
         if not is_unsigned(message) or type(message.get("content")) is list:
